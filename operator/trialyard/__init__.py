@@ -1,0 +1,1 @@
+"""Trialyard runs hyperparameter tuning jobs on Kubernetes and places their trials."""

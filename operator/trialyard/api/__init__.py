@@ -1,0 +1,1 @@
+"""The public API as pydantic models: the one source of the CRDs and the reference."""

@@ -1,0 +1,39 @@
+"""The API group, and the labels, annotations and names of what Trialyard creates."""
+
+import hashlib
+
+GROUP = "trialyard.dev"
+VERSION = "v1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+JOB_LABEL = f"{GROUP}/job"
+TRIAL_LABEL = f"{GROUP}/trial"
+BUNDLE_LABEL = f"{GROUP}/bundle"
+RANK_LABEL = f"{GROUP}/rank"
+ATTEMPT_LABEL = f"{GROUP}/attempt"
+# The UID of the TuningJob, or of a TrialGroup applied alone. Every pod of ours has it.
+OWNER_LABEL = f"{GROUP}/owner"
+ROLE_LABEL = f"{GROUP}/role"
+TRIAL_ROLE, CLEANUP_ROLE, PLACEHOLDER_ROLE = "trial", "cleanup", "placeholder"
+
+PLANNED_NODE_ANNOTATION = f"{GROUP}/planned-node"
+
+TRIAL_CONTAINER = "trial"
+TOKEN_AUDIENCE = GROUP
+# The SDK prints this on import, and the log is no longer read for reports.
+SDK_MARKER = "trialyard-sdk: reports go to the operator"
+
+_LONGEST_STEM = 63 - len("-abcde-19999")
+
+
+def short_hash(text: str, length: int = 5) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def stem(name: str, uid: str) -> str:
+    """What the names of an owner's objects start with: a later owner of the same name gets another."""
+    return f"{name[:_LONGEST_STEM].rstrip('.-')}-{short_hash(uid)}"
+
+
+def trial_name(job_name: str, job_uid: str, index: int) -> str:
+    return f"{stem(job_name, job_uid)}-{index}"

@@ -1,0 +1,323 @@
+"""What the operator writes. It is also all that the operator has to go on after a restart."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from trialyard.api.base import Params, StatusModel
+
+# Steps may be fractional; a whole one stays an integer, in JSON too.
+Step = int | float
+
+
+class TrialPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    PAUSED = "Paused"
+    SUCCEEDED = "Succeeded"
+    STOPPED = "Stopped"
+    FAILED = "Failed"
+
+    @property
+    def ended(self) -> bool:
+        return self in (TrialPhase.SUCCEEDED, TrialPhase.STOPPED, TrialPhase.FAILED)
+
+
+class JobPhase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    SUSPENDED = "Suspended"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+
+    @property
+    def ended(self) -> bool:
+        return self in (JobPhase.SUCCEEDED, JobPhase.FAILED)
+
+
+class WaitReason(StrEnum):
+    NEVER_FITS = "NeverFits"
+    CLUSTER_BUSY = "ClusterBusy"
+    FRAGMENTED = "Fragmented"
+    QUEUED = "Queued"
+    QUOTA = "Quota"
+    REJECTED = "Rejected"
+    UNSCHEDULABLE = "Unschedulable"
+    STARTING = "Starting"
+
+
+class Condition(StatusModel):
+    type: str
+    """Complete, Failed or Suspended, as on a batch Job; or AmbiguousMetric, a warning."""
+    status: Literal["True", "False"]
+    """Whether the condition holds."""
+    reason: str
+    """The cause, in one word."""
+    message: str = ""
+    """The cause, in full."""
+    last_transition_time: str
+    """When the status last changed."""
+
+
+class NodeGroup(StatusModel):
+    count: int
+    """How many nodes are alike in this way."""
+    examples: list[str] = Field(default_factory=list)
+    """The names of a few of them."""
+    free: str = ""
+    """What each has free of the resources that the trial needs."""
+    lacks: str = ""
+    """What keeps the trial off them."""
+
+
+class Waiting(StatusModel):
+    reason: WaitReason
+    """Why trials wait."""
+    message: str
+    """The numbers behind the reason, and what would change the answer."""
+    nodes: list[NodeGroup] = Field(default_factory=list)
+    """The pool's nodes, alike ones folded together into a bounded number of rows."""
+
+
+class Checkpoint(StatusModel):
+    path: str
+    """The folder, as the trial's pods see it."""
+    step: Step
+    """The steps done when it was saved."""
+
+
+class Point(StatusModel):
+    step: Step
+    """The step of the report."""
+    value: float | None = None
+    """The objective. Absent where it was NaN or infinite."""
+    decision: str | None = None
+    """What the scheduler decided on this report: continue, stop, pause or exploit."""
+
+
+class Rung(StatusModel):
+    step: Step
+    """The step at which the scheduler compares trials."""
+    value: float | None = None
+    """The value that the trial entered with. Absent where it was NaN or infinite."""
+    promoted: bool | None = None
+    """Whether the trial was resumed from this rung, under promotion."""
+
+
+class Exploit(StatusModel):
+    step: Step
+    """The step of the donor's checkpoint, from which this member went on."""
+    donor: str
+    """The trial whose checkpoint was taken."""
+    params: Params
+    """The parameters after exploring."""
+    donor_exploits: int = 0
+    """How many exploits the donor had been through when it saved that checkpoint."""
+    left_at: Step | None = None
+    """The step that this member had reached."""
+    left_value: float | None = None
+    """The value that it was replaced for."""
+    time: str | None = None
+    """When it happened."""
+
+
+class Peak(StatusModel):
+    step: Step
+    """The step of the best report."""
+    value: float
+    """Its value."""
+    exploits: int = 0
+    """How many exploits the trial had been through by then."""
+    params: Params | None = None
+    """The parameters at the time, where PBT has changed them since the start."""
+    checkpoint: Checkpoint | None = None
+    """The checkpoint saved with it."""
+
+
+class Member(StatusModel):
+    name: str
+    """The pod's name."""
+    bundle: int = 0
+    """The position of its bundle in spec.bundles."""
+    index: int = 0
+    """Its position among that bundle's pods."""
+    node: str
+    """The node planned for it."""
+
+
+class AttemptRecord(StatusModel):
+    attempt: int
+    """The attempt's number."""
+    nodes: list[str] = Field(default_factory=list)
+    """Where it ran; the first few nodes of a large group."""
+    queued_at: str | None = None
+    """Since when the trial had waited for room."""
+    placed_at: str
+    """When room was booked for it."""
+    started_at: str | None = None
+    """When all of its pods had started."""
+    ended_at: str | None = None
+    """When it gave up its pods."""
+    reason: str | None = None
+    """Why it ended."""
+
+
+class Leaving(StatusModel):
+    phase: TrialPhase
+    """The phase that the trial takes once its pods have let go."""
+    reason: str
+    """The reason that it then shows."""
+    message: str = ""
+    """The message that it then shows."""
+    since: str
+    """When this was decided."""
+    told: bool = False
+    """Whether the SDK was told, so that the pods need no signal."""
+    grace_seconds: int | None = None
+    """The pods' time to leave, where it is not their own."""
+
+
+class Cursor(StatusModel):
+    turn: int = 0
+    """Counts the times that the SDK was given this trial to train."""
+    sequence: int = 0
+    """The number of the last SDK report heard in this turn."""
+    log_time: str | None = None
+    """The timestamp of the last log line read."""
+    log_lines: int = 0
+    """How many lines with that timestamp were read."""
+    numbered: bool = False
+    """Whether the log's reports have carried steps."""
+    reported: bool = False
+    """Whether this attempt has reported the objective."""
+
+
+class TrialGroupStatus(StatusModel):
+    phase: TrialPhase = TrialPhase.PENDING
+    """Where the trial is in its life."""
+    reason: str | None = None
+    """Why it waits, or why it ended."""
+    message: str | None = None
+    """The reason in full."""
+    waiting: Waiting | None = None
+    """Why a TrialGroup applied alone waits, node by node. For a job's trial, see the job."""
+    attempt: int = 0
+    """How many times its pods were started."""
+    nodes: list[str] = Field(default_factory=list)
+    """The nodes of the latest attempt."""
+    step: Step | None = None
+    """The latest step reported."""
+    value: float | None = None
+    """The objective: its last or its best value, as objective.summary says."""
+    metrics: dict[str, float] = Field(default_factory=dict)
+    """The last value of each other metric, up to 32."""
+    params: Params | None = None
+    """The parameters as they are now; PBT changes them."""
+    history: list[Point] = Field(default_factory=list)
+    """Every point that a decision rested on; the rest thinned to a bound."""
+    reports: int = 0
+    """How many reports were heard, thinned ones included."""
+    skipped_reports: int = 0
+    """How many reports or log lines were skipped for being over 64 KiB."""
+    rungs: list[Rung] = Field(default_factory=list)
+    """The values by which the scheduler compares this trial with others."""
+    lineage: list[Exploit] = Field(default_factory=list)
+    """The times that PBT replaced this member, oldest first."""
+    exploits: int = 0
+    """How many times PBT replaced it. A very long lineage loses its oldest entries."""
+    peak: Peak | None = None
+    """The best report, under objective.summary: best."""
+    checkpoint: Checkpoint | None = None
+    """The checkpoint that the trial would resume from. Once it has ended, storage.keep applies."""
+    restored_from: Checkpoint | None = None
+    """The checkpoint that the running program started from."""
+    pods: list[Member] = Field(default_factory=list)
+    """The pods that the trial holds now."""
+    pods_created: int = 0
+    """How many pods this attempt has had."""
+    attempts: list[AttemptRecord] = Field(default_factory=list)
+    """The latest attempts, up to 32."""
+    leaving: Leaving | None = None
+    """Set while the attempt is being ended."""
+    failures: int = 0
+    """How many retries the program has spent."""
+    failed_starts: int = 0
+    """How many starts in a row have failed."""
+    running_seconds: float = 0
+    """The running time of the attempts that have ended."""
+    sdk: bool = False
+    """Whether the program reports through the SDK."""
+    cursor: Cursor = Field(default_factory=Cursor)
+    """How far the attempt's reports have been heard, so that none counts twice."""
+    exit_code: int | None = None
+    """The exit code that last failed an attempt."""
+    log_tail: str | None = None
+    """The last lines of the log, kept once the pod is gone."""
+    log_path: str | None = None
+    """The file on the shared volume in which the SDK keeps the trial's whole output."""
+    start_time: str | None = None
+    """When the trial first ran."""
+    completion_time: str | None = None
+    """When it ended."""
+    conditions: list[Condition] = Field(default_factory=list)
+    """Complete or Failed, once it has ended. A stopped trial is Complete."""
+
+
+class TrialCounts(StatusModel):
+    pending: int = 0
+    """Trials that would run now if there were room, whether or not their TrialGroup exists yet."""
+    running: int = 0
+    """Trials all of whose pods have started."""
+    paused: int = 0
+    """Trials that wait for the scheduler or for the job to resume, holding no pod."""
+    succeeded: int = 0
+    """Trials that ran to their end."""
+    stopped: int = 0
+    """Trials that were stopped early or deleted."""
+    failed: int = 0
+    """Trials that failed with no retry left."""
+
+
+class Best(StatusModel):
+    trial: str
+    """The TrialGroup's name."""
+    value: float
+    """Its objective."""
+    step: Step | None = None
+    """The step of that value."""
+    params: Params
+    """Its parameters at that step."""
+    checkpoint: Checkpoint | None = None
+    """Its checkpoint, where it saved one."""
+
+
+class TuningJobStatus(StatusModel):
+    phase: JobPhase = JobPhase.PENDING
+    """Where the job is in its life."""
+    trials: TrialCounts = Field(default_factory=TrialCounts)
+    """The trials, by phase."""
+    done: int = 0
+    """Trials that have succeeded, stopped or failed."""
+    total: int | None = None
+    """Trials in all: maxTrials, or fewer where the space has fewer points."""
+    fits_at_once: int | None = None
+    """How many of these trials the pool could hold, were it free of all trials."""
+    waiting: Waiting | None = None
+    """Why the pending trials wait."""
+    note: str | None = None
+    """What shapes the run: a population that takes turns, a claim that holds it to one node."""
+    best: Best | None = None
+    """The best trial so far. Failed trials do not count."""
+    drawn: int = 0
+    """Every trial numbered below this has been started, and is never drawn again."""
+    swept: bool = False
+    """Whether the checkpoints that storage.keep does not name were removed after the job ended."""
+    start_time: str | None = None
+    """When the job started, or was last resumed or reopened. Its timeout counts from here."""
+    completion_time: str | None = None
+    """When it ended."""
+    observed_generation: int | None = None
+    """The generation of the spec that this status answers."""
+    conditions: list[Condition] = Field(default_factory=list)
+    """Complete, Failed and Suspended, as on a batch Job."""

@@ -1,0 +1,1 @@
+"""The API client, watches, log streams and the Lease."""

@@ -1,0 +1,1 @@
+"""The pods and Services that a placed trial becomes."""

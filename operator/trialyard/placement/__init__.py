@@ -1,0 +1,1 @@
+"""Where a trial fits, and why it does not."""

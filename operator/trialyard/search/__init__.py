@@ -1,0 +1,1 @@
+"""Parameter spaces, and the algorithms that draw from them."""

@@ -1,0 +1,1 @@
+"""How jobs share a pool: order, shares and reclaim."""

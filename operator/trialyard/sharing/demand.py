@@ -1,0 +1,80 @@
+"""What one planning cycle is asked, and what it answers."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from trialyard.api.status import Member, Waiting
+from trialyard.placement.shape import Shape, Slot
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """A trial that has pods."""
+
+    trial: str
+    pods: tuple[Member, ...]
+    running: bool
+    # Already on its way out: its room will come free, and it is no victim.
+    leaving: bool
+    # Since when its work would be lost: its last checkpoint, else its start.
+    unsaved_since: float
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """One TuningJob, or one TrialGroup applied alone."""
+
+    owner: str
+    namespace: str
+    name: str
+    created: float
+    shape: Shape
+    # How many trials would start now if there were room.
+    waiting: int
+    # Start none unless this many fit at once.
+    together: int
+    # A function, since only preemption and elastic growth need the list.
+    holders: Callable[[], Iterable[Holder]]
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """Room for one trial: either booked slots, or one of the owner's own warm pods."""
+
+    owner: str
+    slots: tuple[Slot, ...] = ()
+    warm_pod: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Growth:
+    """Booked room for more pods of a running elastic trial."""
+
+    owner: str
+    trial: str
+    slots: tuple[Slot, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Reclaim:
+    """Room taken back: the named elastic pods, or the whole trial where none are named."""
+
+    owner: str
+    trial: str
+    pods: tuple[str, ...]
+    # Safe to show to the victim: it names nothing from another namespace.
+    message: str
+
+
+@dataclass(slots=True)
+class Plan:
+    starts: list[Start] = field(default_factory=list)
+    growths: list[Growth] = field(default_factory=list)
+    reclaims: list[Reclaim] = field(default_factory=list)
+    # Warm pods that must go to make room, as (namespace, name).
+    retired: list[tuple[str, str]] = field(default_factory=list)
+    # By owner, for every demand that still has trials waiting. A function, since putting
+    # a wait into words costs more than finding it, and is needed only when a status is written.
+    waits: dict[str, Callable[[], Waiting]] = field(default_factory=dict)
+    # Plan again after this many seconds even if nothing happens; 0 where the cycle was cut short.
+    again_in: float | None = None

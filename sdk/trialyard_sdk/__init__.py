@@ -1,0 +1,1 @@
+"""Report to Trialyard from Python."""
