@@ -1,0 +1,64 @@
+"""`${params.NAME}` in a trial's command, args and env."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from trialyard.api.base import Scalar
+
+if TYPE_CHECKING:
+    from trialyard.api.trialgroup import Bundle, TrialTemplate
+
+_PLACEHOLDER = re.compile(r"\$\{params\.([^{})]{0,253})\}")
+# A `$` that the kubelet would join with the start of a value, or an escaped one, which it would not.
+_DOLLARS = rf"{_PLACEHOLDER.pattern}|\$(?={_PLACEHOLDER.pattern})|\$\$"
+_UP_TO_LAST_BRACKET = re.compile(rf"{_DOLLARS}|\$\([^)]*\)")
+_AFTER_LAST_BRACKET = re.compile(rf"{_DOLLARS}|\$\(")
+
+
+def format_value(value: Scalar) -> str:
+    """A parameter's value as the program sees it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def parameters_named(text: str) -> list[str]:
+    return list(dict.fromkeys(_PLACEHOLDER.findall(text)))
+
+
+def substitute(text: str, params: Mapping[str, Scalar]) -> str | None:
+    """`text` with its values, written so that the kubelet's `$(NAME)` expansion leaves them unchanged.
+
+    None if it names a parameter that `params` lacks: an inactive one.
+    """
+    names = parameters_named(text)
+    if not names:
+        return text
+    if any(name not in params for name in names):
+        return None
+
+    def rewrite(token: re.Match[str]) -> str:
+        filled, count = _PLACEHOLDER.subn(lambda found: format_value(params[found[1]]), token[0])
+        # The kubelet unescapes nothing inside `$(...)`, so brackets around a value are escaped with it.
+        return filled.replace("$", "$$") if count or filled in ("$", "$(") else filled
+
+    end = text.rfind(")") + 1
+    return _UP_TO_LAST_BRACKET.sub(rewrite, text[:end]) + _AFTER_LAST_BRACKET.sub(rewrite, text[end:])
+
+
+def unknown_parameters(template: "TrialTemplate", names: Collection[str]) -> list[tuple[str, str]]:
+    """Each placeholder that names none of `names`, with its field, such as `bundles[0].args[2]`."""
+    programs: list[tuple[str, TrialTemplate | Bundle]] = [("", template)]
+    programs += [(f"bundles[{i}].", bundle) for i, bundle in enumerate(template.bundles)]
+    return [
+        (prefix + field, name)
+        for prefix, program in programs
+        for field, text in _texts(program)
+        for name in parameters_named(text)
+        if name not in names
+    ]
+
+
+def _texts(program: "TrialTemplate | Bundle") -> Iterator[tuple[str, str]]:
+    yield from ((f"command[{i}]", text) for i, text in enumerate(program.command or ()))
+    yield from ((f"args[{i}]", text) for i, text in enumerate(program.args or ()))
+    yield from ((f"env[{i}].value", variable.value or "") for i, variable in enumerate(program.env))
