@@ -1,0 +1,197 @@
+"""JSON over aiohttp: a write costs a third of the CPU that the official client's typed calls take."""
+
+import asyncio
+import os
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohttp
+import orjson
+from yarl import URL
+
+from trialyard.api.base import Json
+from trialyard.kube.credentials import Credentials, NoCluster
+from trialyard.kube.kinds import Kind
+
+__all__ = ["Api", "ApiError", "NoCluster", "connect"]
+
+_PAGE = 250
+_CALLS_AT_ONCE = 32
+_TOKEN_CHECK_SECONDS = 30
+_CALL_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
+_STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)
+
+
+class ApiError(Exception):
+    """The server's refusal. Status 0 means that no answer came, and a write may have taken effect."""
+
+    def __init__(self, status: int, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+        self.message = message
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 401, 408, 429) or self.status >= 500 or self.reason == "Conflict"
+
+    @classmethod
+    def from_answer(cls, status: int, body: bytes) -> "ApiError":
+        try:
+            answer = orjson.loads(body)
+            return cls(status, answer.get("reason", ""), answer["message"])
+        except (ValueError, KeyError, AttributeError):
+            return cls(status, "", body[:500].decode(errors="replace").strip() or f"HTTP {status}")
+
+
+class Api:
+    def __init__(self, credentials: Credentials, session: aiohttp.ClientSession) -> None:
+        self.credentials = credentials
+        self.namespace: str = credentials.namespace
+        self.server = credentials.server
+        self._session = session
+        self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._authorization: str | None = None
+        self._check_token_at = 0.0
+
+    @asynccontextmanager
+    async def stream(
+        self,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        *,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        data: bytes | None = None,
+        timeout: aiohttp.ClientTimeout = _STREAM_TIMEOUT,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        if time.monotonic() > self._check_token_at:
+            self._authorization = await asyncio.to_thread(self.credentials.authorization)
+            self._check_token_at = time.monotonic() + _TOKEN_CHECK_SECONDS
+        sent = dict(headers or {})
+        if self._authorization:
+            sent["Authorization"] = self._authorization
+        settings = self.credentials.settings
+        try:
+            async with self._session.request(
+                method,
+                URL(self.server + path, encoded=True),
+                params=query,
+                headers=sent,
+                data=data,
+                timeout=timeout,
+                proxy=settings.proxy or None,
+                server_hostname=settings.tls_server_name or None,
+            ) as response:
+                if response.status == 401:
+                    self._check_token_at = 0.0
+                if response.status >= 400:
+                    raise ApiError.from_answer(response.status, await response.read())
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = str(error) or "no answer in time"
+            raise ApiError(0, "Unreachable", f"cannot reach {self.server}: {cause}") from error
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        accept: str = "application/json",
+    ) -> Json:
+        headers = {"Content-Type": content_type, "Accept": accept, "Accept-Encoding": "identity"}
+        data = None if body is None else orjson.dumps(body)
+        async with (
+            self._calls,
+            self.stream(
+                path, query, method=method, headers=headers, data=data, timeout=_CALL_TIMEOUT
+            ) as response,
+        ):
+            answer: Json = orjson.loads(await response.read())
+            return answer
+
+    async def get(self, kind: Kind, namespace: str | None, name: str) -> Json:
+        return await self.request("GET", kind.path(namespace, name))
+
+    async def pages(
+        self, kind: Kind, namespace: str | None, query: Mapping[str, str], accept: str = "application/json"
+    ) -> AsyncIterator[Json]:
+        query = {**query, "limit": str(_PAGE)}
+        while True:
+            page = await self.request("GET", kind.path(namespace), query=query, accept=accept)
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+            query["continue"] = token
+
+    async def list(self, kind: Kind, namespace: str | None, labels: str | None = None) -> AsyncIterator[Json]:
+        async for page in self.pages(kind, namespace, {"labelSelector": labels} if labels else {}):
+            for item in page["items"] or ():
+                yield item
+
+    async def create(self, kind: Kind, namespace: str | None, body: Json, dry_run: bool = False) -> Json:
+        return await self.request("POST", kind.path(namespace), body, query=_write_query(dry_run))
+
+    async def apply(self, kind: Kind, namespace: str | None, body: Json, dry_run: bool = False) -> Json:
+        return await self.request(
+            "PATCH",
+            kind.path(namespace, body["metadata"]["name"]),
+            body,
+            query={**_write_query(dry_run), "force": "true"},
+            content_type="application/apply-patch+yaml",
+        )
+
+    async def replace(self, kind: Kind, namespace: str | None, body: Json) -> Json:
+        return await self.request("PUT", kind.path(namespace, body["metadata"]["name"]), body)
+
+    async def patch(
+        self,
+        kind: Kind,
+        namespace: str | None,
+        name: str,
+        body: Json | Sequence[Json],
+        subresource: str | None = None,
+    ) -> Json:
+        """A mapping is a merge patch, a sequence a JSON patch."""
+        style = "merge" if isinstance(body, dict) else "json"
+        path = kind.path(namespace, name, subresource)
+        return await self.request("PATCH", path, body, content_type=f"application/{style}-patch+json")
+
+    async def delete(
+        self, kind: Kind, namespace: str | None, name: str, grace: int | None = None, uid: str | None = None
+    ) -> Json | None:
+        """Returns None where the object was gone already."""
+        options: Json = {"propagationPolicy": "Background"}
+        if grace is not None:
+            options["gracePeriodSeconds"] = grace
+        if uid:
+            options["preconditions"] = {"uid": uid}
+        try:
+            return await self.request("DELETE", kind.path(namespace, name), options)
+        except ApiError as error:
+            if error.status == 404 or (
+                uid and error.status == 409 and "Precondition failed" in error.message
+            ):
+                return None
+            raise
+
+
+def _write_query(dry_run: bool) -> dict[str, str]:
+    query = {"fieldValidation": "Strict", "fieldManager": "trialyard"}
+    return {**query, "dryRun": "All"} if dry_run else query
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None
+) -> AsyncIterator[Api]:
+    credentials = Credentials(kubeconfig, context)
+    # No limit here: every followed log holds a connection. Calls are limited by Api.
+    connector = aiohttp.TCPConnector(ssl=credentials.tls(), limit=0, keepalive_timeout=60)
+    async with aiohttp.ClientSession(connector=connector, headers={"User-Agent": "trialyard"}) as session:
+        yield Api(credentials, session)

@@ -1,0 +1,151 @@
+"""List and watch, with the two things that planning needs: every deletion, and word of being in sync."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable, Sequence
+
+import aiohttp
+import orjson
+
+from trialyard.api.base import Json
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.kinds import Kind
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 300
+# The server ends a watch by itself, so a longer silence means a dead connection.
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=_WATCH_SECONDS + 30)
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_LONGEST_PAUSE = 3.0
+
+_Known = dict[tuple[str, str], str]
+
+
+class Watch:
+    """Tells its callbacks of every change, and keeps only names and UIDs itself.
+
+    A cluster-scoped object's namespace is "".
+    """
+
+    def __init__(
+        self,
+        api: Api,
+        kind: Kind,
+        on_change: Callable[[Json], object],
+        on_delete: Callable[[str, str], object],
+        namespaces: Sequence[str] | None = None,
+        labels: str | None = None,
+        fields: str | None = None,
+        metadata_only: bool = False,
+    ) -> None:
+        self.synced = asyncio.Event()
+        self._api = api
+        self._kind = kind
+        self._on_change = on_change
+        self._on_delete = on_delete
+        self._unsynced: set[str | None] = set(namespaces) if namespaces and kind.namespaced else {None}
+        selectors = {"labelSelector": labels, "fieldSelector": fields}
+        self._query = {key: value for key, value in selectors.items() if value}
+        self._accept = _METADATA if metadata_only else "application/json"
+
+    async def run(self) -> None:
+        """Runs until cancelled. Only a refusal of the first list, such as a missing right, is raised."""
+        tasks = [asyncio.create_task(self._follow(namespace)) for namespace in self._unsynced]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def _follow(self, namespace: str | None) -> None:
+        known: _Known = {}
+        position = _Position()
+        pause = 0.1
+        while True:
+            try:
+                if position.version is None:
+                    position.version = await self._list(namespace, known)
+                    self._unsynced.discard(namespace)
+                    if not self._unsynced:
+                        self.synced.set()
+                await self._watch(namespace, known, position)
+                pause = 0.1
+                await asyncio.sleep(0.01)
+            except ApiError as error:
+                if error.status == 410 or "Too large resource version" in error.message:
+                    position.version = None
+                elif namespace in self._unsynced and not error.transient:
+                    raise
+                else:
+                    logger.warning("watching %s failed: %s", self._kind.plural, error)
+                await asyncio.sleep(pause * random.uniform(0.5, 1))
+                pause = min(pause * 2, _LONGEST_PAUSE)
+
+    async def _list(self, namespace: str | None, known: _Known) -> str:
+        unseen = set(known)
+        version = ""
+        async for page in self._api.pages(self._kind, namespace, self._query, self._accept.format("List")):
+            version = page["metadata"]["resourceVersion"]
+            for item in page["items"] or ():
+                unseen.discard(self._changed(item, known))
+        for key in unseen:
+            self._deleted(key, known)
+        return version
+
+    async def _watch(self, namespace: str | None, known: _Known, position: "_Position") -> None:
+        query = {
+            **self._query,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": position.version or "",
+            "timeoutSeconds": str(_WATCH_SECONDS),
+        }
+        headers = {"Accept": self._accept.format(""), "Accept-Encoding": "identity"}
+        path = self._kind.path(namespace)
+        async with self._api.stream(path, query, headers=headers, timeout=_WATCH_TIMEOUT) as response:
+            partial = b""
+            async for chunk in response.content.iter_any():
+                *lines, partial = (partial + chunk).split(b"\n")
+                for line in lines:
+                    event = orjson.loads(line)
+                    self._deliver(event["type"], event["object"], known)
+                    position.version = event["object"]["metadata"]["resourceVersion"]
+                await asyncio.sleep(0)
+
+    def _deliver(self, event_type: str, item: Json, known: _Known) -> None:
+        if event_type == "ERROR":
+            raise ApiError(item.get("code", 500), item.get("reason", ""), item.get("message", ""))
+        if event_type == "DELETED":
+            self._deleted(_key(item), known)
+        elif event_type != "BOOKMARK":
+            self._changed(item, known)
+
+    def _changed(self, item: Json, known: _Known) -> tuple[str, str]:
+        key, uid = _key(item), item["metadata"]["uid"]
+        if known.get(key, uid) != uid:
+            self._deleted(key, known)
+        known[key] = uid
+        self._tell(self._on_change, key, item)
+        return key
+
+    def _deleted(self, key: tuple[str, str], known: _Known) -> None:
+        if known.pop(key, None):
+            self._tell(self._on_delete, key, *key)
+
+    def _tell(self, callback: Callable[..., object], key: tuple[str, str], *arguments: object) -> None:
+        try:
+            callback(*arguments)
+        except Exception:
+            # One tenant's odd object must not blind the operator to everyone else's.
+            logger.exception("cannot take in %s %s", self._kind.name, "/".join(key))
+
+
+class _Position:
+    version: str | None = None
+
+
+def _key(item: Json) -> tuple[str, str]:
+    metadata = item["metadata"]
+    return metadata.get("namespace", ""), metadata["name"]

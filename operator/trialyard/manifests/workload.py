@@ -1,0 +1,46 @@
+"""Whose pods are being built: a TuningJob, or a TrialGroup applied alone."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from trialyard.api.base import Json, Params
+from trialyard.api.names import API_VERSION, stem
+from trialyard.api.trialgroup import TrialTemplate
+from trialyard.api.tuningjob import PlacementSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """What pods need to know of this installation."""
+
+    report_url: str = "http://127.0.0.1:8080"
+    ca_certificate: str | None = None
+    helper_image: str = "busybox:1.37"
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    kind: Literal["TuningJob", "TrialGroup"]
+    namespace: str
+    name: str
+    uid: str
+    template: TrialTemplate
+    placement: PlacementSpec | None = None
+    # A value for every parameter, for pods that are only tried out.
+    sample_params: Params = field(default_factory=dict)
+    access: Access = Access()
+
+    @property
+    def stem(self) -> str:
+        return stem(self.name, self.uid)
+
+    @property
+    def job_name(self) -> str:
+        return self.name if self.kind == "TuningJob" else ""
+
+    def reference(self) -> Json:
+        return owner_reference(self.kind, self.name, self.uid)
+
+
+def owner_reference(kind: str, name: str, uid: str) -> Json:
+    return {"apiVersion": API_VERSION, "kind": kind, "name": name, "uid": uid, "controller": True}
