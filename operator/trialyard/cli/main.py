@@ -1,23 +1,104 @@
 """The `trialyard` command. A subcommand's module loads only when it is run."""
 
 import importlib
+import sys
+from pathlib import Path
 
 import click
+from click.shell_completion import CompletionItem
 
-COMMANDS = ("run", "status", "trials", "best", "why", "logs", "report", "plan", "validate", "init", "operator", "sandbox")
+from trialyard.cli.errors import Failure
+from trialyard.cli.options import CLUSTER_OPTIONS
+
+# The summaries stand here so that `--help` imports no subcommand.
+COMMANDS = {
+    "Tune": {
+        "init": "Write a commented manifest to start from.",
+        "validate": "Check manifests, with no cluster.",
+        "plan": "Say how many trials would run at once, and where.",
+        "run": "Apply a job, follow it and print its best trial.",
+    },
+    "Read a job": {
+        "status": "Show progress, the leading trials and why others wait.",
+        "why": "Say why a job or a trial waits.",
+        "trials": "List the trials as a table, JSON or CSV.",
+        "best": "Show the best trial and how to repeat it.",
+        "logs": "Print a trial's output, running or finished.",
+        "report": "Write a job's charts to one HTML file.",
+    },
+    "Set up": {
+        "sandbox": "Start or stop a local cluster.",
+        "operator": "Run the operator in the foreground.",
+        "schema": "Print the manifests' JSON Schema, for editors.",
+        "completion": "Print the script that completes commands in a shell.",
+    },
+}
+_SUMMARIES = {name: summary for section in COMMANDS.values() for name, summary in section.items()}
 
 
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(_SUMMARIES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in _SUMMARIES:
             return None
         command: click.Command = importlib.import_module(f"trialyard.cli.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Hands kubectl's options, where they came before the subcommand, on to a subcommand that takes them."""
+        if args[0] not in _SUMMARIES and not ctx.resilient_parsing:
+            ctx.fail(_no_such_command(args[0]))
+        name, command, rest = super().resolve_command(ctx, args)
+        taken = {flag for parameter in (command.params if command else ()) for flag in parameter.opts}
+        handed = [f"--{key}={value}" for key, value in ctx.params.items() if value and f"--{key}" in taken]
+        return name, command, handed + rest
 
-@click.group(cls=LazyGroup)
-def main() -> None:
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # `| head`: click ends quietly
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise Failure(f"{where}{error.strerror or error}") from error
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _SUMMARIES))
+        for title, summaries in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in summaries.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if incomplete.startswith("-"):
+            return super().shell_complete(ctx, incomplete)
+        return [
+            CompletionItem(name, help=text)
+            for name, text in _SUMMARIES.items()
+            if name.startswith(incomplete)
+        ]
+
+
+def _no_such_command(name: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, _SUMMARIES, n=1)
+    return f"No such command {name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+
+
+@click.group(
+    cls=LazyGroup, params=list(CLUSTER_OPTIONS), context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="trialyard", message="trialyard %(version)s")
+def trialyard(**_handed_on: str | None) -> None:
     """Tune hyperparameters on Kubernetes."""
+
+
+def main() -> None:
+    as_plugin = Path(sys.argv[0]).stem == "kubectl-trialyard"
+    trialyard(prog_name="kubectl trialyard" if as_plugin else "trialyard", complete_var="_TRIALYARD_COMPLETE")

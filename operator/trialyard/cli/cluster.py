@@ -1,0 +1,94 @@
+"""The connection that a command works through, and the API server's refusals as advice."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from trialyard.api.base import Json
+from trialyard.cli.errors import Failure
+from trialyard.cli.options import Target
+from trialyard.kube.client import Api, ApiError, NoCluster, connect
+from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
+
+T = TypeVar("T")
+
+KINDS = {kind.name: kind for kind in (TUNING_JOB, TRIAL_GROUP)}
+NOT_INSTALLED = (
+    "this cluster has no Trialyard CRDs: install the Helm chart (docs/install.md), "
+    "or try `trialyard run --sandbox`"
+)
+_FORBIDDEN = re.compile(
+    r'User "(.*?)" cannot (\w+) resource "(.*?)".*?(?:in the namespace "(.*?)"|cluster scope)'
+)
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    api: Api
+    namespace: str
+    target: Target
+
+    async def find(self, kind: Kind, name: str) -> Json | None:
+        if not _NAME.fullmatch(name):
+            return None
+        try:
+            return await self.api.get(kind, self.namespace, name)
+        except ApiError as error:
+            if error.status == 404 and not is_unserved(error):
+                return None
+            raise
+
+    async def get(self, kind: Kind, name: str) -> Json:
+        found = await self.find(kind, name)
+        if found is None:
+            raise Failure(
+                f"no {kind.name} {name!r} in namespace {self.namespace!r}: "
+                f"`kubectl get {kind.plural}` lists them, and -n picks another namespace"
+            )
+        return found
+
+
+def is_unserved(error: ApiError) -> bool:
+    """Whether the server lacks the whole kind, rather than one object."""
+    return error.status == 404 and (not error.reason or "the requested resource" in error.message)
+
+
+def advice(error: ApiError) -> str:
+    if error.status == 0:
+        return (
+            f"{error.message}; check that the cluster is up, or pick another with --context or --kubeconfig"
+        )
+    if error.status == 401:
+        return "the cluster does not accept your credentials: log in again, or pick another --context"
+    if error.status == 403 and (found := _FORBIDDEN.search(error.message)):
+        user, verb, resource, namespace = found.groups()
+        if namespace:
+            return (
+                f"user {user!r} may not {verb} {resource} in namespace {namespace!r}: "
+                "pick your own with -n, or ask an administrator for the right"
+            )
+        return (
+            f"user {user!r} may not {verb} {resource} across the cluster: ask an administrator for the right"
+        )
+    return NOT_INSTALLED if is_unserved(error) else error.message
+
+
+def in_cluster(target: Target, work: Callable[[Cluster], Awaitable[T]]) -> T:
+    """Connects and runs `work`. A refusal that it does not handle ends the command with one line."""
+
+    async def connected() -> T:
+        async with connect(target.kubeconfig, target.context) as api:
+            return await work(Cluster(api, target.namespace or api.namespace, target))
+
+    # Watches reconnect by themselves; commands say once that they are doing so.
+    logging.getLogger("trialyard.kube").setLevel(logging.ERROR)
+    try:
+        return asyncio.run(connected())
+    except NoCluster as error:
+        raise Failure(str(error)) from error
+    except ApiError as error:
+        raise Failure(advice(error)) from error

@@ -1,0 +1,12 @@
+"""How a command fails: one line on standard error, and no traceback."""
+
+import click
+
+from trialyard.cli.text import one_line
+
+
+class Failure(click.ClickException):
+    """Says what went wrong and, where it can, what to do. The exit code is 1."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(one_line(message))
