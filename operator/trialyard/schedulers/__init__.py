@@ -1,1 +1,20 @@
-"""The tuning rules."""
+"""The tuning rules. Each is one file; this one picks among them."""
+
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.schedulers.asha import StoppingAsha
+from trialyard.schedulers.base import Scheduler
+from trialyard.schedulers.median import MedianRule
+from trialyard.schedulers.pbt import Explore, Pbt
+from trialyard.schedulers.promotion import PromotionAsha
+
+
+def make_scheduler(spec: TuningJobSpec, seed: int = 0, explore: Explore | None = None) -> Scheduler:
+    rules, mode = spec.scheduler, spec.objective.mode
+    if rules.asha and spec.max_steps:
+        return (PromotionAsha if rules.asha.promotion else StoppingAsha)(rules.asha, mode, spec.max_steps)
+    if rules.pbt and spec.max_steps:
+        assert explore is not None
+        return Pbt(rules.pbt, mode, spec.max_steps, seed, explore)
+    if rules.median:
+        return MedianRule(rules.median, mode, spec.max_steps)
+    return Scheduler()

@@ -1,0 +1,110 @@
+"""Short containers that look at the shared volume, which the operator never mounts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trialyard.api import names
+from trialyard.api.base import Json
+from trialyard.manifests.layout import Layout
+from trialyard.manifests.workload import Workload
+
+STORAGE_VOLUME = "trialyard-storage"
+RESTORE_CHECK = "trialyard-check"
+NOTHING_SAVED = 3
+
+# `$$` is how a `$` gets past the kubelet.
+_CHECK = f'[ -n "$(ls -A "$1")" ] || exit {NOTHING_SAVED}'.replace("$", "$$")
+_SWEEP = """
+cd "$1" || exit 0; shift
+while [ $# -gt 0 ]; do
+  for path in "$1"/a*-t*; do
+    name=${path##*/}; attempt=${name%%-*}
+    case " $3 " in *" $name "*) continue;; esac
+    if [ -e "$path" ] && [ "${attempt#a}" -le "$2" ]; then rm -rf "$path" || failed=1; fi
+  done
+  shift 3
+done
+exit ${failed:-0}
+""".replace("$", "$$")
+# What decides where a pod may run and as whom, and so whether it can reach the trials' files.
+_INHERITED = (
+    "securityContext",
+    "tolerations",
+    "nodeSelector",
+    "imagePullSecrets",
+    "serviceAccountName",
+    "priorityClassName",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Sweep:
+    """Remove a trial's checkpoints up to an attempt, but for some."""
+
+    trial: str
+    through_attempt: int
+    keep: Sequence[str]
+
+
+def storage_volume(workload: Workload) -> Json:
+    assert workload.template.storage
+    return {
+        "name": STORAGE_VOLUME,
+        "persistentVolumeClaim": {"claimName": workload.template.storage.claim_name},
+    }
+
+
+def restore_check(workload: Workload, restore_dir: str, trial_container: Json) -> Json:
+    return _shell(workload, RESTORE_CHECK, _CHECK, [restore_dir], trial_container)
+
+
+def cleanup_pod(workload: Workload, name: str, sweeps: Sequence[Sweep], node: str | None) -> Json:
+    """It prefers `node`, where a trial ran, since a ReadWriteOnce claim may be attached there."""
+    layout = Layout.of(workload)
+    assert layout
+    given = (workload.template.pod_template or {}).get("spec") or {}
+    trial = next(
+        (each for each in given.get("containers") or [] if each.get("name") == names.TRIAL_CONTAINER), {}
+    )
+    arguments = [layout.absolute(layout.checkpoints(""))]
+    for sweep in sweeps:
+        arguments += [sweep.trial, str(sweep.through_attempt), " ".join(sweep.keep)]
+    spec = {key: given[key] for key in _INHERITED if key in given}
+    if node:
+        near = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+        preferred = [{"weight": 100, "preference": near}]
+        spec["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": name,
+            "labels": {names.OWNER_LABEL: workload.uid, names.ROLE_LABEL: names.CLEANUP_ROLE},
+            "ownerReferences": [workload.reference()],
+        },
+        "spec": {
+            **spec,
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "terminationGracePeriodSeconds": 1,
+            "containers": [_shell(workload, names.TRIAL_CONTAINER, _SWEEP, arguments, trial)],
+            "volumes": [storage_volume(workload)],
+        },
+    }
+
+
+def _shell(workload: Workload, name: str, script: str, arguments: list[str], trial_container: Json) -> Json:
+    layout = Layout.of(workload)
+    assert layout
+    container: Json = {
+        "name": name,
+        "image": workload.access.helper_image,
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["sh", "-c", script, "sh", *(argument.replace("$", "$$") for argument in arguments)],
+        # Explicit, since a quota refuses a container that names none; nothing, so that a full node takes it.
+        "resources": {"requests": {"cpu": "0", "memory": "0"}},
+        "volumeMounts": [{"name": STORAGE_VOLUME, "mountPath": layout.mount}],
+    }
+    if "securityContext" in trial_container:
+        container["securityContext"] = trial_container["securityContext"]
+    return container

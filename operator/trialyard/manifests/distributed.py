@@ -1,0 +1,63 @@
+"""The variables by which a group's processes find each other, torchrun's among them."""
+
+import re
+
+from trialyard.api.names import short_hash
+from trialyard.api.status import Member
+from trialyard.manifests.launch import Launch
+
+# Below Linux's ephemeral range and Kubernetes' node ports.
+_FIRST_PORT, _PORT_PAIRS = 20000, 4500
+# torchrun counts a change of size that breaks a collective as a restart.
+_ELASTIC_RESTARTS = 1000
+
+
+def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
+    # Groups may share a host's network, so each attempt has ports of its own.
+    port = _FIRST_PORT + 2 * (int(short_hash(f"{launch.trial_uid}/{launch.attempt}", 8), 16) % _PORT_PAIRS)
+    variables = {
+        "TRIALYARD_PEER_PORT": str(port + 1),
+        "TRIALYARD_PEER_KEY": short_hash(f"peers/{launch.trial_uid}/{launch.attempt}", 32),
+    }
+    if not launch.is_group:
+        return variables
+    for position, count in enumerate(launch.counts):
+        name = re.sub(r"\W", "_", launch.workload.template.bundle_name(position)).upper()
+        variables[f"TRIALYARD_HOSTS_{name}"] = ",".join(launch.address(position, i) for i in range(count))
+    return variables | _rank_variables(launch, member, gpus, port)
+
+
+def _rank_variables(launch: Launch, member: Member, gpus: int, port: int) -> dict[str, str]:
+    rank = launch.rank(member)
+    if rank is None:
+        return {}
+    bundles = launch.workload.template.bundles
+    ranked = [position for position, bundle in enumerate(bundles) if not bundle.service]
+    most = sum(launch.counts[position] for position in ranked)
+    least = sum(bundles[position].min_count or launch.counts[position] for position in ranked)
+    master = launch.address(ranked[0], 0)
+    variables: dict[str, object] = {
+        "RANK": rank,
+        "WORLD_SIZE": sum(not bundles[other.bundle].service for other in launch.members),
+        "MASTER_ADDR": master,
+        "MASTER_PORT": port,
+        "PET_NPROC_PER_NODE": max(1, gpus),
+        "PET_LOCAL_ADDR": launch.address(member.bundle, member.index),
+    }
+    if launch.is_elastic:
+        variables |= {
+            "PET_NNODES": f"{least}:{most}",
+            "PET_RDZV_BACKEND": "c10d",
+            "PET_RDZV_ENDPOINT": f"{master}:{port}",
+            "PET_RDZV_ID": f"{launch.trial}-{launch.attempt}",
+            "PET_RDZV_CONF": f"is_host={int(rank == 0)},last_call_timeout=2",
+            "PET_MAX_RESTARTS": _ELASTIC_RESTARTS,
+        }
+    else:
+        variables |= {
+            "PET_NNODES": most,
+            "PET_NODE_RANK": rank,
+            "PET_MASTER_ADDR": master,
+            "PET_MASTER_PORT": port,
+        }
+    return {name: str(value) for name, value in variables.items()}

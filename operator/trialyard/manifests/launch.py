@@ -1,0 +1,73 @@
+"""One attempt of one trial: all that its pods have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from trialyard.api.base import Params
+from trialyard.api.names import short_hash
+from trialyard.api.status import Member, Step
+from trialyard.manifests.workload import Workload
+
+
+@dataclass(frozen=True)
+class Launch:
+    workload: Workload
+    trial: str
+    trial_uid: str
+    attempt: int
+    params: Params
+    seed: int
+    members: Sequence[Member]
+    start_step: Step = 0
+    until_step: Step | None = None
+    # Absolute, as a status holds it.
+    restore_dir: str | None = None
+    # Whether to make sure first that the last attempt saved something.
+    check_restore: bool = False
+
+    @property
+    def is_group(self) -> bool:
+        return is_group(self.workload) or len(self.members) > 1
+
+    @property
+    def is_elastic(self) -> bool:
+        return any(bundle.min_count is not None for bundle in self.workload.template.bundles)
+
+    @cached_property
+    def service(self) -> str:
+        return service_name(self.trial, self.trial_uid)
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """Pods a bundle, with an elastic one at its full size."""
+        return [
+            bundle.count if bundle.gpu_total is None else sum(m.bundle == position for m in self.members)
+            for position, bundle in enumerate(self.workload.template.bundles)
+        ]
+
+    def hostname(self, bundle: int, index: int) -> str:
+        return f"{self.workload.template.bundle_name(bundle)}-{index}"
+
+    def address(self, bundle: int, index: int) -> str:
+        return f"{self.hostname(bundle, index)}.{self.service}.{self.workload.namespace}.svc"
+
+    def rank(self, member: Member) -> int | None:
+        bundles = self.workload.template.bundles
+        if bundles[member.bundle].service:
+            return None
+        earlier = zip(bundles[: member.bundle], self.counts, strict=False)
+        return sum(count for bundle, count in earlier if not bundle.service) + member.index
+
+
+def is_group(workload: Workload) -> bool:
+    """Whether a trial may have several pods."""
+    first, *others = workload.template.bundles
+    return bool(others) or first.count > 1 or first.gpu_total is not None
+
+
+def service_name(trial: str, uid: str) -> str:
+    """The trial's own name, where a Service can have it."""
+    if trial[0].isalpha() and "." not in trial and len(trial) <= 63:
+        return trial
+    return f"t-{trial.replace('.', '-')[:55].rstrip('-')}-{short_hash(uid)}"

@@ -1,0 +1,36 @@
+"""Where things lie on the shared volume. Paths are relative to its root."""
+
+from dataclasses import dataclass
+from posixpath import join, normpath, relpath
+
+from trialyard.manifests.workload import Workload
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    mount: str
+    stem: str
+
+    @classmethod
+    def of(cls, workload: Workload) -> "Layout | None":
+        storage = workload.template.storage
+        return cls(normpath(storage.mount_path), workload.stem) if storage else None
+
+    def trial_dir(self, trial: str) -> str:
+        return f"{self.stem}/trials/{trial}"
+
+    def log_file(self, trial: str) -> str:
+        return f"{self.trial_dir(trial)}/output.log"
+
+    def checkpoints(self, trial: str) -> str:
+        return f"{self.stem}/checkpoints/{trial}"
+
+    def attempt_checkpoint(self, trial: str, attempt: int) -> str:
+        """Where a program without the SDK saves. It counts as complete once the program has exited 0."""
+        return f"{self.checkpoints(trial)}/a{attempt}-t0-0"
+
+    def absolute(self, path: str) -> str:
+        return join(self.mount, path)
+
+    def relative(self, path: str) -> str:
+        return relpath(path, self.mount)

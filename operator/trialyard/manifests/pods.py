@@ -1,0 +1,169 @@
+"""A trial's pods: the user's podTemplate, completed. Resources and placement are added by `constraints`."""
+
+import copy
+from collections.abc import Iterable
+
+from trialyard.api import names
+from trialyard.api.base import Json, Params
+from trialyard.api.placeholders import substitute
+from trialyard.api.status import Member
+from trialyard.api.trialgroup import Bundle, EnvVar
+from trialyard.manifests.chores import STORAGE_VOLUME, restore_check, storage_volume
+from trialyard.manifests.distributed import peer_variables
+from trialyard.manifests.launch import Launch
+from trialyard.manifests.layout import Layout
+from trialyard.manifests.variables import CREDENTIALS_DIR, pod_outlives_trial, trial_variables
+from trialyard.manifests.workload import Workload, owner_reference
+
+_CA_ANNOTATION = f"{names.GROUP}/ca"
+_DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_TOKEN_SECONDS = 3600
+
+
+class BadTemplate(Exception):
+    """podTemplate is not shaped like a pod template."""
+
+
+def trial_pod(launch: Launch, member: Member, gpus: int = 0, gpu_fraction: float | None = None) -> Json:
+    try:
+        return _trial_pod(launch, member, gpus, gpu_fraction)
+    except (AttributeError, TypeError) as error:
+        raise BadTemplate(
+            f"podTemplate has a list, a mapping or a value where another belongs: {error}"
+        ) from error
+
+
+def sample_pod(workload: Workload, bundle_index: int) -> Json:
+    """A pod like the bundle's real ones, for a dry run."""
+    member = Member(name=f"{workload.stem}-sample", bundle=bundle_index, node="")
+    launch = Launch(workload, workload.stem, workload.uid, 1, workload.sample_params, 0, [member])
+    return trial_pod(launch, member)
+
+
+def headless_service(launch: Launch) -> Json:
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {
+            "name": launch.service,
+            "labels": {names.OWNER_LABEL: launch.workload.uid, names.TRIAL_LABEL: launch.trial},
+            "ownerReferences": [owner_reference("TrialGroup", launch.trial, launch.trial_uid)],
+        },
+        "spec": {
+            "clusterIP": "None",
+            # Peers look each other up before any of them is ready.
+            "publishNotReadyAddresses": True,
+            "selector": {names.OWNER_LABEL: launch.workload.uid, names.TRIAL_LABEL: launch.trial},
+        },
+    }
+
+
+def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | None) -> Json:
+    pod: Json = copy.deepcopy(launch.workload.template.pod_template or {})
+    pod.update(apiVersion="v1", kind="Pod", metadata=_metadata(launch, member, pod.get("metadata") or {}))
+    spec = pod["spec"] = pod.get("spec") or {}
+    spec["restartPolicy"] = "Never"
+    if not spec.get("hostPID"):
+        # As PID 1 a program with no handler would ignore SIGTERM, and hold its room for the whole grace period.
+        spec.setdefault("shareProcessNamespace", True)
+    if launch.is_group:
+        spec.update(hostname=launch.hostname(member.bundle, member.index), subdomain=launch.service)
+
+    given = spec.get("containers") or []
+    container = next((each for each in given if each.get("name") == names.TRIAL_CONTAINER), {})
+    spec["containers"] = [container, *(each for each in given if each is not container)]
+    variables = {"PYTHONUNBUFFERED": "1"} | peer_variables(launch, member, gpus)
+    variables |= trial_variables(launch, gpu_fraction or gpus)
+    _set_program(container, launch, launch.workload.template.bundles[member.bundle], variables)
+    _mount_volumes(spec, container, launch)
+    if launch.check_restore and launch.restore_dir:
+        check = restore_check(launch.workload, launch.restore_dir, container)
+        spec["initContainers"] = [check, *(spec.get("initContainers") or [])]
+    return pod
+
+
+def _metadata(launch: Launch, member: Member, given: Json) -> Json:
+    workload, rank = launch.workload, launch.rank(member)
+    labels = {
+        names.OWNER_LABEL: workload.uid,
+        names.ROLE_LABEL: names.TRIAL_ROLE,
+        names.JOB_LABEL: workload.job_name,
+        names.TRIAL_LABEL: launch.trial,
+        names.ATTEMPT_LABEL: str(launch.attempt),
+        names.BUNDLE_LABEL: workload.template.bundle_name(member.bundle),
+        names.RANK_LABEL: "" if rank is None else str(rank),
+    }
+    annotations = {_DEFAULT_CONTAINER: names.TRIAL_CONTAINER} | (given.get("annotations") or {})
+    if workload.access.ca_certificate:
+        annotations[_CA_ANNOTATION] = workload.access.ca_certificate
+    trial = owner_reference("TrialGroup", launch.trial, launch.trial_uid)
+    return {
+        **given,
+        "name": member.name,
+        "namespace": workload.namespace,
+        "labels": (given.get("labels") or {}) | {key: value for key, value in labels.items() if value},
+        "annotations": annotations,
+        "ownerReferences": [workload.reference() if pod_outlives_trial(workload) else trial],
+    }
+
+
+def _set_program(container: Json, launch: Launch, bundle: Bundle, variables: dict[str, str]) -> None:
+    template = launch.workload.template
+    container["name"] = names.TRIAL_CONTAINER
+    if image := bundle.image or template.image:
+        container["image"] = image
+    # As on a container, a command of the bundle's own does not take the inherited arguments.
+    inherited_args = None if bundle.command else template.args
+    words = {
+        "command": bundle.command or template.command,
+        "args": inherited_args if bundle.args is None else bundle.args,
+    }
+    for field, texts in words.items():
+        if texts is not None:
+            container[field] = [
+                word for text in texts if (word := substitute(text, launch.params)) is not None
+            ]
+
+    # Ours come first, so that the user's can name them as $(NAME), or replace them.
+    ours = [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
+    theirs = [*(container.get("env") or []), *_user_variables([*template.env, *bundle.env], launch.params)]
+    container["env"] = list({variable.get("name"): variable for variable in [*ours, *theirs]}.values())
+
+
+def _user_variables(env: list[EnvVar], params: Params) -> Iterable[Json]:
+    for variable in env:
+        if variable.value is None:
+            yield variable.to_json()
+        elif (value := substitute(variable.value, params)) is not None:
+            yield {"name": variable.name, "value": value}
+
+
+def _mount_volumes(spec: Json, container: Json, launch: Launch) -> None:
+    volumes = spec["volumes"] = spec.get("volumes") or []
+    mounts = container["volumeMounts"] = container.get("volumeMounts") or []
+
+    token = {"audience": names.TOKEN_AUDIENCE, "expirationSeconds": _TOKEN_SECONDS, "path": "token"}
+    sources: list[Json] = [{"serviceAccountToken": token}]
+    if launch.workload.access.ca_certificate:
+        field = {"fieldPath": f"metadata.annotations['{_CA_ANNOTATION}']"}
+        sources.append({"downwardAPI": {"items": [{"path": "ca.crt", "fieldRef": field}]}})
+    volumes.append({"name": "trialyard-credentials", "projected": {"sources": sources}})
+    mounts.append({"name": "trialyard-credentials", "mountPath": CREDENTIALS_DIR, "readOnly": True})
+
+    if not any(mount.get("mountPath") == "/dev/shm" for mount in mounts):
+        # The default 64 MiB is too little for PyTorch's data loaders and NCCL.
+        volumes.append({"name": "trialyard-shm", "emptyDir": {"medium": "Memory"}})
+        mounts.append({"name": "trialyard-shm", "mountPath": "/dev/shm"})
+
+    if layout := Layout.of(launch.workload):
+        volumes.append(storage_volume(launch.workload))
+        mounts.append({"name": STORAGE_VOLUME, "mountPath": layout.mount})
+        # The kubelet creates a subPath, so these folders exist even for an image with no mkdir.
+        made = {
+            "trial": layout.trial_dir(launch.trial),
+            "checkpoint": layout.attempt_checkpoint(launch.trial, launch.attempt),
+        }
+        mounts += [
+            {"name": STORAGE_VOLUME, "mountPath": f"/var/run/trialyard/{name}", "subPath": path}
+            for name, path in made.items()
+        ]

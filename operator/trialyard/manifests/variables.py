@@ -1,0 +1,56 @@
+"""The TRIALYARD_ variables that a trial's program sees."""
+
+import json
+import re
+
+from trialyard.api.base import Params
+from trialyard.api.placeholders import parameters_named
+from trialyard.manifests.launch import Launch, is_group
+from trialyard.manifests.layout import Layout
+from trialyard.manifests.workload import Workload
+
+CREDENTIALS_DIR = "/var/run/secrets/trialyard.dev"
+
+_PER_TRIAL = re.compile(
+    r"TRIALYARD_(PARAMS|TRIAL|ATTEMPT|SEED|TRIAL_DIR|RESTORE_DIR|CHECKPOINT_DIR|START_STEP|UNTIL_STEP)\b"
+    r"|trialyard\.dev/(trial|attempt)"
+)
+
+
+def identity_variables(trial: str, attempt: int, params: Params, seed: int) -> dict[str, str]:
+    return {
+        "TRIALYARD_PARAMS": json.dumps(params),
+        "TRIALYARD_TRIAL": trial,
+        "TRIALYARD_ATTEMPT": str(attempt),
+        "TRIALYARD_SEED": str(seed),
+    }
+
+
+def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str]:
+    workload = launch.workload
+    values: dict[str, object] = {
+        "JOB": workload.job_name or None,
+        "URL": workload.access.report_url,
+        "TOKEN_FILE": f"{CREDENTIALS_DIR}/token",
+        "CA_FILE": f"{CREDENTIALS_DIR}/ca.crt" if workload.access.ca_certificate else None,
+        "GPU_FRACTION": f"{gpu_fraction:g}" if gpu_fraction else None,
+        "START_STEP": launch.start_step,
+        "UNTIL_STEP": launch.until_step,
+    }
+    if layout := Layout.of(workload):
+        values |= {
+            "STORAGE_DIR": layout.mount,
+            "CONF_DIR": layout.absolute("conf"),
+            "TRIAL_DIR": layout.absolute(layout.trial_dir(launch.trial)),
+            "CHECKPOINT_DIR": layout.absolute(layout.attempt_checkpoint(launch.trial, launch.attempt)),
+            "RESTORE_DIR": launch.restore_dir,
+        }
+    named = {f"TRIALYARD_{name}": str(value) for name, value in values.items() if value is not None}
+    return identity_variables(launch.trial, launch.attempt, launch.params, launch.seed) | named
+
+
+def pod_outlives_trial(workload: Workload) -> bool:
+    """Whether a pod can go on to another trial: nothing in its arguments would then be stale."""
+    text = workload.template.model_dump_json()
+    names_trial = parameters_named(text) or _PER_TRIAL.search(text)
+    return workload.kind == "TuningJob" and not is_group(workload) and not names_trial

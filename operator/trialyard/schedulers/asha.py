@@ -1,0 +1,27 @@
+"""Stopping ASHA: a trial goes on past a rung only while it is among the best there."""
+
+from bisect import bisect_left
+
+from trialyard.api.status import Step
+from trialyard.api.tuningjob import AshaSpec
+from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict, show
+from trialyard.schedulers.rungs import Ladder, asha_steps
+
+
+class StoppingAsha(Ladder):
+    def __init__(self, spec: AshaSpec, mode: Mode, max_steps: int) -> None:
+        super().__init__(asha_steps(spec.grace_steps, spec.reduction_factor, max_steps), mode, max_steps)
+        self._factor = spec.reduction_factor
+
+    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
+        for level in self.climb(trial, step, value):
+            entries = self.entries[level]
+            better = bisect_left(entries, (self.entry(trial, level)[0], -1))
+            places = max(1, len(entries) // self._factor)
+            if (value is None or better >= places) and not self.is_last(step):
+                message = (
+                    f"at step {self.steps[level]} its value was {show(value)}, "
+                    f"place {better + 1} of {len(entries)}; ASHA lets the best {places} go on"
+                )
+                return Verdict(Decision.STOP, "EarlyStopped", message)
+        return GO_ON

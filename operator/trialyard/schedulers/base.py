@@ -1,0 +1,95 @@
+"""The interface of a tuning rule.
+
+A rule keeps indexes for speed, but all that it knows stands in its trials' `status.rungs`,
+so `adopt` rebuilds it after a restart. It changes nothing else in a status.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from trialyard.api.base import Params
+from trialyard.api.status import Step, TrialGroupStatus, TrialPhase
+
+Mode = Literal["max", "min"]
+SUSPENDED = "Suspended"
+
+
+@dataclass(eq=False)
+class Entrant:
+    """A trial, as a rule sees it."""
+
+    name: str
+    index: int
+    status: TrialGroupStatus
+
+    @property
+    def paused_by_rule(self) -> bool:
+        return self.status.phase is TrialPhase.PAUSED and self.status.reason != SUSPENDED
+
+
+class Decision(StrEnum):
+    CONTINUE = "continue"
+    STOP = "stop"
+    PAUSE = "pause"
+    PROMOTE = "promote"
+    EXPLOIT = "exploit"
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    decision: Decision
+    reason: str = ""
+    message: str = ""
+    donor: Entrant | None = None
+    params: Params | None = None
+
+
+GO_ON = Verdict(Decision.CONTINUE)
+
+
+def rank_key(value: float | None, mode: Mode) -> float:
+    """Lower is better, and what is not finite comes last."""
+    if value is None or not math.isfinite(value):
+        return math.inf
+    return -value if mode == "max" else value
+
+
+def show(value: float | None) -> str:
+    return "not finite" if value is None else f"{value:.6g}"
+
+
+class Scheduler:
+    """On its own this is FIFO: every trial runs to its end."""
+
+    # A decision may pause or replace the trial, so it needs a checkpoint of the step.
+    needs_checkpoints = False
+    # All trials advance together, so they take turns where they do not all fit.
+    is_population = False
+
+    def adopt(self, trial: Entrant) -> None:
+        """Takes in a new or stored trial, once."""
+
+    def moved(self, trial: Entrant) -> None:
+        """The trial's phase has changed."""
+
+    def next_decision(self, trial: Entrant) -> Step | None:
+        """The first report at or past this step is to be judged."""
+        return None
+
+    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
+        """Enters the report and decides. It is `late` where the program has trained on meanwhile."""
+        return GO_ON
+
+    def promotable(self) -> int:
+        """How many paused trials free room would resume, ahead of new ones."""
+        return 0
+
+    def promote(self) -> Entrant | None:
+        """Picks the next of them, which the caller resumes."""
+        return None
+
+    def settle(self) -> list[tuple[Entrant, Verdict]]:
+        """Decides on paused trials, when nothing runs, waits or is left to draw or promote."""
+        return []

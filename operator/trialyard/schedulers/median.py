@@ -1,0 +1,51 @@
+"""The median rule: stop a trial whose best value is worse than the median of the others' running means."""
+
+from bisect import bisect_left
+
+from trialyard.api.status import Step
+from trialyard.api.tuningjob import MedianSpec
+from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict, rank_key, show
+from trialyard.schedulers.rungs import Entry, Ladder
+
+_NO_END = 2**40
+# Checks come at every step at first and then about 6% apart, so that a trial stores few rungs.
+_SPACING = 16
+
+
+class MedianRule(Ladder):
+    def __init__(self, spec: MedianSpec, mode: Mode, max_steps: int | None) -> None:
+        steps, step = [], max(1, spec.grace_steps)
+        while step < (max_steps or _NO_END):
+            steps.append(step)
+            step += max(1, step // _SPACING)
+        super().__init__(steps, mode, max_steps)
+        self._min_trials = spec.min_trials
+
+    def entry(self, trial: Entrant, level: int) -> Entry:
+        keys = self._keys(trial, level)
+        return sum(key / len(keys) for key in keys), trial.index
+
+    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
+        for level in self.climb(trial, step, value):
+            others = len(self.entries[level]) - 1
+            if self.is_last(step) or others < max(1, self._min_trials):
+                continue
+            median = self._median_of_others(trial, level)
+            if value is None or min(self._keys(trial, level)) > median:
+                shown = -median if self.mode == "max" else median
+                message = (
+                    f"at step {self.steps[level]} its value was {show(value)}, and it has not reached "
+                    f"{show(shown)}, the median of {others} other trials' running means"
+                )
+                return Verdict(Decision.STOP, "EarlyStopped", message)
+        return GO_ON
+
+    def _keys(self, trial: Entrant, level: int) -> list[float]:
+        return [rank_key(rung.value, self.mode) for rung in trial.status.rungs[: level + 1]]
+
+    def _median_of_others(self, trial: Entrant, level: int) -> float:
+        entries = self.entries[level]
+        own = bisect_left(entries, self.entry(trial, level))
+        others = len(entries) - 1
+        low, high = (entries[at + (at >= own)][0] for at in ((others - 1) // 2, others // 2))
+        return low / 2 + high / 2

@@ -1,0 +1,99 @@
+"""Population based training: the weakest members take over from the strongest, and explore."""
+
+import math
+import random
+from bisect import bisect_left, insort
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from itertools import islice
+
+from trialyard.api.base import Params
+from trialyard.api.status import Rung, Step
+from trialyard.api.tuningjob import PbtSpec
+from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Scheduler, Verdict, rank_key, show
+from trialyard.schedulers.rungs import Entry
+
+Explore = Callable[[Params, random.Random], Params]
+
+
+class Pbt(Scheduler):
+    """A member's one rung is its latest interval, and its score there."""
+
+    needs_checkpoints = True
+    is_population = True
+
+    def __init__(self, spec: PbtSpec, mode: Mode, max_steps: int, seed: int, explore: Explore) -> None:
+        self._spec = spec
+        self._mode: Mode = mode
+        self._max_steps = max_steps
+        self._seed = seed
+        self._explore = explore
+        # As a fraction, since 0.07 * 100 rounds up to 8 in floats.
+        self._quantile = Fraction(str(spec.quantile))
+        self._members: dict[int, Entrant] = {}
+        self._scores: dict[int, Entry] = {}
+        self._ranking: list[Entry] = []
+
+    def adopt(self, trial: Entrant) -> None:
+        self.moved(trial)
+
+    def moved(self, trial: Entrant) -> None:
+        if score := self._scores.pop(trial.index, None):
+            del self._ranking[bisect_left(self._ranking, score)]
+            del self._members[trial.index]
+        if trial.status.rungs and not trial.status.phase.ended:
+            score = rank_key(trial.status.rungs[-1].value, self._mode), trial.index
+            self._members[trial.index], self._scores[trial.index] = trial, score
+            insort(self._ranking, score)
+
+    def next_decision(self, trial: Entrant) -> Step | None:
+        due = (self._intervals_done(trial) + 1) * self._spec.interval
+        return due if due < self._max_steps else None
+
+    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
+        self._score(trial, step, value)
+        if late or step >= self._max_steps:
+            return GO_ON
+        if self._spec.synchronous:
+            return Verdict(Decision.PAUSE, "AtBarrier", f"waiting for the other members to reach step {step}")
+        return self._exploit_if_weak(trial, self._ranking)
+
+    def settle(self) -> list[tuple[Entrant, Verdict]]:
+        """The barrier. It waits for no member that has ended, and lets stragglers catch up first."""
+        paused = [member for member in self._members.values() if member.paused_by_rule]
+        behind = min(map(self._intervals_done, paused), default=0)
+        cohort = [member for member in paused if self._intervals_done(member) == behind]
+        ranking = sorted(self._scores[member.index] for member in cohort)
+        return [(member, self._exploit_if_weak(member, ranking)) for member in cohort]
+
+    def _intervals_done(self, trial: Entrant) -> int:
+        return int(trial.status.rungs[-1].step // self._spec.interval) if trial.status.rungs else 0
+
+    def _score(self, trial: Entrant, step: Step, value: float | None) -> None:
+        trial.status.rungs = [Rung(step=step, value=value)]
+        self.moved(trial)
+
+    def _exploit_if_weak(self, trial: Entrant, ranking: Sequence[Entry]) -> Verdict:
+        score, rung = self._scores[trial.index], trial.status.rungs[-1]
+        share = min(math.ceil(self._quantile * len(ranking)), len(ranking) // 2)
+        if bisect_left(ranking, score) < len(ranking) - share and rung.value is not None:
+            return GO_ON
+        stronger = (self._members[index] for key, index in ranking[: len(ranking) - share] if key < score[0])
+        donors = list(islice(filter(self._can_give, stronger), share))
+        if not donors:
+            return GO_ON
+        rng = random.Random(f"{self._seed}/{trial.index}/{trial.status.exploits}/{rung.step}")
+        donor = rng.choice(donors)
+        assert donor.status.checkpoint and donor.status.params is not None
+        donor_value = donor.status.rungs[-1].value
+        self._score(trial, donor.status.checkpoint.step, donor_value)
+        message = f"at step {rung.step} its value was {show(rung.value)}; it takes over from {donor.name} ({show(donor_value)})"
+        return Verdict(Decision.EXPLOIT, "Exploit", message, donor, self._explore(donor.status.params, rng))
+
+    def _can_give(self, member: Entrant) -> bool:
+        """It needs a checkpoint of its own, made under its present parameters, with steps left to train."""
+        checkpoint, lineage = member.status.checkpoint, member.status.lineage
+        return (
+            checkpoint is not None
+            and (lineage[-1].step if lineage else -1) < checkpoint.step < self._max_steps
+        )
