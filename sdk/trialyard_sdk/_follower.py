@@ -1,0 +1,108 @@
+"""A rank other than 0. It does as rank 0 says, so all agree on the step even with no operator there."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from trialyard_sdk import _checkpoints
+from trialyard_sdk._connection import backoff
+from trialyard_sdk._environment import export, path_variable, variable
+from trialyard_sdk._errors import TrialError, describe
+from trialyard_sdk._peers import PATIENCE_SECONDS, Wire, meeting_point, pass_on, release
+from trialyard_sdk._protocol import read_assignment
+from trialyard_sdk._signals import Termination
+from trialyard_sdk._trial import Save, Trial
+
+_CONNECT_SECONDS = 5
+
+
+def _dial(host: str, port: int) -> Wire:
+    failures, deadline = 0, time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            connection = socket.create_connection((host, port), _CONNECT_SECONDS)
+        except OSError as error:
+            if time.monotonic() > deadline:
+                raise TrialError(f"cannot reach rank 0 at {host}:{port}: {error}") from None
+            time.sleep(backoff(failures) / 4)
+            failures += 1
+        else:
+            connection.settimeout(None)
+            return Wire(connection)
+
+
+class Follower:
+    """Both the session and the reporter of its one trial."""
+
+    def __init__(self) -> None:
+        self._termination = Termination()
+        self._stopped = self._told_interrupted = False
+        host, port = meeting_point()
+        pass_on(host, port)
+        with self._termination.interruptible():
+            self._wire = _dial(host, port)
+            self._wire.send({"key": variable("PEER_KEY") or ""})
+            message = self._wire.receive()
+            self._termination.on_request = lambda: self._wire.send({"leaving": True})
+        if message is None:
+            raise TrialError(f"rank 0 at {host}:{port} ended, or belongs to another trial")
+        assigned = message.get("action") == "train"
+        self._assignment = read_assignment(message, path_variable("STORAGE_DIR")) if assigned else None
+
+    @property
+    def interrupted(self) -> bool:
+        return self._told_interrupted or self._termination.requested
+
+    def first(self, reusable: bool) -> bool:
+        return self._assignment is not None
+
+    def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
+        assert self._assignment is not None
+        export(self._assignment)
+        return Trial(self._assignment, self, defaults)
+
+    def finish(self, error: TrialError | None, reusable: bool) -> bool:
+        self._wire.hang_up()
+        return False
+
+    def close(self) -> None:
+        self._termination.uninstall()
+
+    def release(self) -> None:
+        self._termination.uninstall()
+        release(self._wire.socket)
+
+    def should_stop(self) -> bool:
+        return self._stopped
+
+    def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None:
+        while not self._stopped:
+            message = self._wire.receive()
+            if message is None:
+                if not self._termination.requested:
+                    raise TrialError(f"rank 0 ended before it reported step {step}")
+                self._stopped = True
+            elif message["step"] != step:
+                raise TrialError(
+                    f"this process reports step {step} where rank 0 reports {message['step']}: "
+                    "all of a trial's processes must make the same reports"
+                )
+            elif "save" in message:
+                self._save(message["save"], save)
+            else:
+                self._stopped, self._told_interrupted = message["stop"], message["interrupted"]
+                return
+
+    def _save(self, name: str, save: Save | None) -> None:
+        assert self._assignment is not None and self._assignment.checkpoint_dir is not None
+        try:
+            if save:
+                _checkpoints.fill(self._assignment.checkpoint_dir / name, save)
+        except Exception as error:
+            failure = describe(error)
+            self._wire.send({"saved": True, "error": str(failure), "reason": failure.reason})
+            raise
+        self._wire.send({"saved": True})

@@ -1,0 +1,129 @@
+"""Rank 0's session: it takes trials from the operator, and says how each ended."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from trialyard_sdk._checkpoints import Sweeper, writing_to
+from trialyard_sdk._connection import Connection, Refused, Unavailable, backoff
+from trialyard_sdk._environment import export, path_variable, seconds_variable
+from trialyard_sdk._errors import TrialError, warn
+from trialyard_sdk._output import Output
+from trialyard_sdk._peers import Peers
+from trialyard_sdk._protocol import Json, next_request, read_assignment, with_reports
+from trialyard_sdk._signals import Terminated, Termination
+from trialyard_sdk._trial import Trial
+from trialyard_sdk._turn import Turn
+from trialyard_sdk._uplink import Uplink
+
+_CONNECT_SECONDS = 60.0
+# After SIGTERM: less than the 30 s that the kubelet and torchrun allow by default.
+_PARTING_SECONDS = 20.0
+_LONGEST_MESSAGE = 1000
+
+
+class Leader:
+    def __init__(self) -> None:
+        self._connection = Connection()
+        self._termination = Termination()
+        self._uplink = Uplink()
+        self._sweeper = Sweeper()
+        self._output = Output()
+        with self._termination.interruptible():
+            self._peers = Peers()
+        self._message: Json = {}
+        self._turn: Turn | None = None
+
+    @property
+    def interrupted(self) -> bool:
+        return self._turn.interrupted if self._turn else self._termination.requested
+
+    def first(self, reusable: bool) -> bool:
+        patience = seconds_variable("CONNECT_SECONDS", _CONNECT_SECONDS)
+        with self._termination.interruptible():
+            return self._ask(reusable and not self._peers.expected, None, patience)
+
+    def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
+        assignment = read_assignment(self._message, path_variable("STORAGE_DIR"))
+        self._turn = Turn(assignment, self._uplink, self._peers, self._sweeper, self._termination)
+        export(assignment)
+        if assignment.trial_dir:
+            with writing_to(assignment.trial_dir):
+                assignment.trial_dir.mkdir(parents=True, exist_ok=True)
+        self._output.begin(assignment.trial, assignment.attempt, assignment.log_file)
+        if assignment.restore_dir and not assignment.restore_dir.is_dir():
+            raise TrialError(
+                f"the checkpoint {assignment.restore_dir} is missing: it was removed, "
+                "or the claim is not one volume shared by all nodes",
+                "StorageError",
+            )
+        return Trial(assignment, self._turn, defaults)
+
+    def finish(self, error: TrialError | None, reusable: bool) -> bool:
+        """Ends the turn and takes the next in one request. False if there is none."""
+        turn = self._turn
+        if turn is None:
+            return False
+        # Read once: a SIGTERM from here on finds the trial's work done.
+        interrupted = turn.interrupted
+        self._peers.close(wait_for_late=not (error or interrupted))
+        if turn.line.outbox.thinned:
+            warn(f"{turn.line.outbox.thinned} reports were left out while the operator was away")
+        ending = {
+            **turn.assignment.identity,
+            "error": None if error is None or interrupted else _wire_error(error),
+            "interrupted": interrupted,
+            "logTail": self._output.end(turn.assignment.trial),
+        }
+        reusable = reusable and not (error or interrupted or self._peers.expected)
+        try:
+            with self._termination.interruptible():
+                finished = with_reports(ending, self._uplink.close(turn.line, math.inf))
+                return self._ask(reusable, finished, math.inf) and reusable
+        except Terminated:
+            # The request above may not have arrived. This one is answered at once.
+            finished = with_reports(ending, self._uplink.close(turn.line, _PARTING_SECONDS))
+            self._ask(False, finished, _PARTING_SECONDS)
+            return False
+
+    def close(self) -> None:
+        self._output.close()
+        self._termination.uninstall()
+
+    def release(self) -> None:
+        self._termination.uninstall()
+        self._peers.release()
+
+    def _ask(self, reusable: bool, finished: bytes | None, patience: float) -> bool:
+        message = self._post(next_request(reusable, finished), patience)
+        while message.get("action") == "wait" and (reusable or finished is None):
+            message = self._post(next_request(reusable, None), math.inf)
+        self._message = message
+        if reusable or finished is None:
+            self._peers.publish(message)
+        return message.get("action") == "train"
+
+    def _post(self, body: bytes, patience: float) -> Json:
+        url, failures, deadline = self._connection.url, 0, time.monotonic() + patience
+        while True:
+            try:
+                return self._connection.post("/v1/next", body)
+            except Refused as refusal:
+                raise TrialError(f"the operator at {url} refused this process: {refusal}") from None
+            except Unavailable as error:
+                problem = f"cannot reach the operator at {url}: {error}"
+            if time.monotonic() >= deadline:
+                raise TrialError(f"{problem}. Check that it runs, and that no NetworkPolicy is in the way")
+            if not failures:
+                warn(f"{problem}; trying again")
+            time.sleep(backoff(failures))
+            failures += 1
+
+
+def _wire_error(error: TrialError) -> Json:
+    # A file name that is not UTF-8 leaves lone surrogates in a message, which JSON readers refuse.
+    message = str(error)[:_LONGEST_MESSAGE].encode(errors="replace").decode()
+    return {"reason": error.reason, "message": message}

@@ -1,0 +1,201 @@
+"""Rank 0's side of the link between a trial's processes: lines of JSON over TCP.
+
+It sends each follower the assignment, and for each report an order to save, if one is due, and a verdict.
+"""
+
+from __future__ import annotations
+
+import hmac
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from trialyard_sdk._connection import backoff
+from trialyard_sdk._environment import all_in_one_pod, set_variable, variable, world_size
+from trialyard_sdk._errors import TrialError, warn
+from trialyard_sdk._protocol import LARGEST_BODY, Json, encode
+
+# As long as torch.distributed waits for a rank.
+PATIENCE_SECONDS = 1800.0
+_NOTICE_SECONDS = 30.0
+_HELLO_SECONDS = 10.0
+_LOOPBACK = "127.0.0.1"
+# Left for child processes: Lightning's children find the first process by it.
+_ADDRESS = "SDK_PEER_ADDRESS"
+
+
+class Wire:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        self.socket = connection
+        self._lines = connection.makefile("rb")
+
+    def send(self, message: Json) -> None:
+        with suppress(OSError):  # The reading side notices that the peer has gone.
+            self.socket.sendall(encode(message) + b"\n")
+
+    def receive(self) -> Json | None:
+        """None once the peer has gone."""
+        try:
+            message = json.loads(self._lines.readline(LARGEST_BODY))
+        except (OSError, ValueError, RecursionError):
+            return None
+        return message if isinstance(message, dict) else None
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
+
+
+def release(connection: socket.socket) -> None:
+    """Closes a forked child's copy, which would keep the parent's connection open after its death."""
+    with suppress(OSError):
+        os.close(connection.detach())
+
+
+def meeting_point() -> tuple[str, int]:
+    inherited = variable(_ADDRESS)
+    if inherited:
+        host, _, port = inherited.rpartition(":")
+        return host, int(port)
+    if not variable("PEER_PORT"):
+        raise TrialError("the trial has several processes, but TRIALYARD_PEER_PORT is not set")
+    return _LOOPBACK if all_in_one_pod() else os.environ["MASTER_ADDR"], int(variable("PEER_PORT") or 0)
+
+
+def pass_on(host: str, port: int) -> None:
+    set_variable(_ADDRESS, f"{host}:{port}")
+
+
+def _listen() -> socket.socket:
+    set_variable(_ADDRESS, None)
+    # A lone process listens too, since it may yet start others.
+    host, port = meeting_point() if world_size() > 1 else (_LOOPBACK, 0)
+    failures, deadline = 0, time.monotonic() + 2 * _NOTICE_SECONDS
+    while True:
+        try:
+            family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+            server = socket.create_server(address, family=family, backlog=1024)
+        except OSError as error:
+            # A new pod's name takes a moment to appear in DNS.
+            if time.monotonic() > deadline:
+                raise TrialError(f"cannot listen for the other ranks on {host}:{port}: {error}") from None
+            time.sleep(backoff(failures))
+            failures += 1
+        else:
+            pass_on(host, server.getsockname()[1])
+            return server
+
+
+class Peer:
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+        self.saved = False
+        self.gone = False
+        self.failure: TrialError | None = None
+
+
+class Peers:
+    def __init__(self) -> None:
+        if not variable("PEER_KEY"):
+            set_variable("PEER_KEY", os.urandom(16).hex())
+        self._key = (variable("PEER_KEY") or "").encode()
+        self._changed = threading.Condition()
+        self._assignment: Json | None = None
+        self.joined: tuple[Peer, ...] = ()
+        #: Those that got SIGTERM.
+        self.leaving: frozenset[Peer] = frozenset()
+        self._server = _listen()
+        threading.Thread(target=self._accept_forever, name="trialyard-peers", daemon=True).start()
+
+    @property
+    def expected(self) -> int:
+        return max(world_size() - 1, len(self.joined))
+
+    def publish(self, assignment: Json) -> None:
+        with self._changed:
+            self._assignment = assignment
+            self._changed.notify_all()
+
+    def gather(self) -> None:
+        expected = self.expected
+        if len(self.joined) < expected:
+            self._wait(lambda: len(self.joined) >= expected, "call run or current")
+
+    def order_save(self, step: float, name: str) -> None:
+        for peer in self.joined:
+            peer.saved = False
+            peer.wire.send({"step": step, "save": name})
+
+    def await_saves(self) -> None:
+        peers = self.joined
+        self._wait(lambda: all(peer.saved or peer.gone for peer in peers), "call report at every step")
+        for peer in peers:
+            if peer.failure or not peer.saved:
+                raise peer.failure or TrialError("another of the trial's processes ended before it saved")
+
+    def send_verdict(self, step: float, stop: bool, interrupted: bool, leaving: frozenset[Peer]) -> None:
+        for peer in self.joined:
+            peer.wire.send({"step": step, "stop": stop or peer in leaving, "interrupted": interrupted})
+
+    def close(self, wait_for_late: bool) -> None:
+        """A follower that has yet to fetch the assignment would otherwise find nobody."""
+        if wait_for_late:
+            with self._changed:
+                self._changed.wait_for(lambda: len(self.joined) >= self.expected, _NOTICE_SECONDS)
+        for peer in self.joined:
+            peer.wire.hang_up()
+
+    def release(self) -> None:
+        for connection in (self._server, *(peer.wire.socket for peer in self.joined)):
+            release(connection)
+
+    def _wait(self, done: Callable[[], bool], duty: str) -> None:
+        advice = f"each of the trial's {self.expected + 1} processes must {duty}"
+        with self._changed:
+            if not self._changed.wait_for(done, _NOTICE_SECONDS):
+                warn(f"waiting for the other ranks: {advice}")
+                if not self._changed.wait_for(done, PATIENCE_SECONDS):
+                    raise TrialError(f"gave up waiting for the other ranks: {advice}")
+
+    def _accept_forever(self) -> None:
+        while True:
+            try:
+                connection, _ = self._server.accept()
+            except ConnectionError:
+                continue
+            threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        connection.settimeout(_HELLO_SECONDS)
+        wire = Wire(connection)
+        key = str((wire.receive() or {}).get("key", ""))
+        if not hmac.compare_digest(key.encode(errors="replace"), self._key):
+            connection.close()
+            return
+        connection.settimeout(None)
+        peer = Peer(wire)
+        with self._changed:
+            self._changed.wait_for(lambda: self._assignment is not None)
+            wire.send(self._assignment or {})
+            self.joined += (peer,)
+            self._changed.notify_all()
+        while not peer.gone:
+            self._note(peer, wire.receive())
+
+    def _note(self, peer: Peer, message: Json | None) -> None:
+        with self._changed:
+            if message is None:
+                peer.gone = True
+            elif message.get("leaving"):
+                self.leaving |= {peer}
+            elif message.get("saved"):
+                peer.saved = True
+                if message.get("error"):
+                    peer.failure = TrialError(message["error"], message["reason"])
+            self._changed.notify_all()
