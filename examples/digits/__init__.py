@@ -1,0 +1,1 @@
+"""A small neural network on scikit-learn's handwritten digits."""

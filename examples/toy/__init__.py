@@ -1,0 +1,1 @@
+"""The two-parameter problem of the PBT paper."""

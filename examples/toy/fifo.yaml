@@ -1,0 +1,25 @@
+# The two members of pbt.yaml, left alone. Each ends at 0.39.
+apiVersion: trialyard.dev/v1
+kind: TuningJob
+metadata: {name: toy-fifo}
+spec:
+  objective: {metric: q, mode: max}
+  parameters:
+    - {name: h0, type: float, min: 0, max: 1}
+    - {name: h1, type: float, min: 0, max: 1}
+  search:
+    seed: 7
+    startWith: [{h0: 1, h1: 0}, {h0: 0, h1: 1}]
+  maxTrials: 2
+  maxSteps: 100
+  trialTemplate:
+    image: trialyard-examples:0.1.0
+    command: [python, -m, examples.toy.train]
+    bundles: [{cpu: 100m, memory: 128Mi}]
+    # What the `restricted` pod security profile asks for.
+    podTemplate:
+      spec:
+        securityContext: {runAsNonRoot: true, runAsUser: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+        containers:
+          - name: trial
+            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
