@@ -1,1 +1,30 @@
-"""Parameter spaces, and the algorithms that draw from them."""
+"""Parameter spaces, and the algorithms that draw points from them."""
+
+from trialyard.api.fields import MAX_TRIALS
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.search.base import Observation, Search, SpaceError
+from trialyard.search.grid import GridSearch
+from trialyard.search.random_search import RandomSearch
+from trialyard.search.space import Space
+from trialyard.search.starts import starting_points
+from trialyard.search.tpe import TpeSearch
+
+__all__ = ["Observation", "Search", "SpaceError", "make_search"]
+
+
+def make_search(spec: TuningJobSpec, seed: int) -> Search:
+    space = Space(spec.parameters)
+    starts = starting_points(space, spec.search.start_with, seed)
+    match spec.search.algorithm:
+        case "random":
+            return RandomSearch(space, starts, seed)
+        case "tpe":
+            return TpeSearch(space, starts, seed, maximize=spec.objective.mode == "max")
+        case "grid":
+            grid = GridSearch(space, starts)
+            if spec.max_trials is None and (grid.size or 0) > MAX_TRIALS:
+                raise SpaceError(
+                    f"the grid has more points than the limit of {MAX_TRIALS:,} trials a job; "
+                    "make it coarser, or set maxTrials"
+                )
+            return grid

@@ -1,0 +1,171 @@
+"""The values that one parameter can take."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from random import Random
+
+from trialyard.api.base import Scalar
+from trialyard.api.tuningjob import Parameter
+from trialyard.search.base import SpaceError
+
+# A range is cut into at least a million values: fine enough to tune, short enough to read.
+_DIGITS = 6
+
+ValueKey = tuple[bool, Scalar]
+
+
+def value_key(value: Scalar) -> ValueKey:
+    """Tells true from 1, as Python does not, but not 1 from 1.0, as stored JSON does not."""
+    return isinstance(value, bool), value
+
+
+def _as_typed(number: float) -> Fraction:
+    """0.1 as one tenth, not as the nearest binary fraction."""
+    return Fraction(str(number))
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """Maps a range to [0, 1] so that equal distances are equally likely."""
+
+    low: float
+    high: float
+    log: bool
+
+    def at(self, share: float) -> float:
+        low, high = self._warp(self.low), self._warp(self.high)
+        warped = min(max(low * (1 - share) + high * share, low), high)
+        return math.exp(warped) if self.log else warped
+
+    def share_of(self, value: float) -> float:
+        low, high, warped = (self._warp(x) / 2 for x in (self.low, self.high, value))  # halves never overflow
+        return min(max((warped - low) / (high - low), 0.0), 1.0) if high > low else 0.5
+
+    def _warp(self, value: float) -> float:
+        return math.log(value) if self.log else value
+
+
+class Choice:
+    def __init__(self, values: list[Scalar]) -> None:
+        distinct: dict[ValueKey, Scalar] = {}
+        for value in values:
+            distinct.setdefault(value_key(value), value)
+        self.values = list(distinct.values())
+        self._positions = {key: position for position, key in enumerate(distinct)}
+        self.size = len(self.values)
+        self.highest_chance = 1 / self.size
+
+    def value(self, position: int) -> Scalar:
+        return self.values[position]
+
+    def position(self, value: Scalar) -> int | None:
+        return self._positions.get(value_key(value))
+
+    def sample(self, rng: Random) -> Scalar:
+        return self.values[int(rng.random() * self.size)]
+
+    def admit(self, value: Scalar) -> Scalar | None:
+        """The value with the type that it has in this axis, or None if it lies outside."""
+        position = self.position(value)
+        return None if position is None else self.values[position]
+
+    def ordered(self) -> list[Scalar] | None:
+        """The values from low to high, if they are all numbers."""
+        if any(isinstance(value, bool | str) for value in self.values):
+            return None
+        return sorted(self.values, key=float)
+
+
+class Lattice:
+    """`low`, `low + step`, ... up to `high`, in exact arithmetic."""
+
+    def __init__(self, low: float, high: float, step: float, *, log: bool, whole: bool) -> None:
+        self._low, self._high, self._step = _as_typed(low), _as_typed(high), _as_typed(step)
+        self._whole = whole
+        self.size = (self._high - self._low) // self._step + 1
+        # Each value owns the half step on either side of it, so that the ends are not slighted.
+        bottom = max(low - step / 2, low / 2) if log else low - step / 2
+        self.scale = Scale(bottom, self.value(self.size - 1) + step / 2, log)
+        self.highest_chance = self.scale.share_of(low + step / 2) if log else 1 / self.size
+
+    def value(self, position: int) -> float:
+        if self._whole:
+            return self._low.numerator + position * self._step.numerator
+        return float(self._low + position * self._step)
+
+    def position(self, value: Scalar) -> int | None:
+        if isinstance(value, bool | str) or not math.isfinite(value):
+            return None
+        position = self.nearest_position(value)
+        return position if self.value(position) == value else None
+
+    def nearest_position(self, number: float) -> int:
+        number = min(max(number, self.scale.low), self.scale.high)
+        return min(max(round((_as_typed(number) - self._low) / self._step), 0), self.size - 1)
+
+    def nearest(self, number: float) -> float:
+        return self.value(self.nearest_position(number))
+
+    def sample(self, rng: Random) -> float:
+        if self.scale.log:
+            return self.nearest(self.scale.at(rng.random()))
+        return self.value(min(int(rng.random() * self.size), self.size - 1))
+
+    def admit(self, value: Scalar) -> Scalar | None:
+        if isinstance(value, bool | str) or not math.isfinite(value):
+            return None
+        if not self._low <= _as_typed(value) <= self._high or (self._whole and value != int(value)):
+            return None
+        return int(value) if self._whole else float(value)
+
+
+class Interval:
+    size = None
+    highest_chance = 0.0
+
+    def __init__(self, low: float, high: float, *, log: bool) -> None:
+        self.scale = Scale(low, high, log)
+
+    def nearest(self, number: float) -> float:
+        low, high = self.scale.low, self.scale.high
+        number = min(max(number, low), high)
+        extent = min(high - low, number if self.scale.log else max(abs(low), abs(high)))
+        rounded = round(number, _DIGITS - math.floor(math.log10(extent)))
+        return min(max(rounded, low), high) + 0.0  # adding zero turns -0.0 into 0.0
+
+    def sample(self, rng: Random) -> float:
+        return self.nearest(self.scale.at(rng.random()))
+
+    def admit(self, value: Scalar) -> Scalar | None:
+        if isinstance(value, bool | str) or not self.scale.low <= value <= self.scale.high:
+            return None
+        return float(value)
+
+
+Axis = Choice | Lattice | Interval
+
+
+def axis_of(parameter: Parameter) -> Axis:
+    def refuse(cause: str) -> SpaceError:
+        return SpaceError(f"parameter {parameter.name}: {cause}")
+
+    if parameter.type == "choice":
+        if not parameter.values:
+            raise refuse("a choice needs values")
+        return Choice(parameter.values)
+
+    low, high, step, whole = parameter.min, parameter.max, parameter.step, parameter.type == "int"
+    if low is None or high is None or not low <= high:
+        raise refuse("it needs min and max, with min no higher than max")
+    if step is not None and not step > 0:
+        raise refuse("step must be above 0")
+    if not all(abs(number) < 1e300 for number in (low, high, step or 1)):
+        raise refuse("min, max and step must be below 1e300 in size")
+    if parameter.log and low < 1e-300:
+        raise refuse("with log, min must be above 0")
+    if whole and any(number != int(number) for number in (low, high, step or 1)):
+        raise refuse("min, max and step of an int must be whole numbers")
+    if whole or step is not None or low == high:
+        return Lattice(low, high, step or 1, log=parameter.log, whole=whole)
+    return Interval(float(low), float(high), log=parameter.log)

@@ -1,0 +1,36 @@
+"""The one interface of every search algorithm."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from trialyard.api.base import Params
+from trialyard.api.status import Step, TrialPhase
+
+
+class SpaceError(ValueError):
+    """The parameters or the search cannot work; the message is for the user."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """Where one trial stands."""
+
+    index: int
+    params: Params
+    phase: TrialPhase
+    step: Step | None = None
+    value: float | None = None
+
+
+class Search(Protocol):
+    size: int | None
+    """How many distinct points there are, `startWith` included; None if they never run out."""
+    adaptive: bool
+    """If not, `draw` is a quick function of the seed and the index, and ignores `news`."""
+
+    def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
+        """The parameters of trial `index`, which is below `size`.
+
+        `news` holds the trials that changed since the last call; on the first call, all of them.
+        """

@@ -1,0 +1,30 @@
+"""Grid search: every point once, in order."""
+
+from collections.abc import Sequence
+
+from trialyard.api.base import Params
+from trialyard.search.axes import Interval
+from trialyard.search.base import Observation, SpaceError
+from trialyard.search.space import Space
+from trialyard.search.starts import size_with
+
+
+class GridSearch:
+    adaptive = False
+
+    def __init__(self, space: Space, starts: Sequence[Params]) -> None:
+        for dimension in space.dimensions.values():
+            if isinstance(dimension.axis, Interval):
+                raise SpaceError(f"parameter {dimension.name}: a grid needs a step for it, or a choice")
+        self.size = size_with(space, starts)
+        self._space = space
+        self._starts = starts
+        self._ranks_started = sorted(rank for point in starts if (rank := space.rank(point)) is not None)
+
+    def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
+        if index < len(self._starts):
+            return dict(self._starts[index])
+        rank = index - len(self._starts)
+        for started in self._ranks_started:
+            rank += started <= rank
+        return self._space.point(rank)

@@ -1,0 +1,185 @@
+"""A job's parameters taken together: which are active, and how many points they make."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from trialyard.api.base import Params, Scalar
+from trialyard.api.tuningjob import Parameter
+from trialyard.search.axes import Axis, Choice, Interval, ValueKey, axis_of, value_key
+from trialyard.search.base import SpaceError
+
+PointKey = frozenset[tuple[str, ValueKey]]
+
+
+def point_key(params: Params) -> PointKey:
+    return frozenset((name, value_key(value)) for name, value in params.items())
+
+
+@dataclass(eq=False)
+class Dimension:
+    name: str
+    axis: Axis
+    mutable: bool
+    parent: "Dimension | None" = None
+    # The parent's values under which this one is active.
+    needs: list[Scalar] = field(default_factory=list)
+    # For each position on this axis that activates others: those others.
+    children: dict[int, list["Dimension"]] = field(default_factory=dict)
+    # The points that it makes with all that depends on it; None if endless.
+    size: int | None = None
+
+    def activates(self, value: Scalar) -> list["Dimension"]:
+        if not self.children or isinstance(self.axis, Interval):
+            return []
+        position = self.axis.position(value)
+        return [] if position is None else self.children.get(position, [])
+
+
+class Space:
+    """Conditions make the parameters a forest, whose points are counted but never listed."""
+
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        self.dimensions = {p.name: Dimension(p.name, axis_of(p), p.mutable) for p in parameters}
+        if len(self.dimensions) < len(parameters):
+            raise SpaceError("parameters: each needs a name of its own")
+        for parameter in parameters:
+            self._attach(parameter)
+        self.roots = [dimension for dimension in self.dimensions.values() if dimension.parent is None]
+        for dimension in sorted(self.dimensions.values(), key=_depth, reverse=True):
+            dimension.size = _size_with_children(dimension)
+        self.size = _joint_size(self.roots)
+
+    def build(self, choose: Callable[[Dimension], Scalar]) -> Params:
+        """A point, asking `choose` for each active parameter, a parent before its children."""
+        chosen: Params = {}
+        active = list(self.roots)
+        for dimension in active:
+            chosen[dimension.name] = value = choose(dimension)
+            active += dimension.activates(value)
+        return self._in_order(chosen)
+
+    def sample(self, rng: Random, fixed: Params | None = None) -> Params:
+        given = fixed or {}
+        return self.build(lambda d: given[d.name] if d.name in given else d.axis.sample(rng))
+
+    def point(self, rank: int) -> Params:
+        """The point at `rank` of a finite space, in which the last parameter varies fastest."""
+        if self.size is None or not 0 <= rank < self.size:
+            raise IndexError(f"the space has no point {rank}")
+        chosen: Params = {}
+        pending = list(_split_rank(self.roots, rank))
+        for dimension, own_rank in pending:
+            assert not isinstance(dimension.axis, Interval)
+            position, rest = _locate(dimension, own_rank)
+            chosen[dimension.name] = dimension.axis.value(position)
+            pending += _split_rank(dimension.children.get(position, []), rest)
+        return self._in_order(chosen)
+
+    def rank(self, params: Params) -> int | None:
+        """The inverse of `point`; None if a value lies between two steps."""
+        return _joint_rank(self.roots, params)
+
+    def _in_order(self, chosen: Params) -> Params:
+        return {name: chosen[name] for name in self.dimensions if name in chosen}
+
+    def _attach(self, parameter: Parameter) -> None:
+        if parameter.when is None:
+            return
+        where, parent_name = f"parameter {parameter.name}: when", parameter.when.parameter
+        child, parent = self.dimensions[parameter.name], self.dimensions.get(parent_name)
+        if parent is None:
+            raise SpaceError(f"{where} names {parent_name}, which is not a parameter")
+        if isinstance(parent.axis, Interval):
+            raise SpaceError(f"{where} names {parent_name}, a float with no step; name a choice or an int")
+        if child is parent or child in _ancestors(parent):
+            raise SpaceError(f"{where} makes it depend on itself")
+        if not parameter.when.values:
+            raise SpaceError(f"{where} needs values")
+        child.parent = parent
+        for value in Choice(parameter.when.values).values:
+            position = parent.axis.position(value)
+            if position is None:
+                raise SpaceError(f"{where} waits for {parent_name} to be {value!r}, which it never is")
+            child.needs.append(parent.axis.value(position))
+            parent.children.setdefault(position, []).append(child)
+
+
+def sample_params(parameters: Sequence[Parameter]) -> Params:
+    """A plausible value for every parameter, inactive ones too."""
+    rng = Random(0)
+    return {parameter.name: axis_of(parameter).sample(rng) for parameter in parameters}
+
+
+def restore_types(parameters: Sequence[Parameter], params: Params) -> Params:
+    """Undo what storing did: the API server sorts the names, and gives 1.0 back as 1."""
+    restored: Params = {}
+    for parameter in parameters:
+        if (value := params.get(parameter.name)) is None:
+            continue
+        if isinstance(value, bool | str):
+            restored[parameter.name] = value
+        elif parameter.type == "choice":
+            same = (choice for choice in parameter.values or [] if value_key(choice) == value_key(value))
+            restored[parameter.name] = next(same, value)
+        else:
+            restored[parameter.name] = int(value) if parameter.type == "int" else float(value)
+    return restored | {name: value for name, value in params.items() if name not in restored}
+
+
+def _ancestors(dimension: Dimension) -> Iterator[Dimension]:
+    while dimension.parent is not None:
+        dimension = dimension.parent
+        yield dimension
+
+
+def _depth(dimension: Dimension) -> int:
+    return sum(1 for _ in _ancestors(dimension))
+
+
+def _joint_size(dimensions: Sequence[Dimension]) -> int | None:
+    sizes = [dimension.size for dimension in dimensions if dimension.size is not None]
+    return math.prod(sizes) if len(sizes) == len(dimensions) else None
+
+
+def _size_with_children(dimension: Dimension) -> int | None:
+    branches = [_joint_size(children) for children in dimension.children.values()]
+    if dimension.axis.size is None or None in branches:
+        return None
+    return dimension.axis.size + sum(size - 1 for size in branches if size)
+
+
+def _branches(dimension: Dimension) -> list[tuple[int, int]]:
+    """The positions that have children, in order, each with its number of points."""
+    return [(at, _joint_size(children) or 1) for at, children in sorted(dimension.children.items())]
+
+
+def _split_rank(dimensions: Sequence[Dimension], rank: int) -> Iterator[tuple[Dimension, int]]:
+    for dimension in reversed(dimensions):
+        rank, own_rank = divmod(rank, dimension.size or 1)
+        yield dimension, own_rank
+
+
+def _locate(dimension: Dimension, rank: int) -> tuple[int, int]:
+    """The position on the axis, and the rank among the points of the children there."""
+    for position, size in _branches(dimension):
+        if rank < position:
+            break
+        if rank < position + size:
+            return position, rank - position
+        rank -= size - 1
+    return rank, 0
+
+
+def _joint_rank(dimensions: Sequence[Dimension], params: Params) -> int | None:
+    rank = 0
+    for dimension in dimensions:
+        if isinstance(dimension.axis, Interval) or dimension.size is None:
+            return None
+        position = dimension.axis.position(params[dimension.name])
+        if position is None or (below := _joint_rank(dimension.children.get(position, []), params)) is None:
+            return None
+        before = sum(size - 1 for at, size in _branches(dimension) if at < position)
+        rank = rank * dimension.size + position + before + below
+    return rank

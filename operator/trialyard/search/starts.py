@@ -1,0 +1,64 @@
+"""`search.startWith`: the points that a search tries first."""
+
+from collections.abc import Sequence
+from random import Random
+
+from trialyard.api.base import Params
+from trialyard.search.axes import Choice, value_key
+from trialyard.search.base import SpaceError
+from trialyard.search.space import Dimension, Space, point_key
+
+_TRIES = 64
+
+
+def starting_points(space: Space, given: Sequence[Params], seed: int) -> list[Params]:
+    """The given points, with what they leave out drawn at random, and none repeated."""
+    points: dict[object, Params] = {}
+    for index, partial in enumerate(given):
+        where = f"search.startWith[{index}]"
+        fixed = _admitted(space, partial, where)
+        rng = Random(f"start/{seed}/{index}")
+        for _ in range(_TRIES):
+            point = space.sample(rng, _with_parents(space, fixed, rng, where))
+            if point_key(point) not in points:
+                points[point_key(point)] = point
+                break
+            if point.keys() == fixed.keys():
+                break
+    return list(points.values())
+
+
+def size_with(space: Space, starts: Sequence[Params]) -> int | None:
+    """A starting point between two steps is one more point."""
+    return None if space.size is None else space.size + sum(space.rank(point) is None for point in starts)
+
+
+def _admitted(space: Space, partial: Params, where: str) -> Params:
+    fixed: Params = {}
+    for name, value in partial.items():
+        if name not in space.dimensions:
+            raise SpaceError(f"{where}: {name} is not a parameter; they are {', '.join(space.dimensions)}")
+        axis = space.dimensions[name].axis
+        if (admitted := axis.admit(value)) is None:
+            allowed = "one of its values" if isinstance(axis, Choice) else "a number of its type and range"
+            raise SpaceError(f"{where}: {name} is {value!r}, which is not {allowed}")
+        fixed[name] = admitted
+    return fixed
+
+
+def _with_parents(space: Space, fixed: Params, rng: Random, where: str) -> Params:
+    """Adds the values without which the given parameters would be inactive."""
+    allowed = {name: [value] for name, value in fixed.items()}
+    for name in fixed:
+        child: Dimension = space.dimensions[name]
+        while (parent := child.parent) is not None:
+            needed = {value_key(value) for value in child.needs}
+            allowed[parent.name] = [
+                v for v in allowed.get(parent.name, child.needs) if value_key(v) in needed
+            ]
+            if not allowed[parent.name]:
+                raise SpaceError(
+                    f"{where}: {name} is set, but needs {parent.name} to be one of {child.needs}"
+                )
+            child = parent
+    return {name: Choice(allowed[name]).sample(rng) for name in space.dimensions if name in allowed}
