@@ -1,0 +1,77 @@
+"""Resources in integers: cpu in thousandths, everything else in its own unit."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from trialyard.api.units import parse_quantity
+
+CPU, MEMORY, PODS = "cpu", "memory", "pods"
+# GPUs counted in devices, whichever resources a node offers them as.
+GPU = "gpu"
+# A host port is a resource of which every node has one.
+HOST_PORT = "hostPort "
+
+Quantity = int | float | str
+Amounts = tuple[tuple[str, int], ...]
+
+# Keeps sums over a trial's pods, or a cluster's nodes, within 64 bits.
+_LARGEST = 2**50
+_BYTE_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
+
+
+@lru_cache(maxsize=4096)
+def amount_of(resource: str, quantity: Quantity) -> int:
+    scale = 1000 if resource == CPU else 1
+    return min(math.ceil(parse_quantity(quantity) * scale), _LARGEST)
+
+
+def read_amounts(quantities: Mapping[str, Quantity] | None) -> dict[str, int]:
+    return {resource: amount_of(resource, quantity) for resource, quantity in (quantities or {}).items()}
+
+
+def frozen(amounts: Mapping[str, int]) -> Amounts:
+    return tuple(sorted((resource, amount) for resource, amount in amounts.items() if amount > 0))
+
+
+def summed(parts: Iterable[Iterable[tuple[str, int]]]) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for part in parts:
+        for resource, amount in part:
+            total[resource] = total.get(resource, 0) + amount
+    return total
+
+
+def is_extended(resource: str) -> bool:
+    return "/" in resource and not resource.startswith(HOST_PORT)
+
+
+def is_shared_out(resource: str) -> bool:
+    """Whether it counts towards a share of a pool."""
+    return resource != PODS and not resource.startswith(HOST_PORT)
+
+
+def as_quantity(resource: str, amount: int) -> str:
+    return f"{amount}m" if resource == CPU else str(amount)
+
+
+def figure(resource: str, amount: float) -> str:
+    """An amount as people write it: `1.5` of cpu, `2Gi` of memory."""
+    if resource == CPU:
+        return _decimal(amount / 1000, 3)
+    if resource in (MEMORY, "ephemeral-storage") or resource.startswith("hugepages-"):
+        for suffix, unit in _BYTE_UNITS:
+            if amount >= unit:
+                # Rounded down, so that what is free never reads as enough when it is not.
+                return _decimal(math.floor(amount / unit * 100) / 100, 2) + suffix
+    return _decimal(amount, 3)
+
+
+def phrase(resource: str, amount: float) -> str:
+    if resource == PODS:
+        return "1 pod slot" if amount == 1 else f"{amount:.0f} pod slots"
+    return f"{figure(resource, amount)} {resource}"
+
+
+def _decimal(value: float, places: int) -> str:
+    return f"{value:.{places}f}".rstrip("0").rstrip(".")

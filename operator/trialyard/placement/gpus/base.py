@@ -1,0 +1,36 @@
+"""What every way of sharing a GPU boils down to: resources, each unit some part of one device."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import NamedTuple, Protocol
+
+from trialyard.api.config import GpuSharing
+
+WHOLE_RESOURCE = "nvidia.com/gpu"
+
+Labels = Mapping[str, str]
+
+
+class Offer(NamedTuple):
+    resource: str
+    # The part of a device that one unit stands for; 0 where the node does not say.
+    size: Fraction
+    sliced: bool = True
+    # The node labels that tell such a node from others with the same resource.
+    selector: tuple[tuple[str, str], ...] = ()
+
+
+class SharingMethod(Protocol):
+    def detect(self, labels: Labels, allocatable: Mapping[str, int]) -> list[Offer]:
+        """The slices that a node offers by this method."""
+
+    def declare(self, sharing: GpuSharing) -> list[Offer]:
+        """The slices that a pool's nodes will offer, for when it has none yet."""
+
+
+def whole_number(text: str | None) -> int:
+    return int(text) if text and text.isascii() and text.isdigit() else 0
+
+
+def one_of(parts: int) -> Fraction:
+    return Fraction(1, parts) if parts else Fraction(0)

@@ -1,0 +1,326 @@
+"""Who holds what on every node: everyone's pods, and bookings for pods that do not exist yet.
+
+Each change costs the same however many pods and trials there are.
+"""
+
+import itertools
+import sys
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trialyard.placement.amounts import GPU, HOST_PORT, Amounts, is_shared_out
+from trialyard.placement.grid import Grid, Ints, zeros
+from trialyard.placement.nodes import NodeTable
+from trialyard.placement.pods import PodFacts, Use
+from trialyard.placement.quota import Quotas
+from trialyard.placement.rules import Node
+from trialyard.placement.shape import Slot
+
+# GPU devices are counted in parts of this size, which every usual number of slices divides.
+DEVICE = 720_720
+NOWHERE = -1
+# A pod still there this long after its grace period is stuck, and nobody waits for its room.
+_OVERDUE_SECONDS = 30
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A pod, or a booking."""
+
+    namespace: str
+    name: str
+    facts: PodFacts
+    use: Use
+    # Rises with each trial started, so that entries can be told apart by age.
+    serial: int = 0
+    # Set while it is only a booking.
+    slot: Slot | None = None
+    overdue: bool = False
+    node: int = NOWHERE
+
+    @property
+    def booked(self) -> bool:
+        return self.slot is not None
+
+    @property
+    def requests(self) -> Amounts:
+        return self.facts.charge.requests
+
+
+@dataclass(slots=True)
+class Account:
+    """The pods of one job, or of one TrialGroup applied alone."""
+
+    entries: set[Entry] = field(default_factory=set)
+    warm: dict[Entry, None] = field(default_factory=dict)
+    # What counts towards its share: not what is warm or leaving.
+    measures: Counter[str] = field(default_factory=Counter)
+    # By node, and kept up only once somebody has asked.
+    pods_on: Ints | None = None
+    held: Grid | None = None
+
+
+@dataclass(slots=True)
+class Mark:
+    """The room taken by other owners' trials since one owner began to wait."""
+
+    serial: int
+    newer: Grid
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.nodes = NodeTable()
+        self.quotas = Quotas()
+        self.allocatable = Grid(self._unused_row)
+        self.free = Grid(self._unused_row)
+        self.held = {use: Grid(self._zero_row) for use in Use}
+        self.accounts: dict[str, Account] = {}
+        self.marks: dict[str, Mark] = {}
+        # Ordered sets. A leaving pod has the time by which it should be gone, once that is known.
+        self.warm: dict[Entry, None] = {}
+        self.leaving: dict[Entry, float | None] = {}
+        self.placeholders: dict[Entry, None] = {}
+        # Changes with the room that would be left were there no trials.
+        self.background_version = 0
+        self._pods: dict[tuple[str, str], Entry] = {}
+        self._bookings: dict[Slot, Entry] = {}
+        self._on_node: dict[int, dict[Entry, None]] = {}
+        self._claim_nodes: dict[tuple[str, str], Counter[int]] = {}
+        self._serials = itertools.count(1)
+
+    def pod(self, namespace: str, name: str) -> Entry | None:
+        return self._pods.get((namespace, name))
+
+    def on_node(self, node: int) -> list[Entry]:
+        return list(self._on_node.get(node, ()))
+
+    def claim_nodes(self, namespace: str, claim: str) -> list[int]:
+        return list(self._claim_nodes.get((namespace, claim), ()))
+
+    def put_node(self, name: str, node: Node | None) -> bool:
+        """None removes it. Returns whether anything changed, as `put_pod` does."""
+        position = self._position(name)
+        old = self.nodes.at[position]
+        if old != node:
+            # What a unit of GPU stands for can change with the node.
+            entries = [entry for entry in self.on_node(position) if entry.use is Use.TRIAL]
+            for entry in entries:
+                self._count_share(entry, -1)
+            for each, times in ((old, -1), (node, 1)):
+                for grid in (self.allocatable, self.free):
+                    grid.add(position, each.allocatable.items() if each else (), times)
+            self.nodes.put(position, node)
+            for entry in entries:
+                self._count_share(entry, 1)
+        self._vacate_if_unused(position)
+        return old != node
+
+    def put_pod(self, namespace: str, name: str, facts: PodFacts | None) -> bool:
+        """None removes it. A booking under the same name gives way."""
+        key = (sys.intern(namespace), name)
+        old = self._pods.get(key)
+        if old is None and facts is None:
+            return False
+        if old is not None:
+            if old.facts == facts and not old.booked:
+                return False
+            self._leave(self._pods.pop(key))
+        if facts is not None:
+            entry = self._pods[key] = Entry(*key, facts, facts.use)
+            if facts.use is Use.TRIAL:
+                self._carry_over(entry, old)
+            self._enter(entry)
+        return True
+
+    def book(self, slot: Slot, namespace: str, facts: PodFacts) -> None:
+        entry = self._bookings[slot] = Entry(namespace, "", facts, Use.TRIAL, next(self._serials), slot)
+        self._enter(entry)
+
+    def name_booking(self, slot: Slot, namespace: str, name: str) -> None:
+        if (namespace, name) in self._pods and not self._pods[namespace, name].booked:
+            self.release(slot)
+        elif entry := self._bookings.get(slot):
+            self.put_pod(namespace, name, None)
+            entry.name = name
+            self._pods[namespace, name] = entry
+
+    def release(self, slot: Slot) -> bool:
+        entry = self._bookings.get(slot)
+        if entry is not None:
+            self._pods.pop((entry.namespace, entry.name), None)
+            self._leave(entry)
+        return entry is not None
+
+    def set_use(self, entry: Entry, use: Use) -> None:
+        """Moves a trial's pod between running, warm and leaving."""
+        if use is entry.use:
+            return
+        self._count_use(entry, -1)
+        if entry.use is Use.WARM and use is Use.TRIAL:
+            entry.serial = next(self._serials)
+        entry.use = use
+        self._count_use(entry, 1)
+
+    def expect_gone(self, entry: Entry, by: float) -> None:
+        self.set_use(entry, Use.LEAVING)
+        self.leaving[entry] = by + _OVERDUE_SECONDS
+
+    def give_up_on_overdue(self, now: float) -> float | None:
+        """Returns when the next leaving pod would be overdue."""
+        for entry, deadline in list(self.leaving.items()):
+            if deadline is None:
+                self.expect_gone(entry, now + (entry.facts.grace_seconds or 0))
+            elif deadline <= now:
+                entry.overdue = True
+                self.set_use(entry, Use.TRIAL if entry.facts.grace_seconds is None else Use.FOREIGN)
+        return min(filter(None, self.leaving.values()), default=None)
+
+    def mark(self, owner: str) -> Mark:
+        if owner not in self.marks:
+            self.marks[owner] = Mark(next(self._serials), Grid(self._zero_row))
+        return self.marks[owner]
+
+    def pods_on(self, owner: str) -> Ints | None:
+        """How many pods the owner has on each node, leaving ones too."""
+        account = self.accounts.get(owner)
+        if account and account.pods_on is None:
+            nodes = [entry.node for entry in account.entries]
+            account.pods_on = np.bincount(nodes, minlength=self.nodes.size).astype(np.int64)
+        return account.pods_on if account else None
+
+    def held_by(self, owner: str) -> Grid:
+        """What the owner's trials hold on each node."""
+        account = self.accounts.get(owner) or Account()
+        if account.held is None:
+            account.held = Grid(self._zero_row)
+            for entry in account.entries:
+                if entry.use is Use.TRIAL:
+                    account.held.add(entry.node, entry.requests)
+        return account.held
+
+    def room(self, *gone: Use) -> Grid:
+        """What would be free without the pods of these uses."""
+        return Grid(lambda resource: sum((self.held[use][resource] for use in gone), self.free[resource] + 0))
+
+    def measures(self, node: int, requests: Amounts) -> list[tuple[str, int]]:
+        """The requests as shares count them: every kind of GPU resource as parts of a device."""
+        known = self.nodes.at[node]
+        sizes = {offer.resource: int(offer.size * DEVICE) for offer in known.gpus} if known else {}
+        return [
+            (GPU, amount * sizes[resource]) if resource in sizes else (resource, amount)
+            for resource, amount in requests
+            if is_shared_out(resource)
+        ]
+
+    def _carry_over(self, entry: Entry, old: Entry | None) -> None:
+        entry.serial = old.serial if old else next(self._serials)
+        if entry.facts.grace_seconds is not None:
+            entry.use = Use.LEAVING
+        elif old and old.facts.use is Use.TRIAL:
+            entry.use, entry.overdue = old.use, old.overdue
+
+    def _enter(self, entry: Entry) -> None:
+        if entry.facts.node is not None:
+            entry.node = self._position(entry.facts.node)
+            self._on_node.setdefault(entry.node, {})[entry] = None
+            if entry.facts.owner:
+                self.accounts.setdefault(entry.facts.owner, Account()).entries.add(entry)
+        self._count(entry, 1)
+
+    def _leave(self, entry: Entry) -> None:
+        if entry.slot:
+            del self._bookings[entry.slot]
+        self._count(entry, -1)
+        if entry.node == NOWHERE:
+            return
+        if owner := entry.facts.owner:
+            self.accounts[owner].entries.remove(entry)
+            if not self.accounts[owner].entries:
+                del self.accounts[owner]
+        del self._on_node[entry.node][entry]
+        self._vacate_if_unused(entry.node)
+
+    def _count(self, entry: Entry, times: int) -> None:
+        # A quota forgets a terminating pod after its grace period, and its status tells when.
+        if entry.facts.grace_seconds is None:
+            self.quotas.count(entry.namespace, entry.facts.charge, entry.booked, times)
+        self._count_use(entry, times)
+        if entry.node == NOWHERE or entry.use is Use.PLACEHOLDER:
+            return
+        self.free.add(entry.node, entry.requests, -times)
+        if entry.facts.owner and (pods_on := self.accounts[entry.facts.owner].pods_on) is not None:
+            pods_on[entry.node] += times
+        for claim in entry.facts.claims:
+            nodes = self._claim_nodes.setdefault((entry.namespace, claim), Counter())
+            nodes[entry.node] += times
+            if not nodes[entry.node]:
+                del nodes[entry.node]
+            if not nodes:
+                del self._claim_nodes[entry.namespace, claim]
+
+    def _count_use(self, entry: Entry, times: int) -> None:
+        if entry.use is Use.PLACEHOLDER:
+            _include(self.placeholders, entry, times)
+            return
+        if entry.node == NOWHERE:
+            return
+        self.held[entry.use].add(entry.node, entry.requests, times)
+        if entry.use in (Use.DAEMON, Use.FOREIGN) or entry.facts.owner is None:
+            self.background_version += 1
+            return
+        account = self.accounts[entry.facts.owner]
+        if entry.use is Use.LEAVING:
+            _include(self.leaving, entry, times)
+        elif entry.use is Use.WARM:
+            _include(self.warm, entry, times)
+            _include(account.warm, entry, times)
+        else:
+            self._count_share(entry, times)
+            if account.held is not None:
+                account.held.add(entry.node, entry.requests, times)
+            for owner, mark in self.marks.items():
+                if entry.serial > mark.serial and owner != entry.facts.owner:
+                    mark.newer.add(entry.node, entry.requests, times)
+
+    def _count_share(self, entry: Entry, times: int) -> None:
+        measures = self.accounts[entry.facts.owner or ""].measures
+        for measure, amount in self.measures(entry.node, entry.requests):
+            measures[measure] += amount * times
+
+    def _position(self, name: str) -> int:
+        size = self.nodes.size
+        position = self.nodes.reserve(name)
+        if self.nodes.size > size:
+            self._widen(self.nodes.size - size)
+        return position
+
+    def _widen(self, added: int) -> None:
+        for grid in (self.allocatable, self.free):
+            for resource, row in grid.items():
+                grid[resource] = np.concatenate([row, self._unused_row(resource)[:added]])
+        for grid in (*self.held.values(), *(mark.newer for mark in self.marks.values())):
+            for resource, row in grid.items():
+                grid[resource] = np.concatenate([row, zeros(added)])
+        for account in self.accounts.values():
+            account.pods_on = account.held = None
+
+    def _vacate_if_unused(self, position: int) -> None:
+        if self.nodes.at[position] is None and not self._on_node.get(position):
+            self._on_node.pop(position, None)
+            self.nodes.vacate(position)
+
+    def _zero_row(self, _resource: str) -> Ints:
+        return zeros(self.nodes.size)
+
+    def _unused_row(self, resource: str) -> Ints:
+        return zeros(self.nodes.size) + resource.startswith(HOST_PORT)
+
+
+def _include(members: "dict[Entry, None] | dict[Entry, float | None]", entry: Entry, times: int) -> None:
+    if times > 0:
+        members[entry] = None
+    else:
+        del members[entry]

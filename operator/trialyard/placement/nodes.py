@@ -1,0 +1,122 @@
+"""The cluster's nodes, each at a fixed position in the ledger's arrays."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+
+from trialyard.api.config import Pool
+from trialyard.placement.gpus import Offers
+from trialyard.placement.grid import Mask, zeros
+from trialyard.placement.rules import HOSTNAME, Node, NodeRules, selects
+
+T = TypeVar("T", bound=Hashable)
+
+_MOST_COLUMNS = 256
+
+
+class Column(Generic[T]):
+    """One fact about every node, as small integers. Code 0 is the blank value, which empty positions have too."""
+
+    def __init__(self, fact: Callable[[Node], T], blank: T, nodes: Sequence[Node | None]) -> None:
+        self.values = [blank]
+        self.codes = zeros(len(nodes))
+        self._fact = fact
+        self._code_of = {blank: 0}
+        for position, node in enumerate(nodes):
+            self.update(position, node)
+
+    def update(self, position: int, node: Node | None) -> None:
+        value = self.values[0] if node is None else self._fact(node)
+        code = self._code_of.setdefault(value, len(self.values))
+        if code == len(self.values):
+            self.values.append(value)
+        self.codes[position] = code
+
+    def where(self, value: T) -> Mask:
+        return np.equal(self.codes, self._code_of.get(value, -1))
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        # Changes with any node, and with the pools.
+        self.version = 0
+        self.at: list[Node | None] = []
+        self.position: dict[str, int] = {}
+        self._names: list[str] = []
+        self._vacant: list[int] = []
+        self._columns: dict[Hashable, Column[Any]] = {}
+        self._pools: Sequence[Pool] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.at)
+
+    def name(self, position: int) -> str:
+        return self._names[position]
+
+    def node(self, position: int) -> Node:
+        node = self.at[position]
+        assert node is not None
+        return node
+
+    def set_pools(self, pools: Sequence[Pool]) -> None:
+        self._pools = pools
+        self._columns.pop("pool", None)
+        self.version += 1
+
+    def reserve(self, name: str) -> int:
+        """A pod can be seen before its node is, and can outlast it."""
+        if name not in self.position:
+            if not self._vacant:
+                added = 16 + self.size // 8
+                self._vacant = list(reversed(range(self.size, self.size + added)))
+                self.at += [None] * added
+                self._names += [""] * added
+                self._columns.clear()
+                self.version += 1
+            self.position[name] = self._vacant.pop()
+            self._names[self.position[name]] = name
+        return self.position[name]
+
+    def vacate(self, position: int) -> None:
+        del self.position[self._names[position]]
+        self._vacant.append(position)
+
+    def put(self, position: int, node: Node | None) -> None:
+        self.at[position] = node
+        self.version += 1
+        # Where nodes come and go, a column of their names would otherwise grow without end.
+        self._columns = {key: each for key, each in self._columns.items() if len(each.values) <= 2 * self.size}
+        for column in self._columns.values():
+            column.update(position, node)
+
+    def pools(self) -> Column[str]:
+        return self._column("pool", self._pool_of, "")
+
+    def in_service(self) -> Mask:
+        return self._column("in service", lambda node: node.in_service, False).where(True)
+
+    def bars(self, rules: NodeRules) -> Column[str]:
+        return self._column(rules, rules.bar, "")
+
+    def gpus(self) -> Column[Offers]:
+        none: Offers = ()
+        return self._column("gpus", lambda node: node.gpus, none)
+
+    def domains(self, key: str) -> Column[str | None]:
+        def domain(node: Node) -> str | None:
+            return node.labels.get(key, f"node {node.name}" if key == HOSTNAME else None)
+
+        return self._column(("domain", key), domain, None)
+
+    def _pool_of(self, node: Node) -> str:
+        return next((pool.name for pool in self._pools if selects(pool.node_selector.items(), node)), "")
+
+    def _column(self, key: Hashable, fact: Callable[[Node], T], blank: T) -> Column[T]:
+        column = self._columns.pop(key, None) or Column(fact, blank, self.at)
+        # The most recently used come last.
+        self._columns[key] = column
+        if len(self._columns) > _MOST_COLUMNS:
+            del self._columns[next(iter(self._columns))]
+        return cast(Column[T], column)

@@ -1,0 +1,128 @@
+"""ResourceQuotas. The API server charges them pod by pod, so a group is checked whole beforehand."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from trialyard.api.base import Json
+from trialyard.placement.amounts import CPU, MEMORY, PODS, amount_of, figure, is_shared_out
+from trialyard.placement.charge import Charge
+from trialyard.placement.rules import Requirement
+
+Charges = Counter[Charge]
+
+_SERVICE_ITEMS = ("services", "count/services")
+
+
+class Quota(NamedTuple):
+    name: str
+    hard: Mapping[str, int]
+    used: Mapping[str, int]
+    scopes: tuple[Requirement, ...] = ()
+
+    def cost(self, charges: Charges, item: str) -> int:
+        return sum(
+            _items(charge).get(item, 0) * count
+            for charge, count in charges.items()
+            if all(_in_scope(scope, charge) for scope in self.scopes)
+        )
+
+
+class Shortfall(NamedTuple):
+    quota: str
+    item: str
+    needed: int
+    used: int
+    hard: int
+
+    def figure(self, amount: int) -> str:
+        return figure(_resource(self.item), amount)
+
+
+def read_quota(quota: Json) -> Quota:
+    spec, status = quota.get("spec") or {}, quota.get("status") or {}
+    scopes = [Requirement(scope, "Exists") for scope in spec.get("scopes") or ()] + [
+        Requirement(each["scopeName"], each["operator"], tuple(each.get("values") or ()))
+        for each in (spec.get("scopeSelector") or {}).get("matchExpressions") or ()
+    ]
+    # Admission goes by the status, which follows the spec after a moment.
+    hard = _read_items(status.get("hard") or spec.get("hard"))
+    return Quota(quota["metadata"]["name"], hard, _read_items(status.get("used")), tuple(scopes))
+
+
+class Quotas:
+    def __init__(self) -> None:
+        self._quotas: dict[str, dict[str, Quota]] = {}
+        self._seen: dict[str, Charges] = {}
+        self._booked: dict[str, Charges] = {}
+
+    def apply_to(self, namespace: str) -> bool:
+        return namespace in self._quotas
+
+    def put(self, namespace: str, quota: Quota) -> None:
+        self._quotas.setdefault(namespace, {})[quota.name] = quota
+
+    def remove(self, namespace: str, name: str) -> None:
+        self._quotas.get(namespace, {}).pop(name, None)
+        if not self._quotas.get(namespace):
+            self._quotas.pop(namespace, None)
+
+    def count(self, namespace: str, charge: Charge, booked: bool, times: int) -> None:
+        by_namespace = self._booked if booked else self._seen
+        if (charges := by_namespace.get(namespace)) is None:
+            charges = by_namespace[namespace] = Counter()
+        charges[charge] += times
+        if not charges[charge]:
+            del charges[charge]
+            if not charges:
+                del by_namespace[namespace]
+
+    def shortfall(
+        self, namespace: str, wanted: Charges, services: int = 0, freed: Charges | None = None
+    ) -> Shortfall | None:
+        """The first limit that `wanted` would pass, once the pods in `freed` are gone."""
+        none: Charges = Counter()
+        seen, booked = self._seen.get(namespace, none), self._booked.get(namespace, none)
+        for quota in self._quotas.get(namespace, {}).values():
+            for item, hard in quota.hard.items():
+                needed = services if item in _SERVICE_ITEMS else quota.cost(wanted, item)
+                if not needed:
+                    continue
+                # The quota's watch and the pods' race each other, so either may know of a pod first.
+                used = max(quota.used.get(item, 0), quota.cost(seen, item)) + quota.cost(booked, item)
+                used -= quota.cost(freed or none, item)
+                if used + needed > hard:
+                    return Shortfall(quota.name, item, needed, used, hard)
+        return None
+
+
+def _resource(item: str) -> str:
+    return item.removeprefix("requests.").removeprefix("limits.")
+
+
+def _read_items(items: Json | None) -> dict[str, int]:
+    return {item: amount_of(_resource(item), quantity) for item, quantity in (items or {}).items()}
+
+
+@lru_cache(maxsize=4096)
+def _items(charge: Charge) -> dict[str, int]:
+    items = {PODS: 1, "count/pods": 1}
+    for resource, amount in charge.requests:
+        if is_shared_out(resource):
+            items[f"requests.{resource}"] = amount
+        if resource in (CPU, MEMORY, "ephemeral-storage") or resource.startswith("hugepages-"):
+            items[resource] = amount
+    # Quota ignores the limits of extended resources.
+    return items | {f"limits.{resource}": amount for resource, amount in charge.limits if "/" not in resource}
+
+
+def _in_scope(scope: Requirement, charge: Charge) -> bool:
+    if scope.key == "PriorityClass":
+        return scope.holds(charge.priority_class or None)
+    return {
+        "Terminating": charge.has_deadline,
+        "NotTerminating": not charge.has_deadline,
+        "BestEffort": charge.best_effort,
+        "NotBestEffort": not charge.best_effort,
+    }.get(scope.key, False)

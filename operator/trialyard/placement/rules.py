@@ -1,0 +1,161 @@
+"""Which nodes a pod may use at all: selectors, affinity, taints and cordons."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from trialyard.api.base import Json
+from trialyard.placement.amounts import read_amounts
+from trialyard.placement.gpus import Offers, offers_of
+
+HOSTNAME = "kubernetes.io/hostname"
+NAME_FIELD = "metadata.name"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    labels: Mapping[str, str]
+    allocatable: Mapping[str, int]
+    taints: tuple[Taint, ...] = ()
+    ready: bool = True
+    gpus: Offers = ()
+
+    @property
+    def in_service(self) -> bool:
+        return self.ready and _CORDON not in self.taints
+
+
+def read_node(node: Json) -> Node:
+    """Leaves out heartbeats, so that a node that only reports in compares equal."""
+    spec, status = node.get("spec") or {}, node.get("status") or {}
+    labels = node["metadata"].get("labels") or {}
+    allocatable = read_amounts(status.get("allocatable") or status.get("capacity"))
+    taints = [
+        Taint(taint["key"], taint.get("value") or "", taint["effect"])
+        for taint in spec.get("taints") or ()
+        if taint["effect"] != "PreferNoSchedule"
+    ]
+    if spec.get("unschedulable"):
+        taints.insert(0, _CORDON)
+    ready = all(each["status"] == "True" for each in status.get("conditions") or () if each["type"] == "Ready")
+    name = node["metadata"]["name"]
+    return Node(name, labels, allocatable, tuple(taints), ready, offers_of(labels, allocatable))
+
+
+class Requirement(NamedTuple):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+    is_field: bool = False
+
+    def holds(self, value: str | None) -> bool:
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        try:
+            number, bound = int(value or ""), int(self.values[0])
+        except (ValueError, IndexError):
+            return False
+        return number > bound if self.operator == "Gt" else number < bound
+
+    def to_json(self) -> Json:
+        values = {"values": list(self.values)} if self.values else {}
+        return {"key": self.key, "operator": self.operator, **values}
+
+
+# Any one term must hold, with all of its requirements.
+Terms = tuple[tuple[Requirement, ...], ...]
+
+
+def read_terms(selector: Json | None) -> Terms | None:
+    if not selector:
+        return None
+    return tuple(
+        tuple(
+            Requirement(each["key"], each["operator"], tuple(each.get("values") or ()), field == "matchFields")
+            for field in ("matchExpressions", "matchFields")
+            for each in term.get(field) or ()
+        )
+        for term in selector.get("nodeSelectorTerms") or ()
+    )
+
+
+def selects(selector: Iterable[tuple[str, str]], node: Node) -> bool:
+    return all(node.labels.get(key) == value for key, value in selector)
+
+
+def _matches(terms: Terms, node: Node) -> bool:
+    return any(
+        term and all(each.holds(node.name if each.is_field else node.labels.get(each.key)) for each in term)
+        for term in terms
+    )
+
+
+class Toleration(NamedTuple):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.effect in ("", taint.effect)
+            and self.key in ("", taint.key)
+            and (self.operator == "Exists" or self.value == taint.value)
+        )
+
+
+class NodeRules(NamedTuple):
+    selector: tuple[tuple[str, str], ...] = ()
+    affinity: Terms | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    # By claim, where its volume can be reached.
+    volumes: tuple[tuple[str, Terms], ...] = ()
+
+    def bar(self, node: Node) -> str:
+        """What keeps the pod off the node, to follow "the node has"; empty if nothing does."""
+        if not node.ready:
+            return "a status other than Ready"
+        for taint in node.taints:
+            if not any(toleration.tolerates(taint) for toleration in self.tolerations):
+                # Without its value, which often names a tenant.
+                return "a cordon" if taint == _CORDON else f"the untolerated taint {taint.key}"
+        for key, value in self.selector:
+            if node.labels.get(key) != value:
+                return f"no label {key}={value}"
+        if self.affinity is not None and not _matches(self.affinity, node):
+            return "labels outside the node affinity"
+        for claim, terms in self.volumes:
+            if not _matches(terms, node):
+                return f"no access to the volume of claim {claim}"
+        return ""
+
+
+def required_affinity(spec: Json) -> Terms | None:
+    return read_terms(((spec.get("affinity") or {}).get("nodeAffinity") or {}).get(REQUIRED))
+
+
+def rules_of(spec: Json, volumes: tuple[tuple[str, Terms], ...] = ()) -> NodeRules:
+    tolerations = tuple(
+        Toleration(**{field: each[field] for field in Toleration._fields if each.get(field)})
+        for each in spec.get("tolerations") or ()
+    )
+    selector = tuple(sorted((spec.get("nodeSelector") or {}).items()))
+    return NodeRules(selector, required_affinity(spec), tolerations, volumes)

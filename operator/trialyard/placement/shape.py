@@ -1,0 +1,92 @@
+"""What one trial needs, and the room that is booked for one of its pods."""
+
+import hashlib
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+
+from trialyard.api.trialgroup import Strategy
+from trialyard.placement.amounts import Amounts
+from trialyard.placement.charge import Charge
+from trialyard.placement.gpus import Grant
+from trialyard.placement.rules import HOSTNAME, NodeRules
+
+
+@dataclass(frozen=True, slots=True)
+class Invalid:
+    """A trial that the operator's configuration does not allow."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class PodNeed:
+    """The pods of one bundle."""
+
+    name: str
+    # The fewest that a trial starts with, and the most that it grows to.
+    count: int
+    most: int
+    # The whole pod as the API server would admit it, less its GPUs: those differ from node to node.
+    charge: Charge
+    gpu: Fraction = Fraction(0)
+    rules: NodeRules = field(default_factory=NodeRules)
+    # What the bundle itself asks for its container, as quantities.
+    quantities: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def requests(self) -> Amounts:
+        return self.charge.requests
+
+
+# One way to cut a trial into pods, with an entry for each bundle.
+Cut = tuple[PodNeed, ...]
+
+
+@dataclass(frozen=True)
+class Shape:
+    owner: str
+    namespace: str
+    pool: str
+    # Several only with gpuTotal; the one with the fewest pods comes first.
+    cuts: tuple[Cut, ...]
+    strategy: Strategy = Strategy.PACK
+    topology_key: str = HOSTNAME
+    # Between the trials of a job. None for a TrialGroup applied alone.
+    between: Strategy | None = None
+    between_key: str = HOSTNAME
+    priority: int = 0
+    claims: tuple[str, ...] = ()
+    one_node_claims: tuple[str, ...] = ()
+    one_pod_claims: tuple[str, ...] = ()
+    # Why no node would take its pods, however empty.
+    obstacle: str | None = None
+    note: str | None = None
+
+    @cached_property
+    def elastic(self) -> bool:
+        return any(need.most > need.count for need in self.cuts[0])
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for shapes that fit in the same places, whoever owns them."""
+        claims = [(self.namespace, claim) for claim in self.one_node_claims + self.one_pod_claims]
+        parts = (self.pool, self.cuts, self.strategy, self.topology_key, self.between, self.between_key, claims)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Slot:
+    """One planned pod. The ledger knows its booking by this very object."""
+
+    bundle: int
+    index: int
+    node: str
+    # Whole devices, or else the part of one that the bundle asked for.
+    gpus: int = 0
+    gpu_fraction: float | None = None
+    grant: Grant | None = None
+    # The node's hostname label, and whether it alone has that value.
+    hostname: str | None = None
+    hostname_is_unique: bool = True
