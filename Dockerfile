@@ -1,0 +1,27 @@
+# Any image with Python 3.11, venv and sh will do. The chart also uses this image for its `sh`.
+ARG BASE=python:3.11-slim
+
+FROM ${BASE} AS dependencies
+COPY requirements/image.txt /tmp/requirements.txt
+# The root file system is read-only, so bytecode is compiled here or never.
+RUN python -m venv /opt/trialyard \
+    && /opt/trialyard/bin/pip install --no-cache-dir --no-compile --no-deps --only-binary :all: \
+        --requirement /tmp/requirements.txt \
+    && /opt/trialyard/bin/pip uninstall --yes pip setuptools \
+    && python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/trialyard/lib
+
+FROM ${BASE} AS package
+RUN python -m venv /opt/build
+COPY pyproject.toml README.md /src/
+COPY operator /src/operator
+COPY sdk/trialyard_sdk /src/sdk/trialyard_sdk
+RUN /opt/build/bin/pip install --no-cache-dir --no-compile --no-deps --target /app /src \
+    && rm -r /app/bin /app/trialyard/sandbox /app/trialyard_sdk \
+    && python -m compileall -q --invalidation-mode unchecked-hash /app
+
+FROM ${BASE}
+COPY --from=dependencies /opt/trialyard /opt/trialyard
+COPY --from=package /app /app
+ENV PATH=/opt/trialyard/bin:/usr/local/bin:/usr/bin:/bin PYTHONPATH=/app PYTHONUNBUFFERED=1
+USER 65532:65532
+ENTRYPOINT ["python", "-m", "trialyard", "operator"]
