@@ -1,0 +1,91 @@
+"""Makes a labelled Node Ready, as its kubelet and the node lifecycle controller would."""
+
+import asyncio
+from collections import Counter
+
+from trialyard.api.base import Json
+from trialyard.sandbox.client import Client, path_of
+from trialyard.sandbox.kubelet import admission
+from trialyard.sandbox.kubelet.status import timestamp
+from trialyard.sandbox.objects import NODE_LABEL, SIMULATED
+from trialyard.sandbox.ports import LOOPBACK
+
+_NOT_READY = "node.kubernetes.io/not-ready"
+_DEFAULT_PODS = "110"
+
+
+class Node:
+    def __init__(self, client: Client, manifest: Json) -> None:
+        self._client = client
+        self.manifest = manifest
+        self.name: str = manifest["metadata"]["name"]
+        self.simulated = manifest["metadata"]["labels"][NODE_LABEL] == SIMULATED
+        self.joined = asyncio.Event()
+        self._path = path_of("nodes", None, self.name)
+        self._used: admission.Amounts = Counter()
+        self._admitted: dict[str, admission.Amounts] = {}
+
+    @property
+    def allocatable(self) -> Json:
+        status = self.manifest["status"]
+        return {"pods": _DEFAULT_PODS, **status.get("capacity", {}), **status.get("allocatable", {})}
+
+    async def join(self, log_port: int) -> None:
+        """Runs once: whatever the user then does to the Node's taints or conditions stands."""
+        uid = self.manifest["metadata"]["uid"]
+        current: Json | None = self.manifest
+        while current and current["metadata"]["uid"] == uid:
+            version = {"resourceVersion": current["metadata"]["resourceVersion"]}
+            if (
+                current["status"].get("daemonEndpoints", {}).get("kubeletEndpoint", {}).get("Port")
+                != log_port
+            ):
+                self.manifest = current
+                await self._client.patch(
+                    f"{self._path}/status", {"metadata": version, "status": self._status(log_port)}
+                )
+            else:
+                # Last, since this is what lets the scheduler in.
+                defaults = {
+                    "kubernetes.io/hostname": self.name[:63].rstrip("-."),
+                    "kubernetes.io/os": "linux",
+                }
+                labels = defaults | current["metadata"].get("labels", {})
+                taints = [taint for taint in current["spec"].get("taints", []) if taint["key"] != _NOT_READY]
+                change = {"metadata": {**version, "labels": labels}, "spec": {"taints": taints}}
+                if await self._client.patch(self._path, change):
+                    break
+            before, current = current, await self._client.get(self._path)
+            if current and current["metadata"]["resourceVersion"] == before["metadata"]["resourceVersion"]:
+                await asyncio.sleep(1)  # the write was refused, not overtaken
+        self.joined.set()
+
+    def _status(self, log_port: int) -> Json:
+        now = timestamp()
+        ready = {"type": "Ready", "status": "True", "reason": "KubeletReady"}
+        return {
+            "capacity": {"pods": _DEFAULT_PODS, **self.manifest["status"].get("capacity", {})},
+            "allocatable": self.allocatable,
+            "conditions": [{**ready, "lastHeartbeatTime": now, "lastTransitionTime": now}],
+            "addresses": [{"$patch": "replace"}, {"type": "InternalIP", "address": LOOPBACK}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": log_port}},
+            "nodeInfo": {"operatingSystem": "linux", "kubeletVersion": "sandbox"},
+        }
+
+    async def admit(self, uid: str, spec: Json) -> admission.Failure | None:
+        requests = admission.pod_requests(spec)
+        refusal = self._refusal(requests)
+        if refusal:
+            # The scheduler may have seen the Node grow before our watch did.
+            self.manifest = await self._client.get(self._path) or self.manifest
+            refusal = self._refusal(requests)
+        if not refusal:
+            self._admitted[uid] = requests
+            self._used.update(requests)
+        return refusal
+
+    def _refusal(self, requests: admission.Amounts) -> admission.Failure | None:
+        return admission.refusal(requests, self._used, admission.amounts(self.allocatable))
+
+    def release(self, uid: str) -> None:
+        self._used.subtract(self._admitted.pop(uid, {}))

@@ -1,0 +1,174 @@
+"""A pod's volumes, as folders."""
+
+import asyncio
+import json
+import logging
+import posixpath
+from collections.abc import Callable
+from pathlib import Path
+
+from trialyard.api.base import Json
+from trialyard.sandbox.client import Refused, path_of
+from trialyard.sandbox.kubelet import sources
+from trialyard.sandbox.kubelet.host import Host
+from trialyard.sandbox.kubelet.sources import Missing
+
+logger = logging.getLogger(__name__)
+
+_LEFT_ALONE = ("/", "/dev/shm")
+_REFRESH_SECONDS = 60
+_SHORTEST_TOKEN_SECONDS = 600
+# The kinds of volume that are files made from API objects.
+_PROJECTIONS = ("secret", "configMap", "downwardAPI")
+
+
+class Volumes:
+    def __init__(self, host: Host, folder: Path, current_pod: Callable[[], Json], allocatable: Json) -> None:
+        self._host = host
+        self._folder = folder
+        self._current_pod = current_pod
+        self._allocatable = allocatable
+        self._namespace: str = current_pod()["metadata"]["namespace"]
+        self._paths: dict[str, Path] = {}
+
+    async def set_up(self) -> None:
+        """Raises `Missing` while a volume cannot be had."""
+        for volume in self._needed():
+            try:
+                self._paths[volume["name"]] = await self._set_up(volume)
+            except (Missing, Refused, OSError) as error:
+                raise Missing(f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}') from error
+
+    async def keep_fresh(self) -> None:
+        """Renews tokens long before they expire, and picks up changed sources."""
+        projected = [volume for volume in self._needed() if _projections(volume)]
+        while projected:
+            await asyncio.sleep(_REFRESH_SECONDS)
+            for volume in projected:
+                try:
+                    await self._set_up(volume)
+                except (Missing, Refused, OSError) as error:
+                    logger.warning(
+                        "Cannot refresh the volume %s in %s: %s", volume["name"], self._folder, error
+                    )
+
+    def mounts_of(self, container: Json) -> dict[str, str]:
+        """Each mount path and the folder that stands for it."""
+        mounts = {}
+        for mount in container.get("volumeMounts", []):
+            target = posixpath.normpath(posixpath.join("/", mount["mountPath"]))
+            if target in _LEFT_ALONE or mount["name"] not in self._paths:
+                continue
+            path = self._paths[mount["name"]] / mount.get("subPath", "")
+            try:
+                if not path.exists():
+                    path.mkdir(parents=True)
+            except OSError as error:
+                raise Missing(
+                    f'failed to create subPath directory for volumeMount "{mount["name"]}" '
+                    f'of container "{container["name"]}"'
+                ) from error
+            mounts[target] = self._host.as_pods_see(path)
+        return mounts
+
+    def _needed(self) -> list[Json]:
+        spec = self._current_pod()["spec"]
+        containers = [*spec.get("initContainers", []), *spec["containers"]]
+        mounted = {mount["name"] for container in containers for mount in container.get("volumeMounts", [])}
+        # Nearly every pod has the API token volume, but a process can find it only through its spec.
+        text = json.dumps(
+            [[container.get(key) for key in ("command", "args", "env")] for container in containers]
+        )
+        if "/secrets/kubernetes.io/serviceaccount" not in text:
+            mounted = {name for name in mounted if not name.startswith("kube-api-access-")}
+        return [volume for volume in spec.get("volumes", []) if volume["name"] in mounted]
+
+    async def _set_up(self, volume: Json) -> Path:
+        if "hostPath" in volume:
+            return Path(volume["hostPath"]["path"])
+        if "persistentVolumeClaim" in volume:
+            return await self._claimed_folder(volume["persistentVolumeClaim"]["claimName"])
+        folder = self._folder / str(volume["name"])
+        folder.mkdir(parents=True, exist_ok=True)
+        for projection, mode in _projections(volume):
+            for name, content in (await self._files(projection)).items():
+                _write(folder / name, content, mode)
+        return folder
+
+    async def _claimed_folder(self, name: str) -> Path:
+        client = self._host.client
+        claim = await client.get(path_of("persistentvolumeclaims", self._namespace, name))
+        if claim is None:
+            raise Missing(f'persistentvolumeclaim "{name}" not found')
+        bound = claim["spec"].get("volumeName")
+        volume = await client.get(path_of("persistentvolumes", None, bound)) if bound else None
+        if volume is None:
+            raise Missing("PVC is not bound")
+        source = volume["spec"].get("hostPath") or volume["spec"].get("local")
+        return Path(source["path"]) if source else self._host.layout.volume(self._namespace, name)
+
+    async def _files(self, projection: Json) -> dict[str, bytes]:
+        match projection:
+            case {"secret": source}:
+                return await self._keys(sources.SECRET, source.get("secretName") or source["name"], source)
+            case {"configMap": source}:
+                return await self._keys(sources.CONFIG_MAP, source["name"], source)
+            case {"downwardAPI": source}:
+                return {item["path"]: self._downward(item).encode() for item in source.get("items", [])}
+            case {"serviceAccountToken": source}:
+                return {source["path"]: await self._token(source)}
+        return {}
+
+    async def _keys(self, kind: str, name: str, source: Json) -> dict[str, bytes]:
+        optional = source.get("optional", False)
+        data = await sources.read_data(self._host.client, kind, self._namespace, name, optional)
+        items = source.get("items")
+        if not items:
+            return data
+        for item in items:
+            if item["key"] not in data and not optional:
+                raise Missing(f"references non-existent {kind.lower()} key: {item['key']}")
+        return {item["path"]: data[item["key"]] for item in items if item["key"] in data}
+
+    def _downward(self, item: Json) -> str:
+        pod = self._current_pod()
+        if "fieldRef" in item:
+            return sources.field_value(pod, item["fieldRef"]["fieldPath"])
+        selector = item["resourceFieldRef"]
+        container = sources.container_named(pod, selector["containerName"])
+        return sources.resource_value(container, selector, self._allocatable)
+
+    async def _token(self, source: Json) -> bytes:
+        pod = self._current_pod()
+        bound_to = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "name": pod["metadata"]["name"],
+            "uid": pod["metadata"]["uid"],
+        }
+        request = {
+            "audiences": [source["audience"]] if source.get("audience") else [],
+            "expirationSeconds": source.get("expirationSeconds", _SHORTEST_TOKEN_SECONDS),
+            "boundObjectRef": bound_to,
+        }
+        account = path_of(
+            "serviceaccounts", self._namespace, pod["spec"].get("serviceAccountName", "default")
+        )
+        answer = await self._host.client.create(f"{account}/token", {"spec": request})
+        return str(answer["status"]["token"]).encode()
+
+
+def _projections(volume: Json) -> list[tuple[Json, int]]:
+    """Each source of the volume's files, with their mode."""
+    if projected := volume.get("projected"):
+        return [(source, projected["defaultMode"]) for source in projected.get("sources") or []]
+    return [({kind: volume[kind]}, volume[kind]["defaultMode"]) for kind in _PROJECTIONS if kind in volume]
+
+
+def _write(path: Path, content: bytes, mode: int) -> None:
+    """A reader sees the old content or the new, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name("..draft")
+    draft.write_bytes(content)
+    draft.chmod(mode | 0o400)
+    draft.replace(path)

@@ -1,0 +1,224 @@
+"""Brings the cluster up, keeps the control plane running, and hosts the kubelet and the provisioner."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import math
+import os
+import platform
+import resource
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import aiohttp
+
+from trialyard.api.base import Json
+from trialyard.sandbox import components, objects
+from trialyard.sandbox.children import Child, Children
+from trialyard.sandbox.client import Client, Refused, path_of
+from trialyard.sandbox.credentials import write_credentials
+from trialyard.sandbox.errors import SandboxError
+from trialyard.sandbox.kubelet.agent import Kubelet
+from trialyard.sandbox.kubelet.host import Host
+from trialyard.sandbox.layout import DETACH, ID_VARIABLE, READY, Layout, Settings
+from trialyard.sandbox.ports import LOOPBACK, Ports
+from trialyard.sandbox.storage import Provisioner
+
+logger = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 180
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_GIB = 2**30
+
+
+def supervise(layout: Layout) -> None:
+    """Returns when the sandbox is to end. The caller then kills what is left."""
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # Each running container costs three descriptors.
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
+    # The loop is not wound down: thousands of pod tasks have nothing to save.
+    asyncio.new_event_loop().run_until_complete(_run(layout))
+
+
+async def _run(layout: Layout) -> None:
+    loop = asyncio.get_running_loop()
+    ending = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(number, ending.set)
+
+    def hear_from_caller() -> None:
+        loop.remove_reader(sys.stdin)
+        if os.read(sys.stdin.fileno(), len(DETACH)) != DETACH:
+            ending.set()
+
+    loop.add_reader(sys.stdin, hear_from_caller)
+    supervisor = asyncio.create_task(Supervisor(layout).run())
+    supervisor.add_done_callback(lambda _: ending.set())
+    await ending.wait()
+    if supervisor.done():
+        supervisor.result()
+
+
+def _answer(message: bytes) -> None:
+    """Says, once, how the start went."""
+    with contextlib.suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), message)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+
+async def _until(what: str, reached: Callable[[], Awaitable[object]]) -> None:
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            while not await reached():
+                await asyncio.sleep(0.05)
+    except TimeoutError:
+        raise SandboxError(f"Gave up waiting for {what} after {_PATIENCE_SECONDS} s.") from None
+
+
+class Supervisor:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._settings = Settings.load(layout)
+        self._children = Children()
+        self._ports = Ports()
+        self._tasks = asyncio.TaskGroup()
+        self._ready = False
+        api_port = self._ports.reserve()
+        self._arguments = components.arguments(api_port, self._settings.scheduler_qps)
+        self._server = f"https://{LOOPBACK}:{api_port}"
+        token = write_credentials(layout, self._server)
+        self._client = Client(self._server, layout.state / "ca.crt", token)
+
+    async def run(self) -> None:
+        try:
+            async with self._tasks:
+                await self._bring_up()
+                self._ready = True
+                _answer(READY)
+                while self._layout.settings.exists():
+                    await asyncio.sleep(2)
+                raise SandboxError("The sandbox's folder was removed.")
+        except* (SandboxError, Refused) as failures:
+            _answer(str(failures.exceptions[0]).encode(errors="replace"))
+
+    async def _bring_up(self) -> None:
+        self._keep_running(components.ETCD)
+        # An API server that finds no etcd backs off for a second or more.
+        await _until("etcd", self._etcd_listens)
+        self._keep_running(components.API_SERVER)
+        await asyncio.sleep(0)
+        from trialyard.api.crd import crds  # slow to import: do it while the API server starts
+
+        definitions = crds()
+        await _until("the API server", self._client.ready)
+        self._keep_running(components.SCHEDULER)
+        await asyncio.gather(*map(self._install, definitions))
+        # Only now: the garbage collector looks for new kinds just twice a minute.
+        self._keep_running(components.CONTROLLER_MANAGER)
+        metrics = self._start_operator() if self._settings.operator else None
+
+        await self._client.create("/apis/storage.k8s.io/v1/storageclasses", objects.STORAGE_CLASS)
+        self._tasks.create_task(Provisioner(self._client, self._layout, self._tasks).run())
+        await self._start_nodes()
+        account = path_of("serviceaccounts", "default", "default")
+        await _until("the controller manager", lambda: self._client.get(account))
+        if metrics:
+            await _until("the operator", lambda: _answers(f"{metrics}/readyz"))
+        addresses = {"metrics": metrics and f"{metrics}/metrics", "server": self._server}
+        self._layout.addresses.write_text(json.dumps(addresses) + "\n")
+
+    async def _etcd_listens(self) -> bool:
+        return any(path.is_socket() for path in self._layout.state.iterdir())
+
+    async def _install(self, definition: Json) -> None:
+        async def established() -> bool:
+            stored = await self._client.get(f"{_CRDS}/{name}") or {}
+            conditions = stored.get("status", {}).get("conditions") or []
+            return any(each["type"] == "Established" and each["status"] == "True" for each in conditions)
+
+        name = definition["metadata"]["name"]
+        await self._client.create(_CRDS, definition)
+        await _until(name, established)
+
+    async def _start_nodes(self) -> None:
+        settings = self._settings
+        kubelet = Kubelet(Host(self._client, self._children, self._layout, settings.id), self._tasks)
+        await kubelet.start()
+        gpus, labels = objects.time_sliced_gpus(settings.gpus, settings.gpu_replicas)
+        # The nodes share this computer's memory; each offers enough that its CPUs run out first.
+        installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        capacity = {
+            "cpu": settings.cpus,
+            "memory": f"{math.ceil(max(installed / _GIB, 4 * settings.cpus))}Gi",
+        }
+        names = [f"node-{number}" for number in range(1, settings.nodes + 1)]
+        nodes = (objects.node(name, capacity | gpus, labels, simulated=settings.simulated) for name in names)
+        await asyncio.gather(*(self._client.create(path_of("nodes", None), node) for node in nodes))
+
+        async def joined() -> bool:
+            return all(map(kubelet.has_joined, names))
+
+        await _until("the nodes", joined)
+
+    def _start_operator(self) -> str:
+        async def report_exit(operator: Child) -> None:
+            self._note_exit("operator", await operator.wait())
+
+        metrics_port = self._ports.reserve()
+        argv = [
+            sys.executable,
+            "-P",
+            "-m",
+            "trialyard",
+            "operator",
+            f"--kubeconfig={self._layout.kubeconfig}",
+        ]
+        argv += [f"--metrics-port={metrics_port}", f"--report-port={self._ports.reserve()}"]
+        if self._settings.config:
+            argv.append(f"--config={self._settings.config}")
+        self._tasks.create_task(report_exit(self._start("operator", argv, Path.cwd(), dict(os.environ))))
+        return f"http://{LOOPBACK}:{metrics_port}"
+
+    def _keep_running(self, component: str) -> None:
+        async def restart_for_ever() -> None:
+            while True:
+                child = self._start(component, argv, self._layout.state, env)
+                self._note_exit(component, await child.wait())
+                if not self._layout.hold(component).exists():
+                    await asyncio.sleep(1)
+                while self._layout.hold(component).exists():
+                    await asyncio.sleep(0.05)
+
+        argv = [str(Path(self._settings.binaries) / component), *self._arguments[component]]
+        # None of the user's variables: etcd would take ETCD_* as flags.
+        env = {ID_VARIABLE: self._settings.id}
+        if platform.machine() == "aarch64":
+            env["ETCD_UNSUPPORTED_ARCH"] = "arm64"
+        self._tasks.create_task(restart_for_ever())
+
+    def _start(self, component: str, argv: list[str], cwd: Path, env: dict[str, str]) -> Child:
+        try:
+            with self._layout.log(component).open("ab") as log:
+                child = self._children.start(argv, cwd=cwd, env=env, stdout=log.fileno(), stderr=log.fileno())
+        except OSError as error:
+            raise SandboxError(f"Cannot start {component}: {error}") from error
+        self._layout.pid(component).write_text(str(child.pid))
+        return child
+
+    def _note_exit(self, component: str, code: int) -> None:
+        self._layout.pid(component).unlink(missing_ok=True)
+        if not self._ready:
+            raise SandboxError(f"{component} exited with code {code}:\n{self._layout.log_tail(component)}")
+        logger.warning("%s exited with code %d", component, code)
+
+
+async def _answers(url: str) -> bool:
+    try:
+        async with aiohttp.request("GET", url) as response:
+            return response.ok
+    except aiohttp.ClientError:
+        return False
