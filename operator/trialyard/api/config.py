@@ -1,58 +1,137 @@
 """The operator's configuration: pools and named sizes."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from trialyard.api.base import Model
-from trialyard.api.fields import Duration, Number, Quantity
+from trialyard.api.bundles import Amounts
+from trialyard.api.checking import check
+from trialyard.api.documents import DocumentError, read_documents
+from trialyard.api.fields import (
+    DNS_SUBDOMAIN,
+    LABEL_NAME,
+    MAX_COUNT,
+    MAX_GPUS,
+    MAX_NAME,
+    MAX_TRIALS,
+    Duration,
+    LabelKey,
+    LabelValue,
+    Matches,
+    Name,
+)
+from trialyard.api.rules import Breach, Checked, PythonOnly, above_zero, repeated
+
+_MigProfile = Annotated[str, Matches(r"^[1-9]g\.[0-9]+gb[-+.a-z]*$", "must be a MIG profile such as 1g.10gb")]
+_Resource = Annotated[
+    str, Matches(f"^{DNS_SUBDOMAIN}/{LABEL_NAME}$", "must be a resource such as nvidia.com/gpu.shared")
+]
 
 
 class ConfigError(ValueError):
-    """A configuration that cannot be used. The message names the field."""
+    """A configuration that cannot be used. The message names the line and the field."""
 
 
-class GpuSharing(Model):
+def _sharing_breaches(sharing: "GpuSharing") -> list[Breach]:
+    needed, unused = ("profiles", "replicas") if sharing.kind == "mig" else ("replicas", "profiles")
+    breaches: list[Breach] = []
+    if not getattr(sharing, needed):
+        breaches.append(((needed,), f"is required with {sharing.kind}"))
+    if getattr(sharing, unused):
+        breaches.append(((unused,), f"has no meaning with {sharing.kind}"))
+    return breaches
+
+
+class GpuSharing(Checked):
     kind: Literal["timeSlicing", "mps", "gke", "mig"]
-    replicas: int | None = None
-    resource: str | None = None
-    profiles: list[str] = Field(default_factory=list)
+    """NVIDIA's time-slicing, MPS or MIG, or GKE's own sharing."""
+    replicas: int | None = Field(default=None, ge=2, le=1024)
+    """How many pods share one device. Required except with mig."""
+    resource: _Resource | None = None
+    """The resource that the nodes advertise, where it is not nvidia.com/gpu."""
+    profiles: list[_MigProfile] = Field(default_factory=list)
+    """With mig, the profiles that the nodes offer, such as `1g.10gb`."""
+
+    rules = (PythonOnly(_sharing_breaches),)
 
 
-class Pool(Model):
-    name: str
-    node_selector: dict[str, str] = Field(default_factory=dict)
-    namespaces: list[str] | None = None
+class Pool(Checked):
+    name: Name
+    """What a trial's `pool` calls it. A trial that names none uses `default`."""
+    node_selector: dict[LabelKey, LabelValue] = Field(default_factory=dict)
+    """The labels of its nodes. A node belongs to the first pool that selects it."""
+    namespaces: list[Name] | None = None
+    """The namespaces that may use it. By default, all."""
     policy: Literal["fairshare", "fifo"] = "fairshare"
-    weights: dict[str, float] = Field(default_factory=dict)
-    max_priority: int = 0
+    """fairshare divides it between namespaces and then their jobs; fifo serves by priority and then by age."""
+    weights: dict[Name, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """Under fairshare, each namespace's share in relation to the others. One not named has 1."""
+    max_priority: int = Field(default=0, ge=-MAX_COUNT, le=MAX_COUNT)
+    """The highest priority that a trial may ask for."""
     preemption: bool = False
+    """Whether running trials are reclaimed for a job below its share, or of higher priority."""
     reclaim_grace_period: Duration = "120s"
+    """A reclaimed pod's time to save and leave."""
     queue_timeout: Duration | None = None
+    """A group that has waited this long for room fails as QueueTimeout."""
     start_timeout: Duration = "10m"
-    gpus_per_pod: list[int] | None = None
-    scale_up_trials: int = 0
+    """A group whose pods are not all running by then is taken down whole and queued again."""
+    gpus_per_pod: list[Annotated[int, Field(ge=1, le=MAX_GPUS)]] | None = Field(default=None, min_length=1)
+    """The numbers of GPUs that a pod may have, such as `[1, 2, 4]`. By default, any."""
+    scale_up_trials: int = Field(default=0, ge=0, le=MAX_TRIALS)
+    """How many waiting trials a cluster autoscaler is shown, as placeholder pods."""
     gpu_sharing: GpuSharing | None = None
+    """How its nodes share GPUs, so that placeholders ask for the right resource before any node exists."""
+
+    rules = (above_zero("queueTimeout"), above_zero("startTimeout"))
 
 
-class Size(Model):
-    cpu: Quantity | None = None
-    memory: Quantity | None = None
-    gpu: Number | None = None
-    resources: dict[str, int] = Field(default_factory=dict)
+class Size(Amounts):
+    rules = (
+        *Amounts.rules,
+        PythonOnly(
+            lambda size: [] if size.cpu or size.memory or size.gpu or size.resources else [((), "is empty")]
+        ),
+    )
 
 
-class Config(Model):
-    pools: list[Pool] = Field(default_factory=lambda: [Pool(name="default")])
-    sizes: dict[str, Size] = Field(default_factory=dict)
+class Config(Checked):
+    """The operator's configuration, from the chart's values or `--config FILE`. It is read again when it
+    changes."""
+
+    pools: list[Pool] = Field(default_factory=lambda: [Pool(name="default")], min_length=1)
+    """Sets of nodes, each with the rule by which jobs share it. By default one, `default`, with every node."""
+    sizes: dict[Annotated[str, Field(min_length=1, max_length=MAX_NAME)], Size] = Field(default_factory=dict)
+    """Named sizes for a bundle's `size`. They add to the built-in ones, or replace them."""
+
+    rules = (
+        PythonOnly(
+            lambda config: (
+                (("pools", *path), f"the name {name} is used twice")
+                for path, name in repeated(pool.name for pool in config.pools)
+            )
+        ),
+    )
 
     def pool(self, name: str) -> Pool | None:
         return next((pool for pool in self.pools if pool.name == name), None)
 
 
 def load_config(text: str | bytes) -> Config:
+    """Reads it as a manifest is read. Given bytes, it also takes UTF-16."""
     try:
-        return Config.model_validate(yaml.safe_load(text) or {})
-    except (yaml.YAMLError, ValidationError) as error:
-        raise ConfigError(str(error)) from error
+        documents = read_documents(text.encode() if isinstance(text, str) else text)
+    except DocumentError as error:
+        raise ConfigError(str(error)) from None
+    if not documents:
+        return Config()
+    if len(documents) > 1:
+        raise ConfigError(f"line {documents[1].line}: the configuration must be a single document")
+    document = documents[0]
+    # Nobody would see a warning, and the first of two `pools` would vanish in silence.
+    if lost := [remark for remark in document.remarks if remark.loses_a_field]:
+        raise ConfigError(f"line {lost[0].line}: {lost[0].message}")
+    config = check(Config, document)
+    if isinstance(config, list):
+        raise ConfigError("; ".join(f"line {problem.line}: {problem}" for problem in config[:5]))
+    return config

@@ -1,102 +1,243 @@
 """A TuningJob: parameters, an objective, a scheduler and a trial template."""
 
-from typing import Literal
+from collections.abc import Iterator
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from trialyard.api.base import Json, Model, Params, Scalar
-from trialyard.api.fields import Duration, Number
+from trialyard.api.base import Json, Model
+from trialyard.api.fields import MAX_COUNT, MAX_EXACT, MAX_PARAMETERS, MAX_TRIALS, Duration, LabelKey, Point
+from trialyard.api.hints import did_you_mean
+from trialyard.api.parameters import SPACE_RULES, Parameter, When
+from trialyard.api.rules import Breach, Checked, PythonOnly, Rule, above_zero
 from trialyard.api.status import TuningJobStatus
-from trialyard.api.trialgroup import Strategy, TrialTemplate
+from trialyard.api.trialgroup import HOSTNAME_LABEL, Strategy, TrialTemplate, spelled
+
+__all__ = [
+    "AshaSpec",
+    "MedianSpec",
+    "Objective",
+    "Parameter",
+    "PbtSpec",
+    "PlacementSpec",
+    "SchedulerSpec",
+    "SearchSpec",
+    "TuningJob",
+    "TuningJobSpec",
+    "WarmPods",
+    "When",
+]
+
+MetricName = Annotated[str, Field(min_length=1, max_length=253)]
+Steps = Annotated[int, Field(ge=1, le=MAX_COUNT)]
+Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
 
 
-class Objective(Model):
-    metric: str
+def _compiles(pattern: str) -> bool:
+    import re2  # Few jobs have a pattern, and every command imports this module.
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern, options)
+    except re2.error:
+        return False
+    return True
+
+
+class Objective(Checked):
+    metric: MetricName
+    """The name under which the program reports the value to optimise."""
     mode: Literal["max", "min"]
+    """Whether higher or lower is better."""
     goal: float | None = None
+    """The job succeeds as soon as a trial reaches this value."""
     summary: Literal["last", "best"] = "last"
-    step_metric: str | None = None
-    pattern: str | None = None
+    """Which of a trial's values stands for it."""
+    step_metric: MetricName | None = None
+    """The name of the step on a log line. By default `step`, else `epoch`, else reports count from 1."""
+    pattern: str | None = Field(default=None, max_length=1024)
+    """Reads reports from the log with this RE2 expression instead. It has a group `(?P<value>...)`, and may
+    have `(?P<step>...)`."""
+
+    rules = (
+        Rule(
+            "pattern",
+            "must be a regular expression in RE2 syntax, which has no lookaround and no backreferences",
+            # A match against a pattern that does not compile is an error, and that refuses the object.
+            cel="!has(self.pattern) || ''.matches(self.pattern) in [true, false]",
+            holds=lambda objective: objective.pattern is None or _compiles(objective.pattern),
+        ),
+        Rule(
+            "pattern",
+            "must have a group named value, such as loss=(?P<value>[0-9.]+)",
+            cel="!has(self.pattern) || self.pattern.contains('(?P<value>') || self.pattern.contains('(?<value>')",
+            holds=lambda o: o.pattern is None or "(?P<value>" in o.pattern or "(?<value>" in o.pattern,
+        ),
+    )
 
 
-class When(Model):
-    parameter: str
-    values: list[Scalar]
-
-
-class Parameter(Model):
-    name: str
-    type: Literal["float", "int", "choice"]
-    min: Number | None = None
-    max: Number | None = None
-    log: bool = False
-    step: Number | None = None
-    values: list[Scalar] | None = None
-    mutable: bool = True
-    when: When | None = None
-
-
-class SearchSpec(Model):
+class SearchSpec(Checked):
     algorithm: Literal["random", "grid", "tpe"] = "random"
-    seed: int | None = None
-    start_with: list[Params] = Field(default_factory=list)
+    """random draws independently, grid tries every point in order, and tpe learns from earlier trials."""
+    seed: int | None = Field(default=None, ge=0, le=MAX_EXACT)
+    """The same seed draws the same parameters. By default it comes from the job's UID."""
+    start_with: list[Point] = Field(default_factory=list, max_length=1000)
+    """Points to try first. A parameter that a point leaves out is drawn."""
 
 
-class AshaSpec(Model):
-    grace_steps: int = 1
-    reduction_factor: int = 3
+class AshaSpec(Checked):
+    grace_steps: Steps = 1
+    """The first rung: no trial is stopped before this step."""
+    reduction_factor: int = Field(default=3, ge=2, le=1000)
+    """One trial in this many passes a rung, and each rung is this many times further than the last."""
     promotion: bool = False
+    """Pauses every trial at each rung and resumes the best, instead of deciding on arrival. Needs storage."""
 
 
-class MedianSpec(Model):
-    grace_steps: int = 3
-    min_trials: int = 5
+class MedianSpec(Checked):
+    grace_steps: Steps = 3
+    """No trial is stopped before this step."""
+    min_trials: Trials = 5
+    """How many trials must have reached a step before one is stopped there."""
 
 
-class PbtSpec(Model):
-    interval: int = 4
-    quantile: float = 0.25
-    resample_probability: float = 0.25
+class PbtSpec(Checked):
+    interval: Steps = 4
+    """The steps between two comparisons of a member with the rest."""
+    quantile: float = Field(default=0.25, gt=0, le=0.5)
+    """The share of the population at the bottom that is replaced, and at the top that donates."""
+    resample_probability: float = Field(default=0.25, ge=0, le=1)
+    """The chance that a parameter is drawn again, instead of moved a little."""
     synchronous: bool = False
+    """Compares members only once all have reached the interval."""
 
 
-class SchedulerSpec(Model):
+class SchedulerSpec(Checked):
     asha: AshaSpec | None = None
+    """Asynchronous successive halving: only the best at each rung go on. Needs maxSteps."""
     median: MedianSpec | None = None
+    """Stops a trial that does worse than the median of the others."""
     pbt: PbtSpec | None = None
+    """Population based training: weak members go on from the checkpoints of strong ones, with changed
+    parameters. Needs maxSteps and storage."""
+
+    rules = (
+        Rule(
+            "",
+            "takes at most one of asha, median and pbt",
+            cel="size(dyn(self)) <= 1",
+            holds=lambda scheduler: sum(rule is not None for _, rule in scheduler) <= 1,
+        ),
+    )
 
 
-class PlacementSpec(Model):
-    strategy: Strategy = Strategy.SPREAD
-    topology_key: str = "kubernetes.io/hostname"
+class PlacementSpec(Checked):
+    strategy: Annotated[Strategy, spelled(Strategy.SPREAD, Strategy.PACK, Strategy.STRICT_SPREAD)] = (
+        Strategy.SPREAD
+    )
+    """Spread evens trials out over the domains, Pack fills one after another, and StrictSpread allows one
+    trial in each."""
+    topology_key: LabelKey = HOSTNAME_LABEL
+    """The node label whose values are the domains."""
     together: bool = False
+    """Starts nothing until `parallelism` trials, or else all, fit at once."""
 
 
-class WarmPods(Model):
+class WarmPods(Checked):
     idle_timeout: Duration = "30s"
-    reserve: int = 0
+    """How long a pod waits for the job's next trial. It yields at once to any waiting trial."""
+    reserve: int = Field(default=0, ge=0, le=MAX_TRIALS)
+    """How many pods outlast the timeout."""
 
 
-class TuningJobSpec(Model):
+def _bad_starting_points(spec: "TuningJobSpec") -> Iterator[Breach]:
+    by_name = {parameter.name: parameter for parameter in spec.parameters}
+    for index, point in enumerate(spec.search.start_with):
+        for name, value in point.items():
+            path = ("search", "startWith", index, name)
+            if name not in by_name:
+                yield path, f"no parameter has this name{did_you_mean(name, by_name)}"
+            elif not by_name[name].allows(value):
+                yield path, by_name[name].refusal(value)
+
+
+class TuningJobSpec(Checked):
     objective: Objective
-    parameters: list[Parameter]
+    """What to optimise, and how to find it in a trial's log."""
+    parameters: list[Parameter] = Field(min_length=1, max_length=MAX_PARAMETERS)
+    """The space to search."""
     search: SearchSpec = Field(default_factory=SearchSpec)
+    """How parameters are drawn."""
     scheduler: SchedulerSpec = Field(default_factory=SchedulerSpec)
-    max_trials: int | None = None
-    max_steps: int | None = None
-    parallelism: int | None = None
+    """The rule that stops, pauses or replaces weak trials. Without one, every trial runs to its end."""
+    max_trials: Trials | None = None
+    """How many trials to run; under PBT, the population. Required except with grid search. Raising it
+    reopens a finished job."""
+    max_steps: Steps | None = None
+    """The steps of a full trial. One that reports a later step is stopped."""
+    parallelism: Trials | None = None
+    """The most trials to run at once. By default, as many as fit. Required with tpe."""
     placement: PlacementSpec = Field(default_factory=PlacementSpec)
+    """How the job's trials lie among each other."""
     warm_pods: WarmPods = Field(default_factory=WarmPods)
-    max_failed_trials: int | None = None
+    """How the pods of finished SDK trials are kept for the next ones."""
+    max_failed_trials: int | None = Field(default=None, ge=0, le=MAX_TRIALS)
+    """More failed trials than this fail the job. Without it, the job fails if its first five trials to end
+    all failed."""
     timeout: Duration | None = None
+    """Ends the job after this long, such as `12h`."""
     ttl_after_finished: Duration | None = None
+    """Deletes the job this long after it has ended."""
     suspend: bool = False
+    """While true, trials save, give up their pods and wait."""
     trial_template: TrialTemplate
+    """What each trial runs: a TrialGroup's spec without params and stop."""
+
+    changeable = ("maxTrials", "parallelism", "maxFailedTrials", "timeout", "ttlAfterFinished", "suspend")
+    rules = (
+        *SPACE_RULES,
+        PythonOnly(_bad_starting_points),
+        Rule(
+            "maxTrials",
+            "is required, except with grid search",
+            cel="has(self.maxTrials) || self.search.algorithm == 'grid'",
+            holds=lambda spec: spec.max_trials or spec.search.algorithm == "grid",
+        ),
+        Rule(
+            "parallelism",
+            "is required with tpe, which learns nothing if all trials start at once",
+            cel="has(self.parallelism) || self.search.algorithm != 'tpe'",
+            holds=lambda spec: spec.parallelism or spec.search.algorithm != "tpe",
+        ),
+        Rule(
+            "maxSteps",
+            "is required with the asha and pbt schedulers",
+            cel="has(self.maxSteps) || !(has(self.scheduler.asha) || has(self.scheduler.pbt))",
+            holds=lambda spec: spec.max_steps or not (spec.scheduler.asha or spec.scheduler.pbt),
+        ),
+        Rule(
+            "trialTemplate.storage",
+            "is required with pbt and with asha promotion, which resume trials from checkpoints",
+            cel="has(self.trialTemplate.storage)"
+            " || !(has(self.scheduler.pbt) || (has(self.scheduler.asha) && self.scheduler.asha.promotion))",
+            holds=lambda spec: (
+                spec.trial_template.storage
+                or not (spec.scheduler.pbt or (spec.scheduler.asha and spec.scheduler.asha.promotion))
+            ),
+        ),
+        above_zero("timeout"),
+    )
 
 
 class TuningJob(Model):
+    """A hyperparameter search: it draws parameters, runs a trial for each draw, stops the weak ones and
+    names the best."""
+
     api_version: Literal["trialyard.dev/v1"] = "trialyard.dev/v1"
     kind: Literal["TuningJob"] = "TuningJob"
     metadata: Json
     spec: TuningJobSpec
+    """What to search for, and how."""
     status: TuningJobStatus | None = None
+    """What has happened, written by the operator."""

@@ -1,0 +1,152 @@
+"""Rules between fields. Each is written twice, side by side: in CEL for the API server, and in Python.
+
+CEL's type checker cannot see a field that takes several types, so rules reach those through `dyn()`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+from pydantic import ConfigDict, ValidationError, model_validator
+from pydantic.alias_generators import to_snake
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from trialyard.api.base import Json, Model
+from trialyard.api.units import seconds
+
+FieldPath = tuple[str | int, ...]
+Breach = tuple[FieldPath, str]
+
+VALIDATIONS = "x-kubernetes-validations"
+# The error type of a rule that the API server cannot check.
+OPERATOR_ONLY = "operator_only"
+
+
+class AnyRule(Protocol):
+    def breaches(self, subject: Any) -> Iterable[Breach]: ...
+
+    def validation(self) -> Json | None:
+        """Its entry in a CRD's x-kubernetes-validations."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Something that must hold. `field`, dotted, is where the error points; empty for the whole object."""
+
+    field: str
+    message: str
+    cel: str
+    holds: Callable[[Any], object]
+
+    def breaches(self, subject: Any) -> Iterator[Breach]:
+        if not self.holds(subject):
+            yield tuple(filter(None, self.field.split("."))), self.message
+
+    def validation(self) -> Json:
+        where = {"fieldPath": f".{self.field}"} if self.field else {}
+        return {"rule": self.cel, "message": self.message, **where}
+
+
+@dataclass(frozen=True)
+class NoneOf:
+    """A list of offenders that must be empty. Each `%s` in the message stands for an offender's name."""
+
+    field: str
+    message: str
+    cel: str
+    offenders: Callable[[Any], Iterable[tuple[FieldPath, str]]]
+    """Where each is under `field`, and its name."""
+
+    def breaches(self, subject: Any) -> Iterator[Breach]:
+        for path, name in self.offenders(subject):
+            yield (*self.field.split("."), *path), self.message.replace("%s", name)
+
+    def validation(self) -> Json:
+        names = ", ".join(["found[0]"] * self.message.count("%s"))
+        return {
+            "rule": f"size({self.cel}) == 0",
+            "message": self.message.replace("%s", "NAME"),
+            "messageExpression": f"[{self.cel}].map(found, '{self.message}'.format([{names}]))[0]",
+            "fieldPath": f".{self.field}",
+        }
+
+
+@dataclass(frozen=True)
+class PythonOnly:
+    """A rule that CEL cannot express. The API server lets a breach through, and the operator refuses it."""
+
+    check: Callable[[Any], Iterable[Breach]]
+
+    def breaches(self, subject: Any) -> Iterable[Breach]:
+        return self.check(subject)
+
+    def validation(self) -> None:
+        return None
+
+
+def _add_validations(schema: Json, model: type[Any]) -> None:
+    validations = [entry for rule in model.rules if (entry := rule.validation())]
+    if model.changeable is not None:
+        validations += [
+            _unchanged(name, model.changeable)
+            for name in schema["properties"]
+            if name not in model.changeable
+        ]
+    if validations:
+        schema[VALIDATIONS] = validations
+
+
+def _unchanged(field: str, changeable: tuple[str, ...]) -> Json:
+    return {
+        # `in` a list of one is equality, at a cost that the API server can bound for a dyn() value.
+        "rule": f"dyn(self).?{field} in [dyn(oldSelf).?{field}]",
+        "message": f"cannot be changed (only {', '.join(changeable)} can); delete it and apply it again",
+        "fieldPath": f".{field}",
+        "reason": "FieldValueForbidden",
+    }
+
+
+class Checked(Model):
+    """A model with rules. It reports every breach at once, each at its own field."""
+
+    model_config = ConfigDict(json_schema_extra=_add_validations, allow_inf_nan=False)
+
+    rules: ClassVar[tuple[AnyRule, ...]] = ()
+    # Where set, the API server refuses an update of any other field.
+    changeable: ClassVar[tuple[str, ...] | None] = None
+
+    @model_validator(mode="after")
+    def _keep_rules(self) -> Self:
+        errors = [
+            InitErrorDetails(type=_error(rule, message), loc=path, input=None)
+            for rule in self.rules
+            for path, message in rule.breaches(self)
+        ]
+        if errors:
+            raise ValidationError.from_exception_data(type(self).__name__, errors)
+        return self
+
+
+def _error(rule: AnyRule, message: str) -> PydanticCustomError:
+    return PydanticCustomError(
+        OPERATOR_ONLY if isinstance(rule, PythonOnly) else "rule", "{text}", {"text": message}
+    )
+
+
+def above_zero(field: str) -> Rule:
+    """For a duration that makes no sense at 0s."""
+    return Rule(
+        field,
+        "must be longer than 0s",
+        cel=f"!has(self.{field}) || self.{field}.matches('[1-9]')",
+        holds=lambda model: (duration := getattr(model, to_snake(field))) is None or seconds(duration) > 0,
+    )
+
+
+def repeated(names: Iterable[str | None]) -> Iterator[tuple[FieldPath, str]]:
+    """The items of a list that have the `name` of an earlier one."""
+    seen = set()
+    for index, name in enumerate(names):
+        if name is not None and name in seen:
+            yield (index, "name"), name
+        seen.add(name)
