@@ -19,15 +19,20 @@ def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
         "TRIALYARD_PEER_PORT": str(port + 1),
         "TRIALYARD_PEER_KEY": short_hash(f"peers/{launch.trial_uid}/{launch.attempt}", 32),
     }
+    if gpus > 1 or launch.is_group:
+        variables["PET_NPROC_PER_NODE"] = str(max(1, gpus))
     if not launch.is_group:
         return variables
+    first_ranked = [bundle.service for bundle in launch.workload.template.bundles].index(False)
+    master = variables["TRIALYARD_RANK0_HOST"] = launch.address(first_ranked, 0)
+    variables["TRIALYARD_INDEX"] = str(member.index)
     for position, count in enumerate(launch.counts):
         name = re.sub(r"\W", "_", launch.workload.template.bundle_name(position)).upper()
         variables[f"TRIALYARD_HOSTS_{name}"] = ",".join(launch.address(position, i) for i in range(count))
-    return variables | _rank_variables(launch, member, gpus, port)
+    return variables | _rank_variables(launch, member, master, port)
 
 
-def _rank_variables(launch: Launch, member: Member, gpus: int, port: int) -> dict[str, str]:
+def _rank_variables(launch: Launch, member: Member, master: str, port: int) -> dict[str, str]:
     rank = launch.rank(member)
     if rank is None:
         return {}
@@ -35,13 +40,11 @@ def _rank_variables(launch: Launch, member: Member, gpus: int, port: int) -> dic
     ranked = [position for position, bundle in enumerate(bundles) if not bundle.service]
     most = sum(launch.counts[position] for position in ranked)
     least = sum(bundles[position].min_count or launch.counts[position] for position in ranked)
-    master = launch.address(ranked[0], 0)
     variables: dict[str, object] = {
         "RANK": rank,
         "WORLD_SIZE": sum(not bundles[other.bundle].service for other in launch.members),
         "MASTER_ADDR": master,
         "MASTER_PORT": port,
-        "PET_NPROC_PER_NODE": max(1, gpus),
         "PET_LOCAL_ADDR": launch.address(member.bundle, member.index),
     }
     if launch.is_elastic:

@@ -1,0 +1,1 @@
+"""PyTorch on several pods, elastic, and under Lightning."""

@@ -1,0 +1,1 @@
+"""Components for `torchx run -s trialyard`."""

@@ -1,0 +1,16 @@
+# PyTorch and TorchX have an environment of their own: TorchX cannot share one with the operator.
+TORCH_VENV := .venv-torch
+
+.PHONY: install-torch test-torch
+
+install-torch: $(TORCH_VENV)/.installed ## Install PyTorch, Lightning and TorchX in .venv-torch
+
+$(TORCH_VENV)/.installed: requirements/torch.txt sdk/pyproject.toml | install
+	$(BIN)/python -m venv $(TORCH_VENV)
+	$(TORCH_VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement requirements/torch.txt
+	$(TORCH_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps --editable sdk
+	touch $@
+
+test-torch: install install-torch ## Test the PyTorch examples and the TorchX scheduler on the sandbox
+	$(TORCH_VENV)/bin/python -m unittest discover --start-directory tests/torch/components
+	$(BIN)/pytest tests/torch --ignore=tests/torch/components
