@@ -1,0 +1,847 @@
+# Generated from operator/trialyard/api by `python -m trialyard.api.generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: trialgroups.trialyard.dev
+spec:
+  group: trialyard.dev
+  names:
+    kind: TrialGroup
+    listKind: TrialGroupList
+    plural: trialgroups
+    singular: trialgroup
+    shortNames:
+    - tg
+    categories:
+    - trialyard
+  scope: Namespaced
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Step
+      type: number
+      jsonPath: .status.step
+    - name: Value
+      type: number
+      jsonPath: .status.value
+    - name: Node
+      type: string
+      jsonPath: .status.nodes[0]
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Attempt
+      type: integer
+      jsonPath: .status.attempt
+      priority: 1
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: The pods of one trial, started all together or not at all. A TuningJob creates one for each
+          trial; applied alone, it runs plain or distributed training.
+        type: object
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 63
+          spec:
+            type: object
+            properties:
+              image:
+                type: string
+                maxLength: 2048
+                pattern: ^[!-~]+$
+                description: The container image, passed on unchanged. Required unless every bundle has its own.
+              command:
+                type: array
+                items:
+                  type: string
+                maxItems: 4096
+                description: The program, as on a container. `${params.NAME}` is replaced by the parameter's value.
+              args:
+                type: array
+                items:
+                  type: string
+                maxItems: 4096
+                description: Its arguments, as on a container. One that names an inactive parameter is left out.
+              env:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[ -<>-~]+$
+                      description: The variable's name.
+                    value:
+                      type: string
+                      description: Its value, in which `${params.NAME}` and `$(NAME)` are replaced.
+                    valueFrom:
+                      type: object
+                      description: 'Where its value comes from, as on a container: secretKeyRef, configMapKeyRef
+                        or fieldRef.'
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  x-kubernetes-validations:
+                  - rule: '!has(self.value) || !has(self.valueFrom)'
+                    message: cannot be set together with value
+                    fieldPath: .valueFrom
+                maxItems: 512
+                description: Its environment, as on a container. A variable that names an inactive parameter is
+                  left out.
+              strategy:
+                enum:
+                - Pack
+                - Spread
+                - StrictPack
+                - StrictSpread
+                - PACK
+                - SPREAD
+                - STRICT_PACK
+                - STRICT_SPREAD
+                type: string
+                default: Pack
+                description: How this trial's pods lie among each other. Pack and Spread are preferences. StrictPack
+                  puts all in one domain, and StrictSpread each in its own. Ray's spellings, such as STRICT_PACK,
+                  mean the same.
+              topologyKey:
+                type: string
+                maxLength: 317
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                default: kubernetes.io/hostname
+                description: The node label whose values are the domains of `strategy`.
+              bundles:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    cpu:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      description: 'The CPUs that a pod requests: `2`, `0.5` or `500m`. No limit is set.'
+                      x-kubernetes-preserve-unknown-fields: true
+                      minItems: 1
+                      maxItems: 0
+                      minProperties: 1
+                      maxProperties: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                    memory:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      description: 'A pod''s memory, as request and limit: `512Mi`, `4Gi`.'
+                      x-kubernetes-preserve-unknown-fields: true
+                      minItems: 1
+                      maxItems: 0
+                      minProperties: 1
+                      maxProperties: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                    gpu:
+                      minimum: 0
+                      maximum: 1024
+                      description: 'A pod''s GPUs: a whole number, or a fraction below 1 of one shared device.'
+                      type: number
+                    resources:
+                      type: object
+                      additionalProperties:
+                        type: integer
+                        maximum: 1000000000
+                        minimum: 0
+                      maxProperties: 16
+                      description: 'A pod''s extended resources, in whole numbers: `{example.com/license: 2}`.'
+                    name:
+                      type: string
+                      maxLength: 58
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      description: 'Names its pods: their hostnames are NAME-0, NAME-1 and so on. By default `bundle-`
+                        and its position.'
+                    count:
+                      type: integer
+                      maximum: 1024
+                      minimum: 1
+                      default: 1
+                      description: How many such pods the trial has.
+                    minCount:
+                      type: integer
+                      maximum: 1024
+                      minimum: 1
+                      description: 'Makes the bundle elastic: it starts with at least this many pods, and grows
+                        to `count` in free room.'
+                    gpuTotal:
+                      type: integer
+                      maximum: 8192
+                      minimum: 1
+                      description: GPUs in all, cut into the fewest equal pods of a size that the pool allows. The
+                        other amounts are each pod's.
+                    size:
+                      type: string
+                      minLength: 1
+                      maxLength: 63
+                      description: A named size, such as `gpu.small`. An amount set beside it replaces the size's.
+                    service:
+                      type: boolean
+                      default: false
+                      description: 'Whether its pods only serve the others: they have no rank, and are stopped when
+                        the rest have ended.'
+                    image:
+                      type: string
+                      maxLength: 2048
+                      pattern: ^[!-~]+$
+                      description: Replaces the trial's image.
+                    command:
+                      type: array
+                      items:
+                        type: string
+                      maxItems: 4096
+                      description: Replaces the trial's command.
+                    args:
+                      type: array
+                      items:
+                        type: string
+                      maxItems: 4096
+                      description: Replaces the trial's args.
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[ -<>-~]+$
+                            description: The variable's name.
+                          value:
+                            type: string
+                            description: Its value, in which `${params.NAME}` and `$(NAME)` are replaced.
+                          valueFrom:
+                            type: object
+                            description: 'Where its value comes from, as on a container: secretKeyRef, configMapKeyRef
+                              or fieldRef.'
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        x-kubernetes-validations:
+                        - rule: '!has(self.value) || !has(self.valueFrom)'
+                          message: cannot be set together with value
+                          fieldPath: .valueFrom
+                      maxItems: 512
+                      description: Added to the trial's variables, replacing those of the same name.
+                  x-kubernetes-validations:
+                  - rule: '!has(self.gpu) || self.gpu < 1.0 || self.gpu > 1024.0 || self.gpu == double(int(self.gpu))'
+                    message: 'must be a whole number, or a fraction below 1: a fraction cannot span two devices'
+                    fieldPath: .gpu
+                  - rule: 'size((has(self.resources) ? self.resources.filter(name, !name.contains(''/'')) : []))
+                      == 0'
+                    message: NAME needs a domain, such as example.com/NAME (cpu, memory and gpu are fields of their
+                      own)
+                    messageExpression: '[(has(self.resources) ? self.resources.filter(name, !name.contains(''/''))
+                      : [])].map(found, ''%s needs a domain, such as example.com/%s (cpu, memory and gpu are fields
+                      of their own)''.format([found[0], found[0]]))[0]'
+                    fieldPath: .resources
+                  - rule: 'size((has(self.resources) ? self.resources.filter(name, name.contains(''/'') && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                      || name.contains(''kubernetes.io/''))) : [])) == 0'
+                    message: NAME is not the name of an extended resource, such as example.com/license
+                    messageExpression: '[(has(self.resources) ? self.resources.filter(name, name.contains(''/'')
+                      && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                      || name.contains(''kubernetes.io/''))) : [])].map(found, ''%s is not the name of an extended
+                      resource, such as example.com/license''.format([found[0]]))[0]'
+                    fieldPath: .resources
+                  - rule: has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal) || has(self.size) ||
+                      (has(self.gpu) && self.gpu > 0.0) || (has(self.resources) && self.resources.exists(name, self.resources[name]
+                      > 0))
+                    message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal, resources or a size'
+                  - rule: '!has(self.minCount) || self.minCount <= self.count'
+                    message: must not be above count
+                    fieldPath: .minCount
+                  - rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count == 1 && !has(self.minCount))'
+                    message: decides the number of pods and their GPUs, so it cannot be set together with gpu, count
+                      or minCount
+                    fieldPath: .gpuTotal
+                minItems: 1
+                maxItems: 32
+                description: The trial's pods, which start all together or not at all. At most 1,024 pods in all.
+              storage:
+                type: object
+                properties:
+                  claimName:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce claim confines all
+                      trials to one node.
+                  mountPath:
+                    type: string
+                    maxLength: 1024
+                    pattern: ^/+[^/:][^:]*$
+                    default: /mnt/trialyard
+                    description: Where the pods see the volume.
+                  keep:
+                    enum:
+                    - best
+                    - all
+                    - none
+                    type: string
+                    default: best
+                    description: 'Whose last checkpoint outlives the job: the best trial''s, every trial''s or nobody''s.'
+                required:
+                - claimName
+                description: A shared volume for checkpoints and for each trial's own folder.
+              pool:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                default: default
+                description: The pool of nodes to run in, from the operator's configuration.
+              priority:
+                type: integer
+                maximum: 1000000000
+                minimum: -1000000000
+                default: 0
+                description: Higher is served first, up to the pool's maxPriority.
+              retries:
+                type: integer
+                maximum: 1000
+                minimum: 0
+                default: 0
+                description: How often to start again after the program's own failure. An eviction or a lost node
+                  is free.
+              timeout:
+                type: string
+                maxLength: 64
+                x-kubernetes-validations:
+                - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+                  message: must be a duration such as 90s, 10m, 1h30m or 7d
+                description: Fails the trial after this much running time, such as `2h`.
+              reportTimeout:
+                type: string
+                maxLength: 64
+                x-kubernetes-validations:
+                - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+                  message: must be a duration such as 90s, 10m, 1h30m or 7d
+                description: Fails the trial after this long without a report.
+              podTemplate:
+                type: object
+                properties:
+                  metadata:
+                    type: object
+                    properties:
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        maxProperties: 256
+                        description: Labels for the pods.
+                    x-kubernetes-validations:
+                    - rule: 'size((has(self.labels) ? self.labels.filter(key, key.startsWith(''trialyard.dev/''))
+                        : [])) == 0'
+                      message: 'NAME cannot be set: labels under trialyard.dev/ belong to Trialyard'
+                      messageExpression: '[(has(self.labels) ? self.labels.filter(key, key.startsWith(''trialyard.dev/''))
+                        : [])].map(found, ''%s cannot be set: labels under trialyard.dev/ belong to Trialyard''.format([found[0]]))[0]'
+                      fieldPath: .labels
+                    description: Labels and annotations for the pods.
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    type: object
+                    properties:
+                      nodeName:
+                        type: string
+                        description: 'Never allowed: it would bypass the scheduler. Use nodeSelector or affinity.'
+                    x-kubernetes-validations:
+                    - rule: '!has(self.nodeName)'
+                      message: cannot be set, since it bypasses the scheduler; use nodeSelector or affinity
+                      fieldPath: .nodeName
+                    description: Any fields of a pod's spec. A container named `trial` is merged with the one that
+                      runs the program.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - rule: 'size(dyn(self)) == (has(self.metadata) ? 1 : 0) + (has(self.spec) ? 1 : 0)'
+                  message: holds only metadata and spec; volumes, tolerations and the like go under spec
+                description: 'A pod template for all else: volumes, tolerations, sidecars, a service account.'
+                x-kubernetes-preserve-unknown-fields: true
+              params:
+                type: object
+                additionalProperties:
+                  maxLength: 4096
+                  x-kubernetes-preserve-unknown-fields: true
+                  minItems: 1
+                  maxItems: 0
+                  minProperties: 1
+                  maxProperties: 0
+                maxProperties: 256
+                description: 'The trial''s parameters: strings, numbers or booleans.'
+              stop:
+                type: boolean
+                default: false
+                description: Set it to end the trial as Stopped. It is the only field that can change.
+            required:
+            - bundles
+            x-kubernetes-validations:
+            - rule: has(self.image) || self.bundles.all(b, has(b.image))
+              message: is required, here or on every bundle
+              fieldPath: .image
+            - rule: self.bundles.map(b, b.count).sum() <= 1024
+              message: a trial has at most 1024 pods
+              fieldPath: .bundles
+            - rule: self.bundles.exists(b, !b.service)
+              message: at least one must not be a service, or the trial would never end
+              fieldPath: .bundles
+            - rule: size(self.bundles.map(b, has(b.name) && !self.bundles.exists_one(c, has(c.name) && c.name ==
+                b.name), b.name)) == 0
+              message: the name NAME is used twice
+              messageExpression: '[self.bundles.map(b, has(b.name) && !self.bundles.exists_one(c, has(c.name) &&
+                c.name == b.name), b.name)].map(found, ''the name %s is used twice''.format([found[0]]))[0]'
+              fieldPath: .bundles
+            - rule: size(self.bundles.map(b, has(b.name) && b.name.matches('^bundle-[1-9]?[0-9]$') && int(b.name.substring(7))
+                < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name), b.name)) == 0
+              message: 'the name NAME is taken: a bundle without a name is called after its position'
+              messageExpression: '[self.bundles.map(b, has(b.name) && b.name.matches(''^bundle-[1-9]?[0-9]$'') &&
+                int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
+                b.name)].map(found, ''the name %s is taken: a bundle without a name is called after its position''.format([found[0]]))[0]'
+              fieldPath: .bundles
+            - rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
+              message: must be longer than 0s
+              fieldPath: .timeout
+            - rule: '!has(self.reportTimeout) || self.reportTimeout.matches(''[1-9]'')'
+              message: must be longer than 0s
+              fieldPath: .reportTimeout
+            - rule: dyn(self).?image in [dyn(oldSelf).?image]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .image
+              reason: FieldValueForbidden
+            - rule: dyn(self).?command in [dyn(oldSelf).?command]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .command
+              reason: FieldValueForbidden
+            - rule: dyn(self).?args in [dyn(oldSelf).?args]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .args
+              reason: FieldValueForbidden
+            - rule: dyn(self).?env in [dyn(oldSelf).?env]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .env
+              reason: FieldValueForbidden
+            - rule: dyn(self).?strategy in [dyn(oldSelf).?strategy]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .strategy
+              reason: FieldValueForbidden
+            - rule: dyn(self).?topologyKey in [dyn(oldSelf).?topologyKey]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .topologyKey
+              reason: FieldValueForbidden
+            - rule: dyn(self).?bundles in [dyn(oldSelf).?bundles]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .bundles
+              reason: FieldValueForbidden
+            - rule: dyn(self).?storage in [dyn(oldSelf).?storage]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .storage
+              reason: FieldValueForbidden
+            - rule: dyn(self).?pool in [dyn(oldSelf).?pool]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .pool
+              reason: FieldValueForbidden
+            - rule: dyn(self).?priority in [dyn(oldSelf).?priority]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .priority
+              reason: FieldValueForbidden
+            - rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .retries
+              reason: FieldValueForbidden
+            - rule: dyn(self).?timeout in [dyn(oldSelf).?timeout]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .timeout
+              reason: FieldValueForbidden
+            - rule: dyn(self).?reportTimeout in [dyn(oldSelf).?reportTimeout]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .reportTimeout
+              reason: FieldValueForbidden
+            - rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .podTemplate
+              reason: FieldValueForbidden
+            - rule: dyn(self).?params in [dyn(oldSelf).?params]
+              message: cannot be changed (only stop can); delete it and apply it again
+              fieldPath: .params
+              reason: FieldValueForbidden
+            description: What to run, and on what.
+          status:
+            type: object
+            properties:
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Paused
+                - Succeeded
+                - Stopped
+                - Failed
+                type: string
+                description: Where the trial is in its life.
+              reason:
+                type: string
+                description: Why it waits, or why it ended.
+              message:
+                type: string
+                description: The reason in full.
+              waiting:
+                type: object
+                properties:
+                  reason:
+                    enum:
+                    - NeverFits
+                    - ClusterBusy
+                    - Fragmented
+                    - Queued
+                    - Quota
+                    - Rejected
+                    - Unschedulable
+                    - Starting
+                    type: string
+                    description: Why trials wait.
+                  message:
+                    type: string
+                    description: The numbers behind the reason, and what would change the answer.
+                  nodes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        count:
+                          type: integer
+                          description: How many nodes are alike in this way.
+                        examples:
+                          type: array
+                          items:
+                            type: string
+                          description: The names of a few of them.
+                        free:
+                          type: string
+                          description: What each has free of the resources that the trial needs.
+                        lacks:
+                          type: string
+                          description: What keeps the trial off them.
+                    description: The pool's nodes, alike ones folded together into a bounded number of rows.
+                description: Why a TrialGroup applied alone waits, node by node. For a job's trial, see the job.
+              attempt:
+                type: integer
+                description: How many times its pods were started.
+              nodes:
+                type: array
+                items:
+                  type: string
+                description: The nodes of the latest attempt.
+              step:
+                description: The latest step reported.
+                type: number
+              value:
+                type: number
+                description: 'The objective: its last or its best value, as objective.summary says.'
+              metrics:
+                type: object
+                additionalProperties:
+                  type: number
+                description: The last value of each other metric, up to 32.
+              params:
+                type: object
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: The parameters as they are now; PBT changes them.
+              history:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    step:
+                      description: The step of the report.
+                      type: number
+                    value:
+                      type: number
+                      description: The objective. Absent where it was NaN or infinite.
+                    decision:
+                      type: string
+                      description: 'What the scheduler decided on this report: continue, stop, pause or exploit.'
+                description: Every point that a decision rested on; the rest thinned to a bound.
+              reports:
+                type: integer
+                description: How many reports were heard, thinned ones included.
+              skippedReports:
+                type: integer
+                description: How many reports or log lines were skipped for being over 64 KiB.
+              rungs:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    step:
+                      description: The step at which the scheduler compares trials.
+                      type: number
+                    value:
+                      type: number
+                      description: The value that the trial entered with. Absent where it was NaN or infinite.
+                description: The values by which the scheduler compares this trial with others.
+              lineage:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    step:
+                      description: The step of the donor's checkpoint, from which this member went on.
+                      type: number
+                    donor:
+                      type: string
+                      description: The trial whose checkpoint was taken.
+                    params:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: The parameters after exploring.
+                    donorExploits:
+                      type: integer
+                      description: How many exploits the donor had been through when it saved that checkpoint.
+                    leftAt:
+                      description: The step that this member had reached.
+                      type: number
+                    leftValue:
+                      type: number
+                      description: The value that it was replaced for.
+                    time:
+                      type: string
+                      description: When it happened.
+                description: The times that PBT replaced this member, oldest first.
+              exploits:
+                type: integer
+                description: How many times PBT replaced it. A very long lineage loses its oldest entries.
+              peak:
+                type: object
+                properties:
+                  step:
+                    description: The step of the best report.
+                    type: number
+                  value:
+                    type: number
+                    description: Its value.
+                  exploits:
+                    type: integer
+                    description: How many exploits the trial had been through by then.
+                  params:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: The parameters at the time, where PBT has changed them since the start.
+                  checkpoint:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        description: The folder, as the trial's pods see it.
+                      step:
+                        description: The steps done when it was saved.
+                        type: number
+                    description: The checkpoint saved with it.
+                description: 'The best report, under objective.summary: best.'
+              checkpoint:
+                type: object
+                properties:
+                  path:
+                    type: string
+                    description: The folder, as the trial's pods see it.
+                  step:
+                    description: The steps done when it was saved.
+                    type: number
+                description: The checkpoint that the trial would resume from. Once it has ended, storage.keep applies.
+              restoredFrom:
+                type: object
+                properties:
+                  path:
+                    type: string
+                    description: The folder, as the trial's pods see it.
+                  step:
+                    description: The steps done when it was saved.
+                    type: number
+                description: The checkpoint that the running program started from.
+              pods:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: The pod's name.
+                    bundle:
+                      type: integer
+                      description: The position of its bundle in spec.bundles.
+                    index:
+                      type: integer
+                      description: Its position among that bundle's pods.
+                    node:
+                      type: string
+                      description: The node planned for it.
+                description: The pods that the trial holds now.
+              podsCreated:
+                type: integer
+                description: How many pods this attempt has had.
+              attempts:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    attempt:
+                      type: integer
+                      description: The attempt's number.
+                    nodes:
+                      type: array
+                      items:
+                        type: string
+                      description: Where it ran; the first few nodes of a large group.
+                    queuedAt:
+                      type: string
+                      description: Since when the trial had waited for room.
+                    placedAt:
+                      type: string
+                      description: When room was booked for it.
+                    startedAt:
+                      type: string
+                      description: When all of its pods had started.
+                    endedAt:
+                      type: string
+                      description: When it gave up its pods.
+                    reason:
+                      type: string
+                      description: Why it ended.
+                description: The latest attempts, up to 32.
+              leaving:
+                type: object
+                properties:
+                  phase:
+                    enum:
+                    - Pending
+                    - Running
+                    - Paused
+                    - Succeeded
+                    - Stopped
+                    - Failed
+                    type: string
+                    description: The phase that the trial takes once its pods have let go.
+                  reason:
+                    type: string
+                    description: The reason that it then shows.
+                  message:
+                    type: string
+                    description: The message that it then shows.
+                  since:
+                    type: string
+                    description: When this was decided.
+                  told:
+                    type: boolean
+                    description: Whether the SDK was told, so that the pods need no signal.
+                  graceSeconds:
+                    type: integer
+                    description: The pods' time to leave, where it is not their own.
+                description: Set while the attempt is being ended.
+              failures:
+                type: integer
+                description: How many retries the program has spent.
+              failedStarts:
+                type: integer
+                description: How many starts in a row have failed.
+              runningSeconds:
+                type: number
+                description: The running time of the attempts that have ended.
+              sdk:
+                type: boolean
+                description: Whether the program reports through the SDK.
+              cursor:
+                type: object
+                properties:
+                  turn:
+                    type: integer
+                    description: Counts the times that the SDK was given this trial to train.
+                  sequence:
+                    type: integer
+                    description: The number of the last SDK report heard in this turn.
+                  logTime:
+                    type: string
+                    description: The timestamp of the last log line read.
+                  logLines:
+                    type: integer
+                    description: How many lines with that timestamp were read.
+                  numbered:
+                    type: boolean
+                    description: Whether the log's reports have carried steps.
+                  reported:
+                    type: boolean
+                    description: Whether this attempt has reported the objective.
+                description: How far the attempt's reports have been heard, so that none counts twice.
+              exitCode:
+                type: integer
+                description: The exit code that last failed an attempt.
+              logTail:
+                type: string
+                description: The last lines of the log, kept once the pod is gone.
+              logPath:
+                type: string
+                description: The file on the shared volume in which the SDK keeps the trial's whole output.
+              startTime:
+                type: string
+                description: When the trial first ran.
+              completionTime:
+                type: string
+                description: When it ended.
+              conditions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      description: Complete, Failed, Suspended, SuccessCriteriaMet or FailureTarget, as on a batch
+                        Job; or AmbiguousMetric.
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      type: string
+                      description: Whether the condition holds.
+                    reason:
+                      type: string
+                      description: The cause, in one word.
+                    message:
+                      type: string
+                      description: The cause, in full.
+                    lastTransitionTime:
+                      type: string
+                      description: When the status last changed.
+                description: Complete or Failed, once it has ended. A stopped trial is Complete.
+            description: What has happened, written by the operator.

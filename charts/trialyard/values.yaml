@@ -1,0 +1,97 @@
+image:
+  # Built from the repository's Dockerfile, and pushed where your nodes can pull it.
+  repository: trialyard
+  # Empty means the chart's appVersion. A digest takes the tag's place.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads. The others pass reports on to it, and take over when it goes.
+replicas: 2
+
+# The namespaces whose jobs it runs, which must exist. Empty means all.
+watchNamespaces: []
+
+# A node belongs to the first pool that selects it. examples/ has two more pools.
+# The operator rereads pools and sizes when they change, with no restart.
+pools:
+  - name: default
+    nodeSelector: {}
+    policy: fairshare
+# Named sizes for bundles, such as gpu.small: {cpu: 8, gpu: 1, memory: 32Gi}
+sizes: {}
+
+# An image with sh, for the short pods that tidy a job's volume in the job's own namespace.
+# Empty means the operator's image.
+helperImage: ""
+
+# The pods that show waiting trials to a cluster autoscaler, in pools that set scaleUpTrials.
+placeholders:
+  # Empty means the operator's default pause image.
+  image: ""
+  # An existing PriorityClass below every real pod's. Empty makes one of priority -1.
+  priorityClassName: ""
+
+log:
+  level: info
+  format: json
+
+crds:
+  # Turn this off where another release, or something else, looks after the CRDs.
+  install: true
+
+rbac:
+  # Lets those who have the view, edit or admin role use TuningJobs and TrialGroups.
+  aggregate: true
+
+# HTTPS for the endpoint that trials report to.
+tls:
+  enabled: false
+  # A Secret with tls.crt, tls.key and ca.crt, for <service>.<namespace>.svc.
+  # Empty makes a self-signed one, which upgrades keep.
+  secretName: ""
+
+networkPolicy:
+  enabled: false
+  # The peers that may read the metrics. Empty means everyone.
+  metricsFrom: []
+
+# These two need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# ConfigMaps for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 2Gi
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

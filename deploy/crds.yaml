@@ -1,0 +1,2046 @@
+# Generated from charts/trialyard by `make generate-deploy`.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: trialgroups.trialyard.dev
+spec:
+  group: trialyard.dev
+  names:
+    categories:
+    - trialyard
+    kind: TrialGroup
+    listKind: TrialGroupList
+    plural: trialgroups
+    shortNames:
+    - tg
+    singular: trialgroup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.step
+      name: Step
+      type: number
+    - jsonPath: .status.value
+      name: Value
+      type: number
+    - jsonPath: .status.nodes[0]
+      name: Node
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.attempt
+      name: Attempt
+      priority: 1
+      type: integer
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: The pods of one trial, started all together or not at all. A
+          TuningJob creates one for each trial; applied alone, it runs plain or distributed
+          training.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                type: string
+            type: object
+          spec:
+            description: What to run, and on what.
+            properties:
+              args:
+                description: Its arguments, as on a container. One that names an inactive
+                  parameter is left out.
+                items:
+                  type: string
+                maxItems: 4096
+                type: array
+              bundles:
+                description: The trial's pods, which start all together or not at
+                  all. At most 1,024 pods in all.
+                items:
+                  properties:
+                    args:
+                      description: Replaces the trial's args.
+                      items:
+                        type: string
+                      maxItems: 4096
+                      type: array
+                    command:
+                      description: Replaces the trial's command.
+                      items:
+                        type: string
+                      maxItems: 4096
+                      type: array
+                    count:
+                      default: 1
+                      description: How many such pods the trial has.
+                      maximum: 1024
+                      minimum: 1
+                      type: integer
+                    cpu:
+                      description: 'The CPUs that a pod requests: `2`, `0.5` or `500m`.
+                        No limit is set.'
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minItems: 1
+                      minProperties: 1
+                      minimum: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    env:
+                      description: Added to the trial's variables, replacing those
+                        of the same name.
+                      items:
+                        properties:
+                          name:
+                            description: The variable's name.
+                            maxLength: 253
+                            pattern: ^[ -<>-~]+$
+                            type: string
+                          value:
+                            description: Its value, in which `${params.NAME}` and
+                              `$(NAME)` are replaced.
+                            type: string
+                          valueFrom:
+                            description: 'Where its value comes from, as on a container:
+                              secretKeyRef, configMapKeyRef or fieldRef.'
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .valueFrom
+                          message: cannot be set together with value
+                          rule: '!has(self.value) || !has(self.valueFrom)'
+                      maxItems: 512
+                      type: array
+                    gpu:
+                      description: 'A pod''s GPUs: a whole number, or a fraction below
+                        1 of one shared device.'
+                      maximum: 1024
+                      minimum: 0
+                      type: number
+                    gpuTotal:
+                      description: GPUs in all, cut into the fewest equal pods of
+                        a size that the pool allows. The other amounts are each pod's.
+                      maximum: 8192
+                      minimum: 1
+                      type: integer
+                    image:
+                      description: Replaces the trial's image.
+                      maxLength: 2048
+                      pattern: ^[!-~]+$
+                      type: string
+                    memory:
+                      description: 'A pod''s memory, as request and limit: `512Mi`,
+                        `4Gi`.'
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minItems: 1
+                      minProperties: 1
+                      minimum: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    minCount:
+                      description: 'Makes the bundle elastic: it starts with at least
+                        this many pods, and grows to `count` in free room.'
+                      maximum: 1024
+                      minimum: 1
+                      type: integer
+                    name:
+                      description: 'Names its pods: their hostnames are NAME-0, NAME-1
+                        and so on. By default `bundle-` and its position.'
+                      maxLength: 58
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    resources:
+                      additionalProperties:
+                        maximum: 1000000000
+                        minimum: 0
+                        type: integer
+                      description: 'A pod''s extended resources, in whole numbers:
+                        `{example.com/license: 2}`.'
+                      maxProperties: 16
+                      type: object
+                    service:
+                      default: false
+                      description: 'Whether its pods only serve the others: they have
+                        no rank, and are stopped when the rest have ended.'
+                      type: boolean
+                    size:
+                      description: A named size, such as `gpu.small`. An amount set
+                        beside it replaces the size's.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .gpu
+                    message: 'must be a whole number, or a fraction below 1: a fraction
+                      cannot span two devices'
+                    rule: '!has(self.gpu) || self.gpu < 1.0 || self.gpu > 1024.0 ||
+                      self.gpu == double(int(self.gpu))'
+                  - fieldPath: .resources
+                    message: NAME needs a domain, such as example.com/NAME (cpu, memory
+                      and gpu are fields of their own)
+                    messageExpression: '[(has(self.resources) ? self.resources.filter(name,
+                      !name.contains(''/'')) : [])].map(found, ''%s needs a domain,
+                      such as example.com/%s (cpu, memory and gpu are fields of their
+                      own)''.format([found[0], found[0]]))[0]'
+                    rule: 'size((has(self.resources) ? self.resources.filter(name,
+                      !name.contains(''/'')) : [])) == 0'
+                  - fieldPath: .resources
+                    message: NAME is not the name of an extended resource, such as
+                      example.com/license
+                    messageExpression: '[(has(self.resources) ? self.resources.filter(name,
+                      name.contains(''/'') && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                      || name.contains(''kubernetes.io/''))) : [])].map(found, ''%s
+                      is not the name of an extended resource, such as example.com/license''.format([found[0]]))[0]'
+                    rule: 'size((has(self.resources) ? self.resources.filter(name,
+                      name.contains(''/'') && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                      || name.contains(''kubernetes.io/''))) : [])) == 0'
+                  - message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal,
+                      resources or a size'
+                    rule: has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal)
+                      || has(self.size) || (has(self.gpu) && self.gpu > 0.0) || (has(self.resources)
+                      && self.resources.exists(name, self.resources[name] > 0))
+                  - fieldPath: .minCount
+                    message: must not be above count
+                    rule: '!has(self.minCount) || self.minCount <= self.count'
+                  - fieldPath: .gpuTotal
+                    message: decides the number of pods and their GPUs, so it cannot
+                      be set together with gpu, count or minCount
+                    rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count ==
+                      1 && !has(self.minCount))'
+                maxItems: 32
+                minItems: 1
+                type: array
+              command:
+                description: The program, as on a container. `${params.NAME}` is replaced
+                  by the parameter's value.
+                items:
+                  type: string
+                maxItems: 4096
+                type: array
+              env:
+                description: Its environment, as on a container. A variable that names
+                  an inactive parameter is left out.
+                items:
+                  properties:
+                    name:
+                      description: The variable's name.
+                      maxLength: 253
+                      pattern: ^[ -<>-~]+$
+                      type: string
+                    value:
+                      description: Its value, in which `${params.NAME}` and `$(NAME)`
+                        are replaced.
+                      type: string
+                    valueFrom:
+                      description: 'Where its value comes from, as on a container:
+                        secretKeyRef, configMapKeyRef or fieldRef.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .valueFrom
+                    message: cannot be set together with value
+                    rule: '!has(self.value) || !has(self.valueFrom)'
+                maxItems: 512
+                type: array
+              image:
+                description: The container image, passed on unchanged. Required unless
+                  every bundle has its own.
+                maxLength: 2048
+                pattern: ^[!-~]+$
+                type: string
+              params:
+                additionalProperties:
+                  maxItems: 0
+                  maxLength: 4096
+                  maxProperties: 0
+                  minItems: 1
+                  minProperties: 1
+                  x-kubernetes-preserve-unknown-fields: true
+                description: 'The trial''s parameters: strings, numbers or booleans.'
+                maxProperties: 256
+                type: object
+              podTemplate:
+                description: 'A pod template for all else: volumes, tolerations, sidecars,
+                  a service account.'
+                properties:
+                  metadata:
+                    description: Labels and annotations for the pods.
+                    properties:
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels for the pods.
+                        maxProperties: 256
+                        type: object
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .labels
+                      message: 'NAME cannot be set: labels under trialyard.dev/ belong
+                        to Trialyard'
+                      messageExpression: '[(has(self.labels) ? self.labels.filter(key,
+                        key.startsWith(''trialyard.dev/'')) : [])].map(found, ''%s
+                        cannot be set: labels under trialyard.dev/ belong to Trialyard''.format([found[0]]))[0]'
+                      rule: 'size((has(self.labels) ? self.labels.filter(key, key.startsWith(''trialyard.dev/''))
+                        : [])) == 0'
+                  spec:
+                    description: Any fields of a pod's spec. A container named `trial`
+                      is merged with the one that runs the program.
+                    properties:
+                      nodeName:
+                        description: 'Never allowed: it would bypass the scheduler.
+                          Use nodeSelector or affinity.'
+                        type: string
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - fieldPath: .nodeName
+                      message: cannot be set, since it bypasses the scheduler; use
+                        nodeSelector or affinity
+                      rule: '!has(self.nodeName)'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-validations:
+                - message: holds only metadata and spec; volumes, tolerations and
+                    the like go under spec
+                  rule: 'size(dyn(self)) == (has(self.metadata) ? 1 : 0) + (has(self.spec)
+                    ? 1 : 0)'
+              pool:
+                default: default
+                description: The pool of nodes to run in, from the operator's configuration.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+              priority:
+                default: 0
+                description: Higher is served first, up to the pool's maxPriority.
+                maximum: 1000000000
+                minimum: -1000000000
+                type: integer
+              reportTimeout:
+                description: Fails the trial after this long without a report.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+              retries:
+                default: 0
+                description: How often to start again after the program's own failure.
+                  An eviction or a lost node is free.
+                maximum: 1000
+                minimum: 0
+                type: integer
+              stop:
+                default: false
+                description: Set it to end the trial as Stopped. It is the only field
+                  that can change.
+                type: boolean
+              storage:
+                description: A shared volume for checkpoints and for each trial's
+                  own folder.
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in the same namespace. A
+                      ReadWriteOnce claim confines all trials to one node.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  keep:
+                    default: best
+                    description: 'Whose last checkpoint outlives the job: the best
+                      trial''s, every trial''s or nobody''s.'
+                    enum:
+                    - best
+                    - all
+                    - none
+                    type: string
+                  mountPath:
+                    default: /mnt/trialyard
+                    description: Where the pods see the volume.
+                    maxLength: 1024
+                    pattern: ^/+[^/:][^:]*$
+                    type: string
+                required:
+                - claimName
+                type: object
+              strategy:
+                default: Pack
+                description: How this trial's pods lie among each other. Pack and
+                  Spread are preferences. StrictPack puts all in one domain, and StrictSpread
+                  each in its own. Ray's spellings, such as STRICT_PACK, mean the
+                  same.
+                enum:
+                - Pack
+                - Spread
+                - StrictPack
+                - StrictSpread
+                - PACK
+                - SPREAD
+                - STRICT_PACK
+                - STRICT_SPREAD
+                type: string
+              timeout:
+                description: Fails the trial after this much running time, such as
+                  `2h`.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+              topologyKey:
+                default: kubernetes.io/hostname
+                description: The node label whose values are the domains of `strategy`.
+                maxLength: 317
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                type: string
+            required:
+            - bundles
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .image
+              message: is required, here or on every bundle
+              rule: has(self.image) || self.bundles.all(b, has(b.image))
+            - fieldPath: .bundles
+              message: a trial has at most 1024 pods
+              rule: self.bundles.map(b, b.count).sum() <= 1024
+            - fieldPath: .bundles
+              message: at least one must not be a service, or the trial would never
+                end
+              rule: self.bundles.exists(b, !b.service)
+            - fieldPath: .bundles
+              message: the name NAME is used twice
+              messageExpression: '[self.bundles.map(b, has(b.name) && !self.bundles.exists_one(c,
+                has(c.name) && c.name == b.name), b.name)].map(found, ''the name %s
+                is used twice''.format([found[0]]))[0]'
+              rule: size(self.bundles.map(b, has(b.name) && !self.bundles.exists_one(c,
+                has(c.name) && c.name == b.name), b.name)) == 0
+            - fieldPath: .bundles
+              message: 'the name NAME is taken: a bundle without a name is called
+                after its position'
+              messageExpression: '[self.bundles.map(b, has(b.name) && b.name.matches(''^bundle-[1-9]?[0-9]$'')
+                && int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
+                b.name)].map(found, ''the name %s is taken: a bundle without a name
+                is called after its position''.format([found[0]]))[0]'
+              rule: size(self.bundles.map(b, has(b.name) && b.name.matches('^bundle-[1-9]?[0-9]$')
+                && int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
+                b.name)) == 0
+            - fieldPath: .timeout
+              message: must be longer than 0s
+              rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
+            - fieldPath: .reportTimeout
+              message: must be longer than 0s
+              rule: '!has(self.reportTimeout) || self.reportTimeout.matches(''[1-9]'')'
+            - fieldPath: .image
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?image in [dyn(oldSelf).?image]
+            - fieldPath: .command
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?command in [dyn(oldSelf).?command]
+            - fieldPath: .args
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?args in [dyn(oldSelf).?args]
+            - fieldPath: .env
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?env in [dyn(oldSelf).?env]
+            - fieldPath: .strategy
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?strategy in [dyn(oldSelf).?strategy]
+            - fieldPath: .topologyKey
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?topologyKey in [dyn(oldSelf).?topologyKey]
+            - fieldPath: .bundles
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?bundles in [dyn(oldSelf).?bundles]
+            - fieldPath: .storage
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?storage in [dyn(oldSelf).?storage]
+            - fieldPath: .pool
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?pool in [dyn(oldSelf).?pool]
+            - fieldPath: .priority
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?priority in [dyn(oldSelf).?priority]
+            - fieldPath: .retries
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+            - fieldPath: .timeout
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?timeout in [dyn(oldSelf).?timeout]
+            - fieldPath: .reportTimeout
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?reportTimeout in [dyn(oldSelf).?reportTimeout]
+            - fieldPath: .podTemplate
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
+            - fieldPath: .params
+              message: cannot be changed (only stop can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?params in [dyn(oldSelf).?params]
+          status:
+            description: What has happened, written by the operator.
+            properties:
+              attempt:
+                description: How many times its pods were started.
+                type: integer
+              attempts:
+                description: The latest attempts, up to 32.
+                items:
+                  properties:
+                    attempt:
+                      description: The attempt's number.
+                      type: integer
+                    endedAt:
+                      description: When it gave up its pods.
+                      type: string
+                    nodes:
+                      description: Where it ran; the first few nodes of a large group.
+                      items:
+                        type: string
+                      type: array
+                    placedAt:
+                      description: When room was booked for it.
+                      type: string
+                    queuedAt:
+                      description: Since when the trial had waited for room.
+                      type: string
+                    reason:
+                      description: Why it ended.
+                      type: string
+                    startedAt:
+                      description: When all of its pods had started.
+                      type: string
+                  type: object
+                type: array
+              checkpoint:
+                description: The checkpoint that the trial would resume from. Once
+                  it has ended, storage.keep applies.
+                properties:
+                  path:
+                    description: The folder, as the trial's pods see it.
+                    type: string
+                  step:
+                    description: The steps done when it was saved.
+                    type: number
+                type: object
+              completionTime:
+                description: When it ended.
+                type: string
+              conditions:
+                description: Complete or Failed, once it has ended. A stopped trial
+                  is Complete.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: The cause, in full.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      type: string
+                    type:
+                      description: Complete, Failed, Suspended, SuccessCriteriaMet
+                        or FailureTarget, as on a batch Job; or AmbiguousMetric.
+                      type: string
+                  type: object
+                type: array
+              cursor:
+                description: How far the attempt's reports have been heard, so that
+                  none counts twice.
+                properties:
+                  logLines:
+                    description: How many lines with that timestamp were read.
+                    type: integer
+                  logTime:
+                    description: The timestamp of the last log line read.
+                    type: string
+                  numbered:
+                    description: Whether the log's reports have carried steps.
+                    type: boolean
+                  reported:
+                    description: Whether this attempt has reported the objective.
+                    type: boolean
+                  sequence:
+                    description: The number of the last SDK report heard in this turn.
+                    type: integer
+                  turn:
+                    description: Counts the times that the SDK was given this trial
+                      to train.
+                    type: integer
+                type: object
+              exitCode:
+                description: The exit code that last failed an attempt.
+                type: integer
+              exploits:
+                description: How many times PBT replaced it. A very long lineage loses
+                  its oldest entries.
+                type: integer
+              failedStarts:
+                description: How many starts in a row have failed.
+                type: integer
+              failures:
+                description: How many retries the program has spent.
+                type: integer
+              history:
+                description: Every point that a decision rested on; the rest thinned
+                  to a bound.
+                items:
+                  properties:
+                    decision:
+                      description: 'What the scheduler decided on this report: continue,
+                        stop, pause or exploit.'
+                      type: string
+                    step:
+                      description: The step of the report.
+                      type: number
+                    value:
+                      description: The objective. Absent where it was NaN or infinite.
+                      type: number
+                  type: object
+                type: array
+              leaving:
+                description: Set while the attempt is being ended.
+                properties:
+                  graceSeconds:
+                    description: The pods' time to leave, where it is not their own.
+                    type: integer
+                  message:
+                    description: The message that it then shows.
+                    type: string
+                  phase:
+                    description: The phase that the trial takes once its pods have
+                      let go.
+                    enum:
+                    - Pending
+                    - Running
+                    - Paused
+                    - Succeeded
+                    - Stopped
+                    - Failed
+                    type: string
+                  reason:
+                    description: The reason that it then shows.
+                    type: string
+                  since:
+                    description: When this was decided.
+                    type: string
+                  told:
+                    description: Whether the SDK was told, so that the pods need no
+                      signal.
+                    type: boolean
+                type: object
+              lineage:
+                description: The times that PBT replaced this member, oldest first.
+                items:
+                  properties:
+                    donor:
+                      description: The trial whose checkpoint was taken.
+                      type: string
+                    donorExploits:
+                      description: How many exploits the donor had been through when
+                        it saved that checkpoint.
+                      type: integer
+                    leftAt:
+                      description: The step that this member had reached.
+                      type: number
+                    leftValue:
+                      description: The value that it was replaced for.
+                      type: number
+                    params:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: The parameters after exploring.
+                      type: object
+                    step:
+                      description: The step of the donor's checkpoint, from which
+                        this member went on.
+                      type: number
+                    time:
+                      description: When it happened.
+                      type: string
+                  type: object
+                type: array
+              logPath:
+                description: The file on the shared volume in which the SDK keeps
+                  the trial's whole output.
+                type: string
+              logTail:
+                description: The last lines of the log, kept once the pod is gone.
+                type: string
+              message:
+                description: The reason in full.
+                type: string
+              metrics:
+                additionalProperties:
+                  type: number
+                description: The last value of each other metric, up to 32.
+                type: object
+              nodes:
+                description: The nodes of the latest attempt.
+                items:
+                  type: string
+                type: array
+              params:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                description: The parameters as they are now; PBT changes them.
+                type: object
+              peak:
+                description: 'The best report, under objective.summary: best.'
+                properties:
+                  checkpoint:
+                    description: The checkpoint saved with it.
+                    properties:
+                      path:
+                        description: The folder, as the trial's pods see it.
+                        type: string
+                      step:
+                        description: The steps done when it was saved.
+                        type: number
+                    type: object
+                  exploits:
+                    description: How many exploits the trial had been through by then.
+                    type: integer
+                  params:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: The parameters at the time, where PBT has changed
+                      them since the start.
+                    type: object
+                  step:
+                    description: The step of the best report.
+                    type: number
+                  value:
+                    description: Its value.
+                    type: number
+                type: object
+              phase:
+                description: Where the trial is in its life.
+                enum:
+                - Pending
+                - Running
+                - Paused
+                - Succeeded
+                - Stopped
+                - Failed
+                type: string
+              pods:
+                description: The pods that the trial holds now.
+                items:
+                  properties:
+                    bundle:
+                      description: The position of its bundle in spec.bundles.
+                      type: integer
+                    index:
+                      description: Its position among that bundle's pods.
+                      type: integer
+                    name:
+                      description: The pod's name.
+                      type: string
+                    node:
+                      description: The node planned for it.
+                      type: string
+                  type: object
+                type: array
+              podsCreated:
+                description: How many pods this attempt has had.
+                type: integer
+              reason:
+                description: Why it waits, or why it ended.
+                type: string
+              reports:
+                description: How many reports were heard, thinned ones included.
+                type: integer
+              restoredFrom:
+                description: The checkpoint that the running program started from.
+                properties:
+                  path:
+                    description: The folder, as the trial's pods see it.
+                    type: string
+                  step:
+                    description: The steps done when it was saved.
+                    type: number
+                type: object
+              rungs:
+                description: The values by which the scheduler compares this trial
+                  with others.
+                items:
+                  properties:
+                    step:
+                      description: The step at which the scheduler compares trials.
+                      type: number
+                    value:
+                      description: The value that the trial entered with. Absent where
+                        it was NaN or infinite.
+                      type: number
+                  type: object
+                type: array
+              runningSeconds:
+                description: The running time of the attempts that have ended.
+                type: number
+              sdk:
+                description: Whether the program reports through the SDK.
+                type: boolean
+              skippedReports:
+                description: How many reports or log lines were skipped for being
+                  over 64 KiB.
+                type: integer
+              startTime:
+                description: When the trial first ran.
+                type: string
+              step:
+                description: The latest step reported.
+                type: number
+              value:
+                description: 'The objective: its last or its best value, as objective.summary
+                  says.'
+                type: number
+              waiting:
+                description: Why a TrialGroup applied alone waits, node by node. For
+                  a job's trial, see the job.
+                properties:
+                  message:
+                    description: The numbers behind the reason, and what would change
+                      the answer.
+                    type: string
+                  nodes:
+                    description: The pool's nodes, alike ones folded together into
+                      a bounded number of rows.
+                    items:
+                      properties:
+                        count:
+                          description: How many nodes are alike in this way.
+                          type: integer
+                        examples:
+                          description: The names of a few of them.
+                          items:
+                            type: string
+                          type: array
+                        free:
+                          description: What each has free of the resources that the
+                            trial needs.
+                          type: string
+                        lacks:
+                          description: What keeps the trial off them.
+                          type: string
+                      type: object
+                    type: array
+                  reason:
+                    description: Why trials wait.
+                    enum:
+                    - NeverFits
+                    - ClusterBusy
+                    - Fragmented
+                    - Queued
+                    - Quota
+                    - Rejected
+                    - Unschedulable
+                    - Starting
+                    type: string
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    helm.sh/resource-policy: keep
+  name: tuningjobs.trialyard.dev
+spec:
+  group: trialyard.dev
+  names:
+    categories:
+    - trialyard
+    kind: TuningJob
+    listKind: TuningJobList
+    plural: tuningjobs
+    shortNames:
+    - tj
+    singular: tuningjob
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.trials.running
+      name: Running
+      type: integer
+    - jsonPath: .status.trials.pending
+      name: Pending
+      type: integer
+    - jsonPath: .status.done
+      name: Done
+      type: integer
+    - jsonPath: .status.best.value
+      name: Best
+      type: number
+    - jsonPath: .status.waiting.reason
+      name: Waiting
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.best.trial
+      name: Best Trial
+      priority: 1
+      type: string
+    - jsonPath: .status.waiting.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: 'A hyperparameter search: it draws parameters, runs a trial for
+          each draw, stops the weak ones and names the best.'
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                type: string
+            type: object
+          spec:
+            description: What to search for, and how.
+            properties:
+              maxFailedTrials:
+                description: More failed trials than this fail the job. Without it,
+                  the job fails if its first five trials to end all failed.
+                maximum: 20000
+                minimum: 0
+                type: integer
+              maxSteps:
+                description: The steps of a full trial. One that reports a later step
+                  is stopped.
+                maximum: 1000000000
+                minimum: 1
+                type: integer
+              maxTrials:
+                description: How many trials to run; under PBT, the population. Required
+                  except with grid search. Raising it reopens a finished job.
+                maximum: 20000
+                minimum: 1
+                type: integer
+              objective:
+                description: What to optimise, and how to find it in a trial's log.
+                properties:
+                  goal:
+                    description: The job succeeds as soon as a trial reaches this
+                      value.
+                    type: number
+                  metric:
+                    description: The name under which the program reports the value
+                      to optimise.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  mode:
+                    description: Whether higher or lower is better.
+                    enum:
+                    - max
+                    - min
+                    type: string
+                  pattern:
+                    description: Reads reports from the log with this RE2 expression
+                      instead. It has a group `(?P<value>...)`, and may have `(?P<step>...)`.
+                    maxLength: 1024
+                    type: string
+                  stepMetric:
+                    description: The name of the step on a log line. By default `step`,
+                      else `epoch`, else reports count from 1.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  summary:
+                    default: last
+                    description: Which of a trial's values stands for it.
+                    enum:
+                    - last
+                    - best
+                    type: string
+                required:
+                - metric
+                - mode
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .pattern
+                  message: must be a regular expression in RE2 syntax, which has no
+                    lookaround and no backreferences
+                  rule: '!has(self.pattern) || ''''.matches(self.pattern) in [true,
+                    false]'
+                - fieldPath: .pattern
+                  message: must have a group named value, such as loss=(?P<value>[0-9.]+)
+                  rule: '!has(self.pattern) || self.pattern.contains(''(?P<value>'')
+                    || self.pattern.contains(''(?<value>'')'
+              parallelism:
+                description: The most trials to run at once. By default, as many as
+                  fit. Required with tpe.
+                maximum: 20000
+                minimum: 1
+                type: integer
+              parameters:
+                description: The space to search.
+                items:
+                  properties:
+                    log:
+                      default: false
+                      description: Draws evenly over the orders of magnitude. min
+                        must be above 0.
+                      type: boolean
+                    max:
+                      description: The highest value, included.
+                      maximum: 1000000000000000000
+                      minimum: -1000000000000000000
+                      type: number
+                    min:
+                      description: The lowest value, included.
+                      maximum: 1000000000000000000
+                      minimum: -1000000000000000000
+                      type: number
+                    mutable:
+                      default: true
+                      description: Whether PBT may change it. Set it to false for
+                        what shapes the model, such as its layers.
+                      type: boolean
+                    name:
+                      description: What `${params.NAME}` and the SDK call it.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be letters, digits, '_', '-', '.' and '/'
+                        rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_./]*$')
+                    step:
+                      description: Allows only min, min + step, and so on. Grid search
+                        needs it for a float.
+                      exclusiveMinimum: true
+                      minimum: 0
+                      type: number
+                    type:
+                      description: A float or an int is drawn from min to max, and
+                        a choice from values.
+                      enum:
+                      - float
+                      - int
+                      - choice
+                      type: string
+                    values:
+                      description: A choice's strings, numbers or booleans. 1.0 is
+                        stored as 1; quote it to keep it.
+                      items:
+                        maxItems: 0
+                        maxLength: 4096
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxItems: 1000
+                      minItems: 1
+                      type: array
+                    when:
+                      description: Makes it active only under some values of another
+                        parameter.
+                      properties:
+                        parameter:
+                          description: A choice, an int or a float with a step. If
+                            it has a `when` itself, it must come earlier in the list.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be letters, digits, '_', '-', '.' and '/'
+                            rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_./]*$')
+                        values:
+                          description: The values of that parameter under which this
+                            one is active.
+                          items:
+                            maxItems: 0
+                            maxLength: 4096
+                            maxProperties: 0
+                            minItems: 1
+                            minProperties: 1
+                            x-kubernetes-preserve-unknown-fields: true
+                          maxItems: 1000
+                          minItems: 1
+                          type: array
+                      required:
+                      - parameter
+                      - values
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: cannot hold null; write it as a string, such as "None"
+                        rule: '!has(dyn(self).values) || dyn(self).values in [dyn(self).values]'
+                  required:
+                  - name
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a float or int parameter needs min and max
+                    rule: self.type == 'choice' || (has(self.min) && has(self.max))
+                  - message: a choice parameter needs values, and no other type takes
+                      them
+                    rule: (self.type == 'choice') == has(dyn(self).values)
+                  - message: a choice parameter takes no min, max, step or log
+                    rule: self.type != 'choice' || !(has(self.min) || has(self.max)
+                      || has(self.step) || self.log)
+                  - fieldPath: .min
+                    message: must not be above max
+                    rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                  - fieldPath: .min
+                    message: must be above 0 in a log range
+                    rule: '!self.log || !has(self.min) || self.min > 0.0'
+                  - fieldPath: .min
+                    message: must be a whole number below 2^53 for an int parameter
+                    rule: self.type != 'int' || !has(self.min) || (self.min >= -9007199254740991.0
+                      && self.min <= 9007199254740991.0 && self.min == double(int(self.min)))
+                  - fieldPath: .max
+                    message: must be a whole number below 2^53 for an int parameter
+                    rule: self.type != 'int' || !has(self.max) || (self.max >= -9007199254740991.0
+                      && self.max <= 9007199254740991.0 && self.max == double(int(self.max)))
+                  - fieldPath: .step
+                    message: must be a whole number below 2^53 for an int parameter
+                    rule: self.type != 'int' || !has(self.step) || (self.step >= -9007199254740991.0
+                      && self.step <= 9007199254740991.0 && self.step == double(int(self.step)))
+                  - fieldPath: .values
+                    message: cannot hold null; write it as a string, such as "None"
+                    rule: '!has(dyn(self).values) || dyn(self).values in [dyn(self).values]'
+                maxItems: 256
+                minItems: 1
+                type: array
+              placement:
+                default: {}
+                description: How the job's trials lie among each other.
+                properties:
+                  strategy:
+                    default: Spread
+                    description: Spread evens trials out over the domains, Pack fills
+                      one after another, and StrictSpread allows one trial in each.
+                    enum:
+                    - Spread
+                    - Pack
+                    - StrictSpread
+                    - SPREAD
+                    - PACK
+                    - STRICT_SPREAD
+                    type: string
+                  together:
+                    default: false
+                    description: Starts nothing until `parallelism` trials, or else
+                      all, fit at once.
+                    type: boolean
+                  topologyKey:
+                    default: kubernetes.io/hostname
+                    description: The node label whose values are the domains.
+                    maxLength: 317
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                type: object
+              scheduler:
+                default: {}
+                description: The rule that stops, pauses or replaces weak trials.
+                  Without one, every trial runs to its end.
+                properties:
+                  asha:
+                    description: 'Asynchronous successive halving: only the best at
+                      each rung go on. Needs maxSteps.'
+                    properties:
+                      graceSteps:
+                        default: 1
+                        description: 'The first rung: no trial is stopped before this
+                          step.'
+                        maximum: 1000000000
+                        minimum: 1
+                        type: integer
+                      promotion:
+                        default: false
+                        description: Pauses every trial at each rung and resumes the
+                          best, instead of deciding on arrival. Needs storage.
+                        type: boolean
+                      reductionFactor:
+                        default: 3
+                        description: One trial in this many passes a rung, and each
+                          rung is this many times further than the last.
+                        maximum: 1000
+                        minimum: 2
+                        type: integer
+                    type: object
+                  median:
+                    description: Stops a trial that does worse than the median of
+                      the others.
+                    properties:
+                      graceSteps:
+                        default: 3
+                        description: No trial is stopped before this step.
+                        maximum: 1000000000
+                        minimum: 1
+                        type: integer
+                      minTrials:
+                        default: 5
+                        description: How many trials must have reached a step before
+                          one is stopped there.
+                        maximum: 20000
+                        minimum: 1
+                        type: integer
+                    type: object
+                  pbt:
+                    description: 'Population based training: weak members go on from
+                      the checkpoints of strong ones, with changed parameters. Needs
+                      maxSteps and storage.'
+                    properties:
+                      interval:
+                        default: 4
+                        description: The steps between two comparisons of a member
+                          with the rest.
+                        maximum: 1000000000
+                        minimum: 1
+                        type: integer
+                      quantile:
+                        default: 0.25
+                        description: The share of the population at the bottom that
+                          is replaced, and at the top that donates.
+                        exclusiveMinimum: true
+                        maximum: 0.5
+                        minimum: 0
+                        type: number
+                      resampleProbability:
+                        default: 0.25
+                        description: The chance that a parameter is drawn again, instead
+                          of moved a little.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      synchronous:
+                        default: false
+                        description: Compares members only once all have reached the
+                          interval.
+                        type: boolean
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: takes at most one of asha, median and pbt
+                  rule: size(dyn(self)) <= 1
+              search:
+                default: {}
+                description: How parameters are drawn.
+                properties:
+                  algorithm:
+                    default: random
+                    description: random draws independently, grid tries every point
+                      in order, and tpe learns from earlier trials.
+                    enum:
+                    - random
+                    - grid
+                    - tpe
+                    type: string
+                  seed:
+                    description: The same seed draws the same parameters. By default
+                      it comes from the job's UID.
+                    maximum: 9007199254740991
+                    minimum: 0
+                    type: integer
+                  startWith:
+                    description: Points to try first. A parameter that a point leaves
+                      out is drawn.
+                    items:
+                      additionalProperties:
+                        maxItems: 0
+                        maxLength: 4096
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxProperties: 256
+                      type: object
+                    maxItems: 1000
+                    type: array
+                type: object
+              suspend:
+                default: false
+                description: While true, trials save, give up their pods and wait.
+                type: boolean
+              timeout:
+                description: Ends the job after this long, such as `12h`.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+              trialTemplate:
+                description: 'What each trial runs: a TrialGroup''s spec without params
+                  and stop.'
+                properties:
+                  args:
+                    description: Its arguments, as on a container. One that names
+                      an inactive parameter is left out.
+                    items:
+                      type: string
+                    maxItems: 4096
+                    type: array
+                  bundles:
+                    description: The trial's pods, which start all together or not
+                      at all. At most 1,024 pods in all.
+                    items:
+                      properties:
+                        args:
+                          description: Replaces the trial's args.
+                          items:
+                            type: string
+                          maxItems: 4096
+                          type: array
+                        command:
+                          description: Replaces the trial's command.
+                          items:
+                            type: string
+                          maxItems: 4096
+                          type: array
+                        count:
+                          default: 1
+                          description: How many such pods the trial has.
+                          maximum: 1024
+                          minimum: 1
+                          type: integer
+                        cpu:
+                          description: 'The CPUs that a pod requests: `2`, `0.5` or
+                            `500m`. No limit is set.'
+                          maxItems: 0
+                          maxLength: 32
+                          maxProperties: 0
+                          minItems: 1
+                          minProperties: 1
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        env:
+                          description: Added to the trial's variables, replacing those
+                            of the same name.
+                          items:
+                            properties:
+                              name:
+                                description: The variable's name.
+                                maxLength: 253
+                                pattern: ^[ -<>-~]+$
+                                type: string
+                              value:
+                                description: Its value, in which `${params.NAME}`
+                                  and `$(NAME)` are replaced.
+                                type: string
+                              valueFrom:
+                                description: 'Where its value comes from, as on a
+                                  container: secretKeyRef, configMapKeyRef or fieldRef.'
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                            required:
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .valueFrom
+                              message: cannot be set together with value
+                              rule: '!has(self.value) || !has(self.valueFrom)'
+                          maxItems: 512
+                          type: array
+                        gpu:
+                          description: 'A pod''s GPUs: a whole number, or a fraction
+                            below 1 of one shared device.'
+                          maximum: 1024
+                          minimum: 0
+                          type: number
+                        gpuTotal:
+                          description: GPUs in all, cut into the fewest equal pods
+                            of a size that the pool allows. The other amounts are
+                            each pod's.
+                          maximum: 8192
+                          minimum: 1
+                          type: integer
+                        image:
+                          description: Replaces the trial's image.
+                          maxLength: 2048
+                          pattern: ^[!-~]+$
+                          type: string
+                        memory:
+                          description: 'A pod''s memory, as request and limit: `512Mi`,
+                            `4Gi`.'
+                          maxItems: 0
+                          maxLength: 32
+                          maxProperties: 0
+                          minItems: 1
+                          minProperties: 1
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
+                        minCount:
+                          description: 'Makes the bundle elastic: it starts with at
+                            least this many pods, and grows to `count` in free room.'
+                          maximum: 1024
+                          minimum: 1
+                          type: integer
+                        name:
+                          description: 'Names its pods: their hostnames are NAME-0,
+                            NAME-1 and so on. By default `bundle-` and its position.'
+                          maxLength: 58
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        resources:
+                          additionalProperties:
+                            maximum: 1000000000
+                            minimum: 0
+                            type: integer
+                          description: 'A pod''s extended resources, in whole numbers:
+                            `{example.com/license: 2}`.'
+                          maxProperties: 16
+                          type: object
+                        service:
+                          default: false
+                          description: 'Whether its pods only serve the others: they
+                            have no rank, and are stopped when the rest have ended.'
+                          type: boolean
+                        size:
+                          description: A named size, such as `gpu.small`. An amount
+                            set beside it replaces the size's.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .gpu
+                        message: 'must be a whole number, or a fraction below 1: a
+                          fraction cannot span two devices'
+                        rule: '!has(self.gpu) || self.gpu < 1.0 || self.gpu > 1024.0
+                          || self.gpu == double(int(self.gpu))'
+                      - fieldPath: .resources
+                        message: NAME needs a domain, such as example.com/NAME (cpu,
+                          memory and gpu are fields of their own)
+                        messageExpression: '[(has(self.resources) ? self.resources.filter(name,
+                          !name.contains(''/'')) : [])].map(found, ''%s needs a domain,
+                          such as example.com/%s (cpu, memory and gpu are fields of
+                          their own)''.format([found[0], found[0]]))[0]'
+                        rule: 'size((has(self.resources) ? self.resources.filter(name,
+                          !name.contains(''/'')) : [])) == 0'
+                      - fieldPath: .resources
+                        message: NAME is not the name of an extended resource, such
+                          as example.com/license
+                        messageExpression: '[(has(self.resources) ? self.resources.filter(name,
+                          name.contains(''/'') && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                          || name.contains(''kubernetes.io/''))) : [])].map(found,
+                          ''%s is not the name of an extended resource, such as example.com/license''.format([found[0]]))[0]'
+                        rule: 'size((has(self.resources) ? self.resources.filter(name,
+                          name.contains(''/'') && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                          || name.contains(''kubernetes.io/''))) : [])) == 0'
+                      - message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal,
+                          resources or a size'
+                        rule: has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal)
+                          || has(self.size) || (has(self.gpu) && self.gpu > 0.0) ||
+                          (has(self.resources) && self.resources.exists(name, self.resources[name]
+                          > 0))
+                      - fieldPath: .minCount
+                        message: must not be above count
+                        rule: '!has(self.minCount) || self.minCount <= self.count'
+                      - fieldPath: .gpuTotal
+                        message: decides the number of pods and their GPUs, so it
+                          cannot be set together with gpu, count or minCount
+                        rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count
+                          == 1 && !has(self.minCount))'
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                  command:
+                    description: The program, as on a container. `${params.NAME}`
+                      is replaced by the parameter's value.
+                    items:
+                      type: string
+                    maxItems: 4096
+                    type: array
+                  env:
+                    description: Its environment, as on a container. A variable that
+                      names an inactive parameter is left out.
+                    items:
+                      properties:
+                        name:
+                          description: The variable's name.
+                          maxLength: 253
+                          pattern: ^[ -<>-~]+$
+                          type: string
+                        value:
+                          description: Its value, in which `${params.NAME}` and `$(NAME)`
+                            are replaced.
+                          type: string
+                        valueFrom:
+                          description: 'Where its value comes from, as on a container:
+                            secretKeyRef, configMapKeyRef or fieldRef.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .valueFrom
+                        message: cannot be set together with value
+                        rule: '!has(self.value) || !has(self.valueFrom)'
+                    maxItems: 512
+                    type: array
+                  image:
+                    description: The container image, passed on unchanged. Required
+                      unless every bundle has its own.
+                    maxLength: 2048
+                    pattern: ^[!-~]+$
+                    type: string
+                  podTemplate:
+                    description: 'A pod template for all else: volumes, tolerations,
+                      sidecars, a service account.'
+                    properties:
+                      metadata:
+                        description: Labels and annotations for the pods.
+                        properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels for the pods.
+                            maxProperties: 256
+                            type: object
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - fieldPath: .labels
+                          message: 'NAME cannot be set: labels under trialyard.dev/
+                            belong to Trialyard'
+                          messageExpression: '[(has(self.labels) ? self.labels.filter(key,
+                            key.startsWith(''trialyard.dev/'')) : [])].map(found,
+                            ''%s cannot be set: labels under trialyard.dev/ belong
+                            to Trialyard''.format([found[0]]))[0]'
+                          rule: 'size((has(self.labels) ? self.labels.filter(key,
+                            key.startsWith(''trialyard.dev/'')) : [])) == 0'
+                      spec:
+                        description: Any fields of a pod's spec. A container named
+                          `trial` is merged with the one that runs the program.
+                        properties:
+                          nodeName:
+                            description: 'Never allowed: it would bypass the scheduler.
+                              Use nodeSelector or affinity.'
+                            type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - fieldPath: .nodeName
+                          message: cannot be set, since it bypasses the scheduler;
+                            use nodeSelector or affinity
+                          rule: '!has(self.nodeName)'
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: holds only metadata and spec; volumes, tolerations
+                        and the like go under spec
+                      rule: 'size(dyn(self)) == (has(self.metadata) ? 1 : 0) + (has(self.spec)
+                        ? 1 : 0)'
+                  pool:
+                    default: default
+                    description: The pool of nodes to run in, from the operator's
+                      configuration.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                  priority:
+                    default: 0
+                    description: Higher is served first, up to the pool's maxPriority.
+                    maximum: 1000000000
+                    minimum: -1000000000
+                    type: integer
+                  reportTimeout:
+                    description: Fails the trial after this long without a report.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+                  retries:
+                    default: 0
+                    description: How often to start again after the program's own
+                      failure. An eviction or a lost node is free.
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  storage:
+                    description: A shared volume for checkpoints and for each trial's
+                      own folder.
+                    properties:
+                      claimName:
+                        description: A PersistentVolumeClaim in the same namespace.
+                          A ReadWriteOnce claim confines all trials to one node.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      keep:
+                        default: best
+                        description: 'Whose last checkpoint outlives the job: the
+                          best trial''s, every trial''s or nobody''s.'
+                        enum:
+                        - best
+                        - all
+                        - none
+                        type: string
+                      mountPath:
+                        default: /mnt/trialyard
+                        description: Where the pods see the volume.
+                        maxLength: 1024
+                        pattern: ^/+[^/:][^:]*$
+                        type: string
+                    required:
+                    - claimName
+                    type: object
+                  strategy:
+                    default: Pack
+                    description: How this trial's pods lie among each other. Pack
+                      and Spread are preferences. StrictPack puts all in one domain,
+                      and StrictSpread each in its own. Ray's spellings, such as STRICT_PACK,
+                      mean the same.
+                    enum:
+                    - Pack
+                    - Spread
+                    - StrictPack
+                    - StrictSpread
+                    - PACK
+                    - SPREAD
+                    - STRICT_PACK
+                    - STRICT_SPREAD
+                    type: string
+                  timeout:
+                    description: Fails the trial after this much running time, such
+                      as `2h`.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+                  topologyKey:
+                    default: kubernetes.io/hostname
+                    description: The node label whose values are the domains of `strategy`.
+                    maxLength: 317
+                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    type: string
+                required:
+                - bundles
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .image
+                  message: is required, here or on every bundle
+                  rule: has(self.image) || self.bundles.all(b, has(b.image))
+                - fieldPath: .bundles
+                  message: a trial has at most 1024 pods
+                  rule: self.bundles.map(b, b.count).sum() <= 1024
+                - fieldPath: .bundles
+                  message: at least one must not be a service, or the trial would
+                    never end
+                  rule: self.bundles.exists(b, !b.service)
+                - fieldPath: .bundles
+                  message: the name NAME is used twice
+                  messageExpression: '[self.bundles.map(b, has(b.name) && !self.bundles.exists_one(c,
+                    has(c.name) && c.name == b.name), b.name)].map(found, ''the name
+                    %s is used twice''.format([found[0]]))[0]'
+                  rule: size(self.bundles.map(b, has(b.name) && !self.bundles.exists_one(c,
+                    has(c.name) && c.name == b.name), b.name)) == 0
+                - fieldPath: .bundles
+                  message: 'the name NAME is taken: a bundle without a name is called
+                    after its position'
+                  messageExpression: '[self.bundles.map(b, has(b.name) && b.name.matches(''^bundle-[1-9]?[0-9]$'')
+                    && int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
+                    b.name)].map(found, ''the name %s is taken: a bundle without a
+                    name is called after its position''.format([found[0]]))[0]'
+                  rule: size(self.bundles.map(b, has(b.name) && b.name.matches('^bundle-[1-9]?[0-9]$')
+                    && int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
+                    b.name)) == 0
+                - fieldPath: .timeout
+                  message: must be longer than 0s
+                  rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
+                - fieldPath: .reportTimeout
+                  message: must be longer than 0s
+                  rule: '!has(self.reportTimeout) || self.reportTimeout.matches(''[1-9]'')'
+              ttlAfterFinished:
+                description: Deletes the job this long after it has ended.
+                maxLength: 64
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+              warmPods:
+                default: {}
+                description: How the pods of finished SDK trials are kept for the
+                  next ones.
+                properties:
+                  idleTimeout:
+                    default: 30s
+                    description: How long a pod waits for the job's next trial. It
+                      yields at once to any waiting trial.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 10m, 1h30m or 7d
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
+                  reserve:
+                    default: 0
+                    description: How many pods outlast the timeout.
+                    maximum: 20000
+                    minimum: 0
+                    type: integer
+                type: object
+            required:
+            - objective
+            - parameters
+            - trialTemplate
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .parameters
+              message: the name NAME is used twice
+              messageExpression: '[[self.parameters.map(p, true, dyn(p.name))].map(names,
+                self.parameters.map(p, names.indexOf(p.name) != names.lastIndexOf(p.name),
+                p.name))[0]].map(found, ''the name %s is used twice''.format([found[0]]))[0]'
+              rule: size([self.parameters.map(p, true, dyn(p.name))].map(names, self.parameters.map(p,
+                names.indexOf(p.name) != names.lastIndexOf(p.name), p.name))[0]) ==
+                0
+            - fieldPath: .parameters
+              message: when.parameter names NAME, but no choice, int or float with
+                a step has that name
+              messageExpression: '[[self.parameters.map(p, p.type != ''float'' ||
+                has(p.step), dyn(p.name))].map(names, self.parameters.map(p, has(p.when)
+                && !(p.when.parameter in names), p.when.parameter))[0]].map(found,
+                ''when.parameter names %s, but no choice, int or float with a step
+                has that name''.format([found[0]]))[0]'
+              rule: size([self.parameters.map(p, p.type != 'float' || has(p.step),
+                dyn(p.name))].map(names, self.parameters.map(p, has(p.when) && !(p.when.parameter
+                in names), p.when.parameter))[0]) == 0
+            - fieldPath: .parameters
+              message: NAME has a when itself, so it must come before each parameter
+                whose when names it
+              messageExpression: '[[self.parameters.map(p, has(p.when), dyn(p.name))].map(names,
+                self.parameters.map(p, has(p.when) && names.indexOf(p.when.parameter)
+                >= names.indexOf(p.name), p.when.parameter))[0]].map(found, ''%s has
+                a when itself, so it must come before each parameter whose when names
+                it''.format([found[0]]))[0]'
+              rule: size([self.parameters.map(p, has(p.when), dyn(p.name))].map(names,
+                self.parameters.map(p, has(p.when) && names.indexOf(p.when.parameter)
+                >= names.indexOf(p.name), p.when.parameter))[0]) == 0
+            - fieldPath: .parameters
+              message: grid search needs a step for the float parameter NAME
+              messageExpression: '[self.parameters.map(p, self.search.algorithm ==
+                ''grid'' && p.type == ''float'' && !has(p.step), p.name)].map(found,
+                ''grid search needs a step for the float parameter %s''.format([found[0]]))[0]'
+              rule: size(self.parameters.map(p, self.search.algorithm == 'grid' &&
+                p.type == 'float' && !has(p.step), p.name)) == 0
+            - fieldPath: .parameters
+              message: the grid has more points than the limit of 20000 trials; make
+                it smaller, or set maxTrials
+              rule: 'self.search.algorithm != ''grid'' || has(self.maxTrials) || [self.parameters.map(p,
+                !has(p.when), has(dyn(p).values) ? double(size(dyn(p).values)) : !has(p.min)
+                || !has(p.max) || p.min > p.max || (p.type == ''float'' && !has(p.step))
+                ? 1.0 : double(int([(p.max - p.min) / p.?step.orValue(1.0), 20000.0].min()))
+                + 1.0).filter(points, points > 1.0)].all(n, size(n) <= 14 && n[?0].orValue(1.0)
+                * n[?1].orValue(1.0) * n[?2].orValue(1.0) * n[?3].orValue(1.0) * n[?4].orValue(1.0)
+                * n[?5].orValue(1.0) * n[?6].orValue(1.0) * n[?7].orValue(1.0) * n[?8].orValue(1.0)
+                * n[?9].orValue(1.0) * n[?10].orValue(1.0) * n[?11].orValue(1.0) *
+                n[?12].orValue(1.0) * n[?13].orValue(1.0) <= 20000.0)'
+            - fieldPath: .maxTrials
+              message: is required, except with grid search
+              rule: has(self.maxTrials) || self.search.algorithm == 'grid'
+            - fieldPath: .parallelism
+              message: is required with tpe, which learns nothing if all trials start
+                at once
+              rule: has(self.parallelism) || self.search.algorithm != 'tpe'
+            - fieldPath: .maxSteps
+              message: is required with the asha and pbt schedulers
+              rule: has(self.maxSteps) || !(has(self.scheduler.asha) || has(self.scheduler.pbt))
+            - fieldPath: .trialTemplate.storage
+              message: is required with pbt and with asha promotion, which resume
+                trials from checkpoints
+              rule: has(self.trialTemplate.storage) || !(has(self.scheduler.pbt) ||
+                (has(self.scheduler.asha) && self.scheduler.asha.promotion))
+            - fieldPath: .timeout
+              message: must be longer than 0s
+              rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
+            - fieldPath: .objective
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?objective in [dyn(oldSelf).?objective]
+            - fieldPath: .parameters
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?parameters in [dyn(oldSelf).?parameters]
+            - fieldPath: .search
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?search in [dyn(oldSelf).?search]
+            - fieldPath: .scheduler
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?scheduler in [dyn(oldSelf).?scheduler]
+            - fieldPath: .maxSteps
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?maxSteps in [dyn(oldSelf).?maxSteps]
+            - fieldPath: .placement
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?placement in [dyn(oldSelf).?placement]
+            - fieldPath: .warmPods
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?warmPods in [dyn(oldSelf).?warmPods]
+            - fieldPath: .trialTemplate
+              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?trialTemplate in [dyn(oldSelf).?trialTemplate]
+          status:
+            description: What has happened, written by the operator.
+            properties:
+              best:
+                description: The best trial so far. Failed trials do not count.
+                properties:
+                  checkpoint:
+                    description: Its checkpoint, where it saved one.
+                    properties:
+                      path:
+                        description: The folder, as the trial's pods see it.
+                        type: string
+                      step:
+                        description: The steps done when it was saved.
+                        type: number
+                    type: object
+                  params:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Its parameters at that step.
+                    type: object
+                  step:
+                    description: The step of that value.
+                    type: number
+                  trial:
+                    description: The TrialGroup's name.
+                    type: string
+                  value:
+                    description: Its objective.
+                    type: number
+                type: object
+              completionTime:
+                description: When it ended.
+                type: string
+              conditions:
+                description: Complete, Failed and Suspended, as on a batch Job.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: The cause, in full.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - "True"
+                      - "False"
+                      type: string
+                    type:
+                      description: Complete, Failed, Suspended, SuccessCriteriaMet
+                        or FailureTarget, as on a batch Job; or AmbiguousMetric.
+                      type: string
+                  type: object
+                type: array
+              done:
+                description: Trials that have succeeded, stopped or failed.
+                type: integer
+              drawn:
+                description: Every trial numbered below this has been started, and
+                  is never drawn again.
+                type: integer
+              fitsAtOnce:
+                description: How many of these trials the pool could hold, were it
+                  free of all trials.
+                type: integer
+              note:
+                description: 'What shapes the run: a population that takes turns,
+                  a claim that holds it to one node.'
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status answers.
+                type: integer
+              phase:
+                description: Where the job is in its life.
+                enum:
+                - Pending
+                - Running
+                - Suspended
+                - Succeeded
+                - Failed
+                type: string
+              startTime:
+                description: When the job started, or was last resumed or reopened.
+                  Its timeout counts from here.
+                type: string
+              swept:
+                description: Whether the checkpoints that storage.keep does not name
+                  were removed after the job ended.
+                type: boolean
+              total:
+                description: 'Trials in all: maxTrials, or fewer where the space has
+                  fewer points.'
+                type: integer
+              trials:
+                description: The trials, by phase.
+                properties:
+                  failed:
+                    description: Trials that failed with no retry left.
+                    type: integer
+                  paused:
+                    description: Trials that wait for the scheduler or for the job
+                      to resume, holding no pod.
+                    type: integer
+                  pending:
+                    description: Trials that would run now if there were room, whether
+                      or not their TrialGroup exists yet.
+                    type: integer
+                  running:
+                    description: Trials all of whose pods have started.
+                    type: integer
+                  stopped:
+                    description: Trials that were stopped early or deleted.
+                    type: integer
+                  succeeded:
+                    description: Trials that ran to their end.
+                    type: integer
+                type: object
+              waiting:
+                description: Why the pending trials wait.
+                properties:
+                  message:
+                    description: The numbers behind the reason, and what would change
+                      the answer.
+                    type: string
+                  nodes:
+                    description: The pool's nodes, alike ones folded together into
+                      a bounded number of rows.
+                    items:
+                      properties:
+                        count:
+                          description: How many nodes are alike in this way.
+                          type: integer
+                        examples:
+                          description: The names of a few of them.
+                          items:
+                            type: string
+                          type: array
+                        free:
+                          description: What each has free of the resources that the
+                            trial needs.
+                          type: string
+                        lacks:
+                          description: What keeps the trial off them.
+                          type: string
+                      type: object
+                    type: array
+                  reason:
+                    description: Why trials wait.
+                    enum:
+                    - NeverFits
+                    - ClusterBusy
+                    - Fragmented
+                    - Queued
+                    - Quota
+                    - Rejected
+                    - Unschedulable
+                    - Starting
+                    type: string
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

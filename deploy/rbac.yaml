@@ -1,0 +1,101 @@
+# Generated from charts/trialyard by `make generate-deploy`.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: trialyard
+  namespace: "trialyard"
+  labels:
+    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/instance: "trialyard"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trialyard
+  labels:
+    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/instance: "trialyard"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # Every pod takes room on a node, whatever its namespace.
+  - apiGroups: [""]
+    resources: [nodes, persistentvolumes, pods]
+    verbs: [list, watch]
+  # Tells which pod a report comes from.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [trialyard.dev]
+    resources: [tuningjobs]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [trialyard.dev]
+    resources: [trialgroups]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [trialyard.dev]
+    resources: [tuningjobs/status, trialgroups/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [limitranges, persistentvolumeclaims, resourcequotas]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trialyard
+  labels:
+    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/instance: "trialyard"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: trialyard}
+subjects:
+  - kind: ServiceAccount
+    name: trialyard
+    namespace: "trialyard"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: trialyard-leader
+  namespace: "trialyard"
+  labels:
+    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/instance: "trialyard"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  # RBAC cannot limit create to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [trialyard]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: trialyard-leader
+  namespace: "trialyard"
+  labels:
+    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/instance: "trialyard"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: trialyard-leader}
+subjects:
+  - kind: ServiceAccount
+    name: trialyard
+    namespace: "trialyard"
