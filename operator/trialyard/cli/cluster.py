@@ -45,11 +45,14 @@ class Cluster:
     async def get(self, kind: Kind, name: str) -> Json:
         found = await self.find(kind, name)
         if found is None:
-            raise Failure(
-                f"no {kind.name} {name!r} in namespace {self.namespace!r}: "
-                f"`kubectl get {kind.plural}` lists them, and -n picks another namespace"
-            )
+            raise self.no_such(kind, name)
         return found
+
+    def no_such(self, kind: Kind, name: str) -> Failure:
+        return Failure(
+            f"no {kind.name} {name!r} in namespace {self.namespace!r}: "
+            f"`kubectl get {kind.plural}` lists them, and -n picks another namespace"
+        )
 
 
 def is_unserved(error: ApiError) -> bool:
@@ -89,6 +92,8 @@ def in_cluster(target: Target, work: Callable[[Cluster], Awaitable[T]]) -> T:
     try:
         return asyncio.run(connected())
     except NoCluster as error:
-        raise Failure(str(error)) from error
+        raise Failure(
+            f"{error}; name a cluster with --kubeconfig, or try `trialyard run --sandbox`"
+        ) from error
     except ApiError as error:
         raise Failure(advice(error)) from error

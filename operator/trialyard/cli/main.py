@@ -49,7 +49,7 @@ class LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        """Hands kubectl's options, where they came before the subcommand, on to a subcommand that takes them."""
+        """Hands options that came before the subcommand on to it, if it takes them."""
         if args[0] not in _SUMMARIES and not ctx.resilient_parsing:
             ctx.fail(_no_such_command(args[0]))
         name, command, rest = super().resolve_command(ctx, args)

@@ -23,11 +23,11 @@ class Target(NamedTuple):
     context: str | None = None
     kubeconfig: str | None = None
 
-    def command(self, *words: str) -> str:
+    def command(self, *words: str, program: str = "trialyard") -> str:
         """A command line that reaches the same place, for the user to copy."""
         flags = zip(("-n", "--context", "--kubeconfig"), self, strict=True)
         return shlex.join(
-            ["trialyard", *words, *(word for flag, value in flags if value for word in (flag, value))]
+            [program, *words, *(word for flag, value in flags if value for word in (flag, value))]
         )
 
 

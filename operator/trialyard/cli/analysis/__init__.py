@@ -1,0 +1,1 @@
+"""What a job's stored trials say. Pure: no cluster, no clock, no drawing."""

@@ -1,0 +1,106 @@
+"""Reads a job and its trials from the cluster: once, or following every change."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+from trialyard.api.base import Json
+from trialyard.api.names import JOB_LABEL
+from trialyard.cli.analysis.job import Job, Trial
+from trialyard.cli.cluster import Cluster, in_cluster
+from trialyard.cli.errors import Failure
+from trialyard.cli.options import Target
+from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
+from trialyard.kube.watch import Watch
+
+
+async def read_trials(cluster: Cluster, job: Job, *, whole: bool = True) -> list[Trial]:
+    """In the order drawn. A deleted job of the same name may have left trials with the same label."""
+    listed = cluster.api.list(TRIAL_GROUP, cluster.namespace, f"{JOB_LABEL}={job.name}")
+    trials = [Trial.read(stored, whole=whole) async for stored in listed]
+    return sorted((trial for trial in trials if trial.owner_uid == job.uid), key=lambda trial: trial.number)
+
+
+def read_job(target: Target, name: str, *, whole: bool = True) -> tuple[Job, list[Trial]]:
+    async def read(cluster: Cluster) -> tuple[Job, list[Trial]]:
+        job = Job.read(await cluster.get(TUNING_JOB, name))
+        return job, await read_trials(cluster, job, whole=whole)
+
+    return in_cluster(target, read)
+
+
+class Followed:
+    """One object as it is now, and a job's trials with it. Use `following`."""
+
+    def __init__(self, cluster: Cluster, kind: Kind, stored: Json) -> None:
+        self.stored = stored
+        self.trials: dict[str, Trial] = {}
+        self._kind = kind
+        self._name, self._uid = stored["metadata"]["name"], stored["metadata"]["uid"]
+        self._changed = asyncio.Event()
+        self._problem: BaseException | None = None
+        api, here = cluster.api, [cluster.namespace]
+        self.watches = [
+            Watch(api, kind, self._on_change, self._on_delete, here, fields=f"metadata.name={self._name}")
+        ]
+        if kind == TUNING_JOB:
+            label = f"{JOB_LABEL}={self._name}"
+            self.watches.append(Watch(api, TRIAL_GROUP, self._on_trial, self._on_trial_gone, here, label))
+
+    async def change(self, timeout: float | None = None) -> None:
+        """Waits for news. Raises once the object is deleted, or a watch was refused."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._changed.wait(), timeout)
+        self._changed.clear()
+        if self._problem:
+            raise self._problem
+
+    async def until(self, holds: Callable[[], bool]) -> None:
+        while not holds():
+            await self.change()
+
+    def wake(self, finished: asyncio.Task[object]) -> None:
+        if not finished.cancelled():
+            self._problem = self._problem or finished.exception()
+            self._changed.set()
+
+    def _on_change(self, stored: Json) -> None:
+        if stored["metadata"]["uid"] == self._uid:
+            self.stored = stored
+            self._changed.set()
+
+    def _on_delete(self, _namespace: str, _name: str) -> None:
+        self._problem = Deleted(f"{self._kind.name} {self._name!r} was deleted")
+        self._changed.set()
+
+    def _on_trial(self, stored: Json) -> None:
+        trial = Trial.read(stored, whole=False)
+        if trial.owner_uid == self._uid:
+            self.trials[trial.name] = trial
+            self._changed.set()
+
+    def _on_trial_gone(self, _namespace: str, name: str) -> None:
+        # A job with a short ttlAfterFinished takes its trials along; its last screen still shows them.
+        if name in self.trials and not self.trials[name].status.phase.ended:
+            del self.trials[name]
+            self._changed.set()
+
+
+class Deleted(Failure):
+    """What was being followed is gone."""
+
+
+@asynccontextmanager
+async def following(cluster: Cluster, kind: Kind, stored: Json) -> AsyncIterator[Followed]:
+    followed = Followed(cluster, kind, stored)
+    jobs = [job for watch in followed.watches for job in (watch.run(), watch.synced.wait())]
+    tasks: list[asyncio.Task[object]] = [asyncio.create_task(job) for job in jobs]
+    for task in tasks:
+        task.add_done_callback(followed.wake)
+    try:
+        await followed.until(lambda: all(watch.synced.is_set() for watch in followed.watches))
+        yield followed
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

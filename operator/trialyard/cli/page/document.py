@@ -1,0 +1,166 @@
+"""Puts the findings and the charts of one job into one page that needs no network."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import resources
+
+import jinja2
+import orjson
+
+from trialyard.api.base import Json
+from trialyard.cli import overview
+from trialyard.cli.analysis import early_stopping, importance, progress, timeline
+from trialyard.cli.analysis.job import Job, Trial
+from trialyard.cli.analysis.lineage import Schedule
+from trialyard.cli.analysis.samples import samples
+from trialyard.cli.analysis.winner import winner_of
+from trialyard.cli.page import history, objective, parameters, style
+from trialyard.cli.text import duration, number, scalar
+
+_LEADERS = 10
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str
+    caption: str
+    figure: Json | None
+    instead: str = "No trial has reported a value yet."
+
+
+def render(job: Job, trials: Sequence[Trial], now: float) -> str:
+    winner = winner_of(job, trials)
+    foresight = early_stopping.foresight(job, trials)
+    sections = list(_sections(job, trials, winner.schedule if winner else None, foresight, now))
+    files = resources.files(__package__)
+    scripts = [
+        resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8"),
+        files.joinpath("report.js").read_text(encoding="utf-8"),
+    ]
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters.update(number=number, scalar=scalar, short=style.shortened)
+    figures = orjson.dumps({section.key: section.figure for section in sections if section.figure}).decode()
+    return environment.from_string(files.joinpath("report.html").read_text(encoding="utf-8")).render(
+        job=job,
+        winner=winner,
+        counts=overview.counts(job),
+        elapsed=duration(progress.elapsed(job, now)),
+        written=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(now)),
+        savings=early_stopping.savings(job, trials),
+        warnings=list(_warnings(job, trials, foresight, now)),
+        exploits=sum(trial.status.exploits for trial in trials),
+        sections=sections,
+        leaders=job.leaders(trials, _LEADERS),
+        # With no `<` left, no text of a user's can end the element that holds the data.
+        figures=figures.replace("<", "\\u003c"),
+        scripts=scripts,
+        script_hashes=[
+            base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts
+        ],
+    )
+
+
+def _warnings(
+    job: Job, trials: Sequence[Trial], foresight: early_stopping.Foresight | None, now: float
+) -> Iterator[str]:
+    if foresight and foresight.poor:
+        rule = "asha" if job.spec.scheduler.asha else "median"
+        yield (
+            f"The ranking at step {number(foresight.first_step)} predicted later rungs poorly (rank "
+            f"correlation {foresight.correlation:.2f}), so trials that start slowly may have been stopped. "
+            f"Raise scheduler.{rule}.graceSteps, to {number(foresight.comparisons[0].step)} for a start."
+        )
+    for label, remark in overview.remarks(job, trials, now):
+        if label != "Ended" or job.status.phase == "Failed":
+            yield f"{label}: {remark}"
+
+
+def _sections(
+    job: Job,
+    trials: Sequence[Trial],
+    schedule: Schedule | None,
+    foresight: early_stopping.Foresight | None,
+    now: float,
+) -> Iterator[Section]:
+    scheduler = job.spec.scheduler
+    marked = "a member was replaced" if scheduler.pbt else "a trial was stopped"
+    caption = f"A cross marks where {marked}. Point at the end of a curve for its parameters."
+    yield Section("curves", "Learning curves", caption, objective.learning_curves(job, trials))
+
+    if scheduler.pbt:
+        caption = (
+            "A row is a member. A weak one is replaced by a copy of a strong one, with changed parameters."
+        )
+        yield Section("family", "Family tree", caption, history.family_tree(job, trials, schedule))
+
+    caption = "Each trial's value as it ended" + (
+        ", and the values at each replacement." if scheduler.pbt else "."
+    )
+    results = timeline.results_over_time(job, trials, now)
+    yield Section("best", "Best value over time", caption, objective.best_over_time(job, results))
+
+    found = samples(job, trials)
+    shares = importance.importances(job, found)
+    yield Section(
+        "parallel",
+        "Parallel coordinates",
+        _parallel_caption(job),
+        parameters.parallel_coordinates(job, found, shares),
+    )
+    yield Section(
+        "importance",
+        "Parameter importance",
+        _importance_caption(job, shares, len(found)),
+        parameters.importance_bars(shares),
+        f"This needs at least {importance.FEWEST_SAMPLES} results that are not all alike.",
+    )
+
+    if scheduler.asha or scheduler.median:
+        yield Section(
+            "rungs",
+            "Did the first rung predict the later ones?",
+            _rungs_caption(foresight) if foresight else "",
+            objective.first_rung(job, foresight) if foresight else None,
+            f"Fewer than {early_stopping.FEWEST_PAIRS} trials got to a later rung: too few to tell.",
+        )
+
+    stays = timeline.timeline(job, trials, now)
+    caption = (
+        "A node has a lane for each trial that it ever held at once. "
+        f"This job's trials ran for {stays.busy_share:.0%} of the lanes' time; other pods are not shown."
+    )
+    yield Section(
+        "timeline", "Trials on nodes", caption, history.node_timeline(job, stays), "No trial has started yet."
+    )
+
+
+def _parallel_caption(job: Job) -> str:
+    line = "a member's stretch between replacements" if job.spec.scheduler.pbt else "a trial"
+    caption = f"A line is {line}."
+    if len(job.spec.parameters) > parameters.MOST_AXES:
+        caption += (
+            f" These are the {parameters.MOST_AXES} most important of {len(job.spec.parameters)} parameters."
+        )
+    return caption
+
+
+def _importance_caption(job: Job, shares: Mapping[str, float], count: int) -> str:
+    caption = f"How much each parameter sets the best results apart, among {count:,} (PED-ANOVA)."
+    if job.spec.scheduler.pbt:
+        return (
+            f"{caption} Under PBT later results are better anyway, so this shows where the population moved."
+        )
+    return f"{caption} With so few, read it as a hint." if count < 10 * len(shares) else caption
+
+
+def _rungs_caption(foresight: early_stopping.Foresight) -> str:
+    verdict = "Poorly" if foresight.poor else "Well enough"
+    return (
+        f"{verdict}: the mean rank correlation is {foresight.correlation:.2f}, where 1 is the same order, "
+        f"0 is chance and under {early_stopping.POOR_CORRELATION} is poor. "
+        "Only trials that went on can be compared."
+    )

@@ -1,0 +1,107 @@
+"""`trialyard run`."""
+
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+from click.core import ParameterSource
+
+from trialyard.api.documents import Document, DocumentError, read_documents
+from trialyard.api.validation import problems, warnings
+from trialyard.cli.applying import refuse_invalid
+from trialyard.cli.cluster import KINDS, in_cluster
+from trialyard.cli.console import show
+from trialyard.cli.errors import Failure
+from trialyard.cli.options import Target, cluster_options, output_option
+from trialyard.cli.running import Run
+
+_SANDBOX_ONLY = ("results", "nodes", "cpus", "gpus")
+
+
+@click.command("run")
+@click.argument("file", type=click.File("rb"))
+@click.option(
+    "--sandbox", is_flag=True, help="Run on a local cluster that is started for it and then removed."
+)
+@click.option(
+    "--results",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="trialyard-results",
+    show_default=True,
+    help="With --sandbox: where each run's results get a folder.",
+)
+@click.option("--nodes", type=click.IntRange(min=1), metavar="N", help="With --sandbox: how many nodes.")
+@click.option("--cpus", type=float, metavar="N", help="With --sandbox: the CPUs of each node.")
+@click.option(
+    "--gpus", type=int, default=0, metavar="N", help="With --sandbox: the GPUs that each node claims to have."
+)
+@output_option()
+@cluster_options
+@click.pass_context
+def command(
+    ctx: click.Context,
+    file: BinaryIO,
+    sandbox: bool,
+    results: Path,
+    nodes: int | None,
+    cpus: float | None,
+    gpus: int,
+    output: str,
+    target: Target,
+) -> None:
+    """Apply FILE, follow its job to the end and print the best trial.
+
+    FILE may hold several documents, such as a claim beside the job, or a TrialGroup on its own.
+    The exit code is 0 only if the job succeeded. With -o json, standard output holds only its final status.
+    """
+    for name in _SANDBOX_ONLY:
+        if not sandbox and ctx.get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name} needs --sandbox.")
+    if sandbox and (target.context or target.kubeconfig):
+        raise click.UsageError(
+            "--sandbox starts a cluster of its own, so it takes no --context or --kubeconfig."
+        )
+    run = Run(file.name, _read(file), as_json=output == "json")
+    if sandbox:
+        from trialyard.cli.sandboxed import run_in_sandbox
+
+        run_in_sandbox(run, target.namespace, results, nodes, cpus, gpus)
+    else:
+        try:
+            in_cluster(target, run.to_the_end)
+        except KeyboardInterrupt:
+            _say_how_to_come_back(run, target)
+            raise
+    if run.failures:
+        raise Failure("; ".join(run.failures))
+
+
+def _read(file: BinaryIO) -> list[Document]:
+    try:
+        documents = read_documents(file.read())
+    except DocumentError as error:
+        raise Failure(f"{file.name}:{error.line}: {error.cause}") from error
+    if not any(document.body.get("kind") in tuple(KINDS) for document in documents):
+        for document in documents:
+            refuse_invalid(file.name, document)
+        raise Failure(f"{file.name} holds no TuningJob or TrialGroup; `trialyard init` writes one")
+    for document in documents:
+        for warning in warnings(document):
+            show(f"Warning: {file.name}:{warning.line}: {warning}", stderr=True)
+        # The server judges the rest. These it would accept, and the job could then only fail.
+        if any(not problem.refused_on_apply for problem in problems(document)):
+            refuse_invalid(file.name, document)
+    return documents
+
+
+def _say_how_to_come_back(run: Run, target: Target) -> None:
+    for each in run.unfinished:
+        metadata = each.stored["metadata"]
+        there = target._replace(namespace=metadata["namespace"])
+        show(f"\n{metadata['name']} goes on running in the cluster. To come back to it:", stderr=True)
+        click.echo(f"  {there.command('status', metadata['name'], '--watch')}", err=True)
+        show("To delete it:", stderr=True)
+        click.echo(
+            f"  {there.command('delete', each.kind.name.lower(), metadata['name'], program='kubectl')}",
+            err=True,
+        )

@@ -1,0 +1,136 @@
+"""`trialyard run --sandbox`: however the run ends, its results stay and its cluster goes."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from trialyard import sandbox
+from trialyard.api.base import Json
+from trialyard.api.status import WaitReason
+from trialyard.cli import keepsakes
+from trialyard.cli.analysis.job import Job
+from trialyard.cli.applying import refuse_invalid
+from trialyard.cli.cluster import KINDS, Cluster, in_cluster
+from trialyard.cli.console import show
+from trialyard.cli.errors import Failure
+from trialyard.cli.jobs import read_trials
+from trialyard.cli.options import Target
+from trialyard.cli.running import Run
+from trialyard.kube.kinds import CLAIM, TUNING_JOB, Kind
+
+_NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run_in_sandbox(
+    run: Run, namespace: str | None, results: Path, nodes: int | None, cpus: float | None, gpus: int
+) -> None:
+    for document in run.documents:
+        refuse_invalid(run.file, document)
+    # Found out now, rather than after hours of training.
+    nearest = next(folder for folder in (results.absolute(), *results.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise Failure(f"cannot keep results in {results}; choose another folder with --results")
+
+    async def work(cluster: Cluster) -> None:
+        await _provide(cluster, run)
+        await run.to_the_end(cluster, _give_up_if_stuck)
+
+    with _temporary_sandbox(run, nodes, cpus, gpus) as started:
+        target = Target(namespace, kubeconfig=str(started.kubeconfig))
+        try:
+            in_cluster(target, work)
+        finally:
+            with _signals(signal.SIG_IGN):
+                in_cluster(target, lambda cluster: _keep(cluster, started, run, results))
+
+
+@contextmanager
+def _temporary_sandbox(
+    run: Run, nodes: int | None, cpus: float | None, gpus: int
+) -> Iterator[sandbox.Sandbox]:
+    show("Starting a sandbox...", stderr=run.as_json)
+    try:
+        with (
+            tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True) as folder,
+            _signals(_interrupt),
+        ):
+            try:
+                yield sandbox.up(folder, nodes, cpus, gpus, tied=True)
+            finally:
+                with _signals(signal.SIG_IGN):
+                    sandbox.down(folder)
+    except sandbox.SandboxError as error:
+        raise Failure(str(error)) from error
+
+
+def _interrupt(_number: int, _frame: object) -> None:
+    signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
+def _signals(handler: "signal._HANDLER") -> Iterator[None]:
+    """Leaves a signal alone that is ignored, as under nohup; and Ctrl-C is not made to raise itself."""
+    numbers = [n for n in _ENDING if signal.getsignal(n) != signal.SIG_IGN]
+    if handler is _interrupt:
+        numbers = [n for n in numbers if n != signal.SIGINT]
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+async def _provide(cluster: Cluster, run: Run) -> None:
+    """The namespaces and claims that a manifest takes for granted on the user's own cluster."""
+    bodies = [document.body for document in run.documents]
+    given = {(body.get("kind"), (body.get("metadata") or {}).get("name")) for body in bodies}
+    for body in (body for body in bodies if body.get("kind") in KINDS):
+        namespace = body["metadata"].get("namespace") or cluster.namespace
+        await cluster.api.apply(_NAMESPACE, None, _manifest(_NAMESPACE, namespace))
+        storage = body["spec"].get("trialTemplate", body["spec"]).get("storage")
+        if storage and (CLAIM.name, storage["claimName"]) not in given:
+            spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
+            await cluster.api.apply(CLAIM, namespace, _manifest(CLAIM, storage["claimName"]) | {"spec": spec})
+
+
+def _manifest(kind: Kind, name: str) -> Json:
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": {"name": name}}
+
+
+def _give_up_if_stuck(stored: Json) -> None:
+    """On a cluster it would wait for new nodes. None will join this one."""
+    waiting = stored.get("status", {}).get("waiting") or {}
+    if waiting.get("reason") == WaitReason.NEVER_FITS:
+        raise Failure(
+            f"the sandbox is too small; size it with --nodes, --cpus and --gpus. {waiting['message']}"
+        )
+
+
+async def _keep(cluster: Cluster, started: sandbox.Sandbox, run: Run, results: Path) -> None:
+    said = []
+    for applied in run.started:
+        metadata = applied.stored["metadata"]
+        there = Cluster(cluster.api, metadata["namespace"], cluster.target)
+        stored = await there.get(applied.kind, metadata["name"])
+        if applied.kind == TUNING_JOB:
+            job = Job.read(stored)
+            if not (trials := await read_trials(there, job)):
+                continue
+            folder = keepsakes.new_folder(results, job.name)
+            keepsakes.keep_job(started, folder, job, trials)
+        else:
+            folder = keepsakes.new_folder(results, metadata["name"])
+            keepsakes.keep_group(started, folder, stored)
+        kept = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir())
+        said += ["", f"The sandbox ends here. Kept in {folder}/:", f"  {'  '.join(kept)}"]
+        if (folder / "checkpoint").is_dir():
+            said.append(f"The best checkpoint is now {folder / 'checkpoint'}")
+    # The terminal may be what ended the run.
+    with suppress(OSError):
+        for line in said:
+            show(line, stderr=run.as_json)
