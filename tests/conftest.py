@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from tests.harness import Cluster
@@ -6,10 +8,11 @@ from trialyard import sandbox
 
 
 @pytest.fixture(scope="session")
-def control_plane(tmp_path_factory):
+def control_plane(tmp_path_factory, pytestconfig):
     """One for each pytest process. Its pods run in the repository's root."""
     folder = tmp_path_factory.mktemp("sandbox")
-    running = sandbox.up(folder, nodes=0, operator=False, scheduler_qps=1000, tied=True)
+    with contextlib.chdir(pytestconfig.rootpath):
+        running = sandbox.up(folder, nodes=0, operator=False, scheduler_qps=1000, tied=True)
     yield running, Api(running)
     sandbox.down(folder)
 

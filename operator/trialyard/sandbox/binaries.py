@@ -31,10 +31,8 @@ def kubernetes_version() -> str:
 
 def control_plane() -> Path:
     """The folder that holds etcd, kube-apiserver, kube-scheduler, kube-controller-manager and kubectl."""
-    if sys.platform != "linux":
-        raise SandboxError(
-            f"The sandbox runs on Linux only, and this is {platform.system()} {platform.machine()}. {_INSTEAD}"
-        )
+    if platform.system() != "Linux":
+        raise SandboxError(f"The sandbox runs on Linux only, and this is {platform.system()}. {_INSTEAD}")
     version = kubernetes_version()
     try:
         return ensure("etcd=3", f"kubernetes-server={version}", f"kubernetes-client={version}")

@@ -1,4 +1,7 @@
-"""The sandbox's own small API client. It shares no code with the operator that it is there to test."""
+"""The sandbox's own small API client.
+
+`trialyard.kube` would add a second of imports to every start, and threads to a process that forks.
+"""
 
 import asyncio
 import json

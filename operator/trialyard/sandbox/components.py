@@ -16,7 +16,8 @@ CONTROL_PLANE = (ETCD, API_SERVER, SCHEDULER, CONTROLLER_MANAGER)
 
 # Unix sockets in the private folder: etcd has no port that another user could reach. It insists on
 # names that look like host:port.
-_ETCD_CLIENTS, _ETCD_PEERS = "unix://etcd:0", "unix://etcd:1"
+ETCD_SOCKET = "etcd:0"
+_ETCD_CLIENTS, _ETCD_PEERS = f"unix://{ETCD_SOCKET}", "unix://etcd:1"
 
 # No node lifecycle controller: nodes stay Ready with no heartbeats.
 _CONTROLLERS = (

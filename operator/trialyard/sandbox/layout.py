@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 # Every process of a sandbox carries its id in this variable, so that `down` finds any stray one.
-ID_VARIABLE = "SANDBOX_ID"
+ID_VARIABLE = "SANDBOX_CLUSTER_ID"
 # What the supervisor tells `up` on success, and what `up` answers to let it live on alone.
 READY, DETACH = b"ready", b"detach"
 

@@ -57,23 +57,25 @@ class Sandbox:
         return _read_pid(self._layout, component)
 
     @contextlib.contextmanager
-    def outage(self, component: str) -> Iterator[None]:
-        """Kills a control plane program, keeps it down within the block, then waits for the API server."""
-        if component not in CONTROL_PLANE:
-            raise SandboxError(f"{component!r} is not one of {', '.join(CONTROL_PLANE)}.")
-        hold = self._layout.hold(component)
-        hold.touch()
+    def outage(self, *components: str) -> Iterator[None]:
+        """Kills control plane programs, keeps them down within the block, then waits for the API server."""
+        if unknown := set(components) - set(CONTROL_PLANE):
+            raise SandboxError(f"{', '.join(unknown)} is not one of {', '.join(CONTROL_PLANE)}.")
+        names = " and ".join(components)
         try:
-            if pid := self.pid(component):
-                processes.send(pid, signal.SIGKILL)
-            _wait(f"{component} to end", lambda: self.pid(component) is None)
+            for component in components:
+                self._layout.hold(component).touch()
+                if pid := self.pid(component):
+                    processes.send(pid, signal.SIGKILL)
+            _wait(f"{names} to end", lambda: not any(map(self.pid, components)))
             yield
         finally:
-            hold.unlink()
-            _wait(f"{component} to start", lambda: self.pid(component) is not None and self._ready())
+            for component in components:
+                self._layout.hold(component).unlink(missing_ok=True)
+            _wait(f"{names} to start", lambda: all(map(self.pid, components)) and self._ready())
 
-    def restart(self, component: str) -> None:
-        with self.outage(component):
+    def restart(self, *components: str) -> None:
+        with self.outage(*components):
             pass
 
     def connect(self, timeout: float) -> http.client.HTTPSConnection:

@@ -132,7 +132,7 @@ class Supervisor:
         self._layout.addresses.write_text(json.dumps(addresses) + "\n")
 
     async def _etcd_listens(self) -> bool:
-        return any(path.is_socket() for path in self._layout.state.iterdir())
+        return (self._layout.state / components.ETCD_SOCKET).exists()
 
     async def _install(self, definition: Json) -> None:
         async def established() -> bool:
@@ -188,6 +188,8 @@ class Supervisor:
             while True:
                 child = self._start(component, argv, self._layout.state, env)
                 self._note_exit(component, await child.wait())
+                if component == components.ETCD:  # it will not listen where a killed one left its socket
+                    (self._layout.state / components.ETCD_SOCKET).unlink(missing_ok=True)
                 if not self._layout.hold(component).exists():
                     await asyncio.sleep(1)
                 while self._layout.hold(component).exists():

@@ -108,11 +108,11 @@ class Container:
 
 
 def _start_error(program: str, error: Exception) -> str:
-    """In the words of containerd and runc."""
+    """In runc's words."""
     if isinstance(error, FileNotFoundError) and "/" not in program:
         cause = "executable file not found in $PATH"
     elif isinstance(error, FileNotFoundError):
         cause = f"stat {program}: no such file or directory"
     else:
         cause = (getattr(error, "strerror", None) or str(error)).lower()
-    return f'failed to create containerd task: unable to start container process: exec: "{program}": {cause}: unknown'
+    return f'unable to start container process: exec: "{program}": {cause}'

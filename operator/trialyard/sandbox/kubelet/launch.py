@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from trialyard.api.base import Json
+from trialyard.manifests.expansion import expand
 from trialyard.sandbox.kubelet import sources
 from trialyard.sandbox.kubelet.admission import amount
 from trialyard.sandbox.kubelet.host import Host
@@ -22,15 +23,6 @@ class Launch:
     argv: list[str]
     env: dict[str, str]
     cwd: str
-
-
-def expand(text: str, variables: Mapping[str, str]) -> str:
-    """Kubernetes' own expansion: `$(NAME)` if it is defined, and `$$` for `$`."""
-
-    def replace(match: re.Match[str]) -> str:
-        return "$" if match[1] is None else variables.get(match[1], match[0])
-
-    return re.sub(r"\$\$|\$\(([^)]*)\)", replace, text)
 
 
 def localizer(mounts: Mapping[str, str], namespace: str) -> Callable[[str], str]:

@@ -1,0 +1,49 @@
+"""The kubelet's rules that need no cluster."""
+
+import pytest
+
+from trialyard.manifests.expansion import expand
+from trialyard.sandbox.kubelet.admission import pod_requests
+from trialyard.sandbox.kubelet.launch import localizer
+
+
+@pytest.mark.parametrize(
+    ("text", "expanded"),
+    [
+        ("$(A)-$(A)", "$(B)-$(B)"),
+        ("$$(A)", "$(A)"),
+        ("$$$(A)", "$$(B)"),
+        ("$(NONE$$)", "$(NONE$$)"),
+        ("$(A $$", "$(A $"),
+        ("$A ${A} $", "$A ${A} $"),
+    ],
+)
+def test_expansion(text, expanded):
+    assert expand(text, {"A": "$(B)", "B": "b"}) == expanded
+
+
+@pytest.mark.parametrize(
+    ("text", "local"),
+    [
+        ("--out=/data/x:/data", "--out=/D/x:/D"),
+        ("/data/in/x '/data'", "/IN/x '/D'"),
+        ("file:///data/x ${OUT:-/data}", "file:///D/x ${OUT:-/D}"),
+        ("/database /data.csv /my/data ./data ~/data ${HOME}/data", None),
+        ("tcp://a-0.job.team.svc:1,b-1.job.team.svc.cluster.local", "tcp://127.0.0.1:1,127.0.0.1"),
+        ("db.team.svc a-0.job.other.svc", None),
+    ],
+)
+def test_mount_paths_and_pod_names_are_rewritten_only_whole(text, local):
+    assert localizer({"/data": "/D", "/data/in": "/IN"}, "team")(text) == (local or text)
+
+
+def test_a_pod_requests_the_larger_of_its_init_peak_and_its_running_containers():
+    def container(cpu, memory, **fields):
+        return {"resources": {"requests": {"cpu": cpu, "memory": memory}}, **fields}
+
+    spec = {
+        "initContainers": [container("1", "1", restartPolicy="Always"), container("4", "1")],
+        "containers": [container("500m", "10"), container("500m", "10")],
+        "overhead": {"cpu": "100m"},
+    }
+    assert pod_requests(spec) == {"cpu": 5100, "memory": 21, "pods": 1}
