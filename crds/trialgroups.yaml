@@ -285,8 +285,7 @@ spec:
                     message: must not be above count
                     fieldPath: .minCount
                   - rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count == 1 && !has(self.minCount))'
-                    message: decides the number of pods and their GPUs, so it cannot be set together with gpu, count
-                      or minCount
+                    message: decides the pods and their GPUs, so it cannot be set together with gpu, count or minCount
                     fieldPath: .gpuTotal
                 minItems: 1
                 maxItems: 32
@@ -298,8 +297,8 @@ spec:
                     type: string
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                    description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce claim confines all
-                      trials to one node.
+                    description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce one confines all
+                      trials to a node.
                   mountPath:
                     type: string
                     maxLength: 1024

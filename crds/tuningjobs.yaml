@@ -184,7 +184,7 @@ spec:
                           - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_./]*$')
                             message: must be letters, digits, '_', '-', '.' and '/'
                           description: A choice, an int or a float with a step. If it has a `when` itself, it must
-                            come earlier in the list.
+                            be listed earlier.
                         values:
                           type: array
                           items:
@@ -657,8 +657,8 @@ spec:
                         message: must not be above count
                         fieldPath: .minCount
                       - rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count == 1 && !has(self.minCount))'
-                        message: decides the number of pods and their GPUs, so it cannot be set together with gpu,
-                          count or minCount
+                        message: decides the pods and their GPUs, so it cannot be set together with gpu, count or
+                          minCount
                         fieldPath: .gpuTotal
                     minItems: 1
                     maxItems: 32
@@ -671,8 +671,8 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                        description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce claim confines
-                          all trials to one node.
+                        description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce one confines
+                          all trials to a node.
                       mountPath:
                         type: string
                         maxLength: 1024

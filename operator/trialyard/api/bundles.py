@@ -1,7 +1,7 @@
 """A bundle: what one pod needs, and what it runs."""
 
 import re
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -19,7 +19,7 @@ from trialyard.api.fields import (
     Memory,
     Number,
 )
-from trialyard.api.rules import Checked, NoneOf, Rule
+from trialyard.api.rules import AnyRule, Checked, NoneOf, Rule
 
 _EXTENDED_RESOURCE = f"^{DNS_SUBDOMAIN}/{LABEL_NAME}$"
 
@@ -68,11 +68,12 @@ class Amounts(Checked):
     )
     """A pod's extended resources, in whole numbers: `{example.com/license: 2}`."""
 
-    rules = (
+    rules: ClassVar[tuple[AnyRule, ...]] = (
         Rule(
             "gpu",
             "must be a whole number, or a fraction below 1: a fraction cannot span two devices",
-            cel=f"!has(self.gpu) || self.gpu < 1.0 || self.gpu > {MAX_GPUS}.0 || self.gpu == double(int(self.gpu))",
+            cel=f"!has(self.gpu) || self.gpu < 1.0 || self.gpu > {MAX_GPUS}.0"
+            " || self.gpu == double(int(self.gpu))",
             holds=lambda pod: pod.gpu is None or pod.gpu < 1 or pod.gpu == int(pod.gpu),
         ),
         NoneOf(
@@ -103,7 +104,8 @@ class Bundle(Amounts):
     min_count: int | None = Field(default=None, ge=1, le=MAX_PODS)
     """Makes the bundle elastic: it starts with at least this many pods, and grows to `count` in free room."""
     gpu_total: int | None = Field(default=None, ge=1, le=8 * MAX_PODS)
-    """GPUs in all, cut into the fewest equal pods of a size that the pool allows. The other amounts are each pod's."""
+    """GPUs in all, cut into the fewest equal pods of a size that the pool allows. The other amounts are
+    each pod's."""
     size: str | None = Field(default=None, min_length=1, max_length=MAX_NAME)
     """A named size, such as `gpu.small`. An amount set beside it replaces the size's."""
     service: bool = False
@@ -139,7 +141,7 @@ class Bundle(Amounts):
         ),
         Rule(
             "gpuTotal",
-            "decides the number of pods and their GPUs, so it cannot be set together with gpu, count or minCount",
+            "decides the pods and their GPUs, so it cannot be set together with gpu, count or minCount",
             cel="!has(self.gpuTotal) || (!has(self.gpu) && self.count == 1 && !has(self.minCount))",
             holds=lambda bundle: (
                 bundle.gpu_total is None

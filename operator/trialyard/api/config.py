@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trialyard.api.bundles import Amounts
-from trialyard.api.checking import check
-from trialyard.api.documents import DocumentError, read_documents
+from trialyard.api.checking import Problem, check
+from trialyard.api.documents import Document, DocumentError, read_documents
 from trialyard.api.fields import (
     DNS_SUBDOMAIN,
     LABEL_NAME,
@@ -63,7 +63,7 @@ class Pool(Checked):
     namespaces: list[Name] | None = None
     """The namespaces that may use it. By default, all."""
     policy: Literal["fairshare", "fifo"] = "fairshare"
-    """fairshare divides it between namespaces and then their jobs; fifo serves by priority and then by age."""
+    """fairshare divides it between namespaces and then their jobs; fifo serves by priority, then by age."""
     weights: dict[Name, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     """Under fairshare, each namespace's share in relation to the others. One not named has 1."""
     max_priority: int = Field(default=0, ge=-MAX_COUNT, le=MAX_COUNT)
@@ -96,11 +96,10 @@ class Size(Amounts):
 
 
 class Config(Checked):
-    """The operator's configuration, from the chart's values or `--config FILE`. It is read again when it
-    changes."""
+    """From the chart's values or `trialyard operator --config FILE`, and read again when it changes."""
 
     pools: list[Pool] = Field(default_factory=lambda: [Pool(name="default")], min_length=1)
-    """Sets of nodes, each with the rule by which jobs share it. By default one, `default`, with every node."""
+    """Sets of nodes, and how jobs share each. By default one, `default`, with every node."""
     sizes: dict[Annotated[str, Field(min_length=1, max_length=MAX_NAME)], Size] = Field(default_factory=dict)
     """Named sizes for a bundle's `size`. They add to the built-in ones, or replace them."""
 
@@ -117,21 +116,23 @@ class Config(Checked):
         return next((pool for pool in self.pools if pool.name == name), None)
 
 
-def load_config(text: str | bytes) -> Config:
-    """Reads it as a manifest is read. Given bytes, it also takes UTF-16."""
+def parse_config(data: bytes) -> Config | list[Problem]:
+    """Reads it as a manifest is read. An empty file is the default configuration."""
     try:
-        documents = read_documents(text.encode() if isinstance(text, str) else text)
+        documents = read_documents(data) or [Document({})]
     except DocumentError as error:
-        raise ConfigError(str(error)) from None
-    if not documents:
-        return Config()
+        return [Problem(error.line, "", error.cause)]
     if len(documents) > 1:
-        raise ConfigError(f"line {documents[1].line}: the configuration must be a single document")
-    document = documents[0]
+        return [Problem(documents[1].line, "", "the configuration must be a single document")]
     # Nobody would see a warning, and the first of two `pools` would vanish in silence.
-    if lost := [remark for remark in document.remarks if remark.loses_a_field]:
-        raise ConfigError(f"line {lost[0].line}: {lost[0].message}")
-    config = check(Config, document)
+    lost = [
+        Problem(remark.line, "", remark.message) for remark in documents[0].remarks if remark.loses_a_field
+    ]
+    return lost or check(Config, documents[0])
+
+
+def load_config(text: str | bytes) -> Config:
+    config = parse_config(text.encode() if isinstance(text, str) else text)
     if isinstance(config, list):
         raise ConfigError("; ".join(f"line {problem.line}: {problem}" for problem in config[:5]))
     return config

@@ -9,7 +9,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
@@ -71,12 +71,15 @@ class Document:
 
     def line_of(self, path: Sequence[str | int]) -> int:
         """The line of a field, or of the nearest one around it that the file has."""
+        return self._find(path)[0]
+
+    def _find(self, path: Sequence[str | int]) -> tuple[int, _Node]:
         line, node = self.line, self._root
         for key in path:
             if key not in node.children:
                 break
             line, node = node.children[key]
-        return line
+        return line, node
 
 
 def read_documents(data: bytes) -> list[Document]:
@@ -125,27 +128,31 @@ def _json_documents(text: str) -> list[Document]:
         except (ValueError, RecursionError):
             return []
         part = text[found.end() : position]
-        # YAML lacks a few of JSON's escapes. It is read for its lines and limits, so they can go.
-        document = _Reader(re.sub(r"\\\\|\\u[dD][89a-fA-F]..", "?", part), line).document()
-        assert document is not None
-        document.body = body
-        documents.append(document)
+        documents.append(_with_lines(body, part, line))
         line += part.count("\n")
     return [] if text[position:].strip() else documents
+
+
+def _with_lines(body: Json, text: str, line: int) -> Document:
+    """Python's JSON parser keeps no lines, but nearly all JSON is YAML too."""
+    try:
+        as_yaml = _Reader(text, line).document()
+    except DocumentError:
+        as_yaml = None
+    return replace(as_yaml, body=body) if as_yaml else Document(body, line)
 
 
 def _items(document: Document) -> list[Document]:
     items = document.body.get("items")
     if not (str(document.body.get("kind")).endswith("List") and isinstance(items, list)):
         return [document]
-    placed = document._root.children["items"][1].children
+    documents = []
     for index, item in enumerate(items):
+        line, node = document._find(("items", index))
         if not isinstance(item, dict):
-            raise DocumentError("each item of a List must be an object", placed[index][0])
-    return [
-        Document(item, placed[index][0], [] if index else document.remarks, placed[index][1])
-        for index, item in enumerate(items)
-    ]
+            raise DocumentError("each item of a List must be an object", line)
+        documents.append(Document(item, line, [] if index else document.remarks, node))
+    return documents
 
 
 def _scalar(word: str) -> bool | int | float | str | None:

@@ -7,6 +7,7 @@ import yaml
 
 from trialyard.api.crd import crds
 from trialyard.api.editor import editor_schema
+from trialyard.api.reference import reference
 
 _HEADER = "Generated from operator/trialyard/api by `python -m trialyard.api.generate`. Do not edit."
 
@@ -24,6 +25,7 @@ def generated_files() -> dict[Path, str]:
         for crd in crds()
     }
     files[Path("docs/trialyard.schema.json")] = json.dumps(editor_schema(), indent=1) + "\n"
+    files[Path("docs/reference.md")] = f"<!-- {_HEADER} -->\n\n{reference()}"
     return files
 
 

@@ -37,7 +37,8 @@ def _whole_for_int(field: str) -> Rule:
         field,
         "must be a whole number below 2^53 for an int parameter",
         cel=f"self.type != 'int' || !has({number})"
-        f" || ({number} >= -{MAX_EXACT}.0 && {number} <= {MAX_EXACT}.0 && {number} == double(int({number})))",
+        f" || ({number} >= -{MAX_EXACT}.0 && {number} <= {MAX_EXACT}.0"
+        f" && {number} == double(int({number})))",
         holds=lambda p: (
             p.type != "int" or (n := getattr(p, field)) is None or (abs(n) <= MAX_EXACT and n == int(n))
         ),
@@ -46,7 +47,7 @@ def _whole_for_int(field: str) -> Rule:
 
 class When(Checked):
     parameter: ParameterName
-    """A choice, an int or a float with a step. If it has a `when` itself, it must come earlier in the list."""
+    """A choice, an int or a float with a step. If it has a `when` itself, it must be listed earlier."""
     values: Values
     """The values of that parameter under which this one is active."""
 
@@ -180,7 +181,7 @@ def _least_grid_size(parameters: Sequence[Parameter]) -> int:
 
 
 def _with_names(among: str, offends: str, name: str) -> str:
-    """CEL for the offending parameters `p`, given the `names` of some. Two nested loops would cost too much."""
+    """CEL for the offending parameters `p`, given the `names` of some. Nested loops would cost too much."""
     names = f"self.parameters.map(p, {among}, dyn(p.name))"
     return f"[{names}].map(names, self.parameters.map(p, {offends}, {name}))[0]"
 
@@ -226,7 +227,8 @@ SPACE_RULES = (
     NoneOf(
         "parameters",
         "grid search needs a step for the float parameter %s",
-        cel="self.parameters.map(p, self.search.algorithm == 'grid' && p.type == 'float' && !has(p.step), p.name)",
+        cel="self.parameters.map(p, self.search.algorithm == 'grid'"
+        " && p.type == 'float' && !has(p.step), p.name)",
         offenders=lambda spec: (
             ((index,), p.name)
             for index, p in enumerate(spec.parameters)

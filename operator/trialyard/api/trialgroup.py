@@ -54,7 +54,7 @@ def spelled(*strategies: Strategy) -> Spellings:
 
 class Storage(Checked):
     claim_name: ObjectName
-    """A PersistentVolumeClaim in the same namespace. A ReadWriteOnce claim confines all trials to one node."""
+    """A PersistentVolumeClaim in the same namespace. A ReadWriteOnce one confines all trials to a node."""
     mount_path: Annotated[
         str,
         Field(max_length=1024),
@@ -177,14 +177,16 @@ class TrialTemplate(Checked):
         NoneOf(
             "bundles",
             "the name %s is used twice",
-            cel="self.bundles.map(b, has(b.name) && !self.bundles.exists_one(c, has(c.name) && c.name == b.name), b.name)",
+            cel="self.bundles.map(b, has(b.name)"
+            " && !self.bundles.exists_one(c, has(c.name) && c.name == b.name), b.name)",
             offenders=lambda trial: repeated(bundle.name for bundle in trial.bundles),
         ),
         NoneOf(
             "bundles",
             "the name %s is taken: a bundle without a name is called after its position",
             cel="self.bundles.map(b, has(b.name) && b.name.matches('^bundle-[1-9]?[0-9]$')"
-            " && int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name), b.name)",
+            " && int(b.name.substring(7)) < size(self.bundles)"
+            " && !has(self.bundles[int(b.name.substring(7))].name), b.name)",
             offenders=_taken_default_names,
         ),
         above_zero("timeout"),

@@ -71,7 +71,8 @@ class Objective(Checked):
         Rule(
             "pattern",
             "must have a group named value, such as loss=(?P<value>[0-9.]+)",
-            cel="!has(self.pattern) || self.pattern.contains('(?P<value>') || self.pattern.contains('(?<value>')",
+            cel="!has(self.pattern) || self.pattern.contains('(?P<value>')"
+            " || self.pattern.contains('(?<value>')",
             holds=lambda o: o.pattern is None or "(?P<value>" in o.pattern or "(?<value>" in o.pattern,
         ),
     )

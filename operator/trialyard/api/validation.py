@@ -1,5 +1,6 @@
 """What is wrong with a manifest, found with no cluster."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -25,6 +26,9 @@ from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.rules import Checked, FieldPath, Rule
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
+
+_LARGEST_OBJECT = 1536 * 1024
+_LARGEST_ANNOTATION = 256 * 1024
 
 _AnnotationKey = Annotated[
     str, Matches(f"(?i)({DNS_SUBDOMAIN}/)?{LABEL_NAME}", "must be a key such as example.com/owner")
@@ -96,6 +100,10 @@ def parse(document: Document) -> TuningJobSpec | TrialGroupSpec | list[Problem]:
     kind = closest(str(document.body.get("kind")), _MANIFESTS)
     if kind is None:
         return [Problem(document.line_of(["kind"]), "kind", f"must be {' or '.join(_MANIFESTS)}")]
+    if _bytes(document) > _LARGEST_OBJECT:
+        return [
+            Problem(document.line, "", "it is larger than the 1.5 MiB that Kubernetes stores for an object")
+        ]
     manifest: Any = check(_MANIFESTS[kind], document)
     if isinstance(manifest, list):
         return manifest
@@ -111,12 +119,19 @@ def warnings(document: Document) -> list[Problem]:
             Problem(document.line_of(path), dotted(path), message, refused_on_apply=False)
             for path, message in _dropped(document.body.get("spec"))
         ]
+        if _LARGEST_ANNOTATION < _bytes(document) <= _LARGEST_OBJECT:
+            advice = "it is too large for a plain `kubectl apply`; add --server-side"
+            found.append(Problem(document.line, "", advice, refused_on_apply=False))
     return sorted(found, key=lambda problem: problem.line)
+
+
+def _bytes(document: Document) -> int:
+    return len(json.dumps(document.body, separators=(",", ":")))
 
 
 def _misspelled(key: str, body: Json) -> str:
     written = closest(key, body.keys() - {key})
-    return "" if written is None else f"; did you mean it by {written}?"
+    return "" if written is None else f"; is {written} a misspelling of it?"
 
 
 def _unknown_placeholders(spec: TuningJobSpec | TrialGroupSpec, document: Document) -> Iterator[Problem]:
