@@ -221,6 +221,12 @@ def test_names_seen_are_bounded_and_include_the_end_of_a_long_log():
     assert len(seen) <= 24
 
 
+def test_a_log_saved_with_cr_alone_is_one_line_and_says_so():
+    parser = ReportParser(objective())
+    assert [report.value for report in parser.read(b"loss=2\rloss=1\r")] == [1]
+    assert "CR alone" in parser.unreadable
+
+
 def test_a_pattern_replaces_the_names():
     log = "loss=9\nscore 0.5\nscore 0.6 at 7\nscore 0.7"
     assert points(log, pattern=r"score (?P<value>\S+)( at (?P<step>\d+))?") == [(1, 0.5), (7, 0.6), (7, 0.7)]

@@ -86,6 +86,7 @@ def test_rank_and_point_are_inverses_in_any_forest(seed):
         (parameter("x", "float", 0, 1, log=True), "min must be above 0"),
         (parameter("x", "float", 0, 1, step=0), "step must be above 0"),
         (parameter("x", "float", 0, 1e308), "below 1e300"),
+        (parameter("x", "float", 0, 1e18, step=1e-300), "finer than a float"),
         (parameter("x", "int", 0, 1.5), "whole numbers"),
         (parameter("x", "choice", values=[]), "needs values"),
         (parameter("x", "int", 0, 1, when=("y", [1])), "y, which is not a parameter"),

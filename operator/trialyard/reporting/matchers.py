@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -26,6 +27,9 @@ _PAIR = re.compile(
 )
 # These look like `name:number`, but are a device or a place in the source.
 _NOT_A_METRIC = re.compile(r"cuda|.*\.(?:py|cc|cpp|go|rs|java)")
+
+# These keep one long line from holding up the operator.
+_LAST_MENTIONS, _SEARCHED_FOR_PAIRS = 16, 4096
 
 # RE2's time is linear in the text times the compiled pattern, so both are bounded.
 _PATTERN_MEMORY = 2 * 1024 * 1024
@@ -59,7 +63,7 @@ class NameMatcher:
             return None
         found = [
             (name.start(), value)
-            for name in self._values.finditer(text)
+            for name in deque(self._values.finditer(text), maxlen=_LAST_MENTIONS)
             if (value := read_value(text, name.end())) is not None
         ]
         if not found:
@@ -72,7 +76,7 @@ class NameMatcher:
     def _step(self, text: str) -> tuple[Step | None, str | None]:
         for finder in self._steps:
             # The last one, since a progress bar for another step may stand before the report.
-            for name in reversed(list(finder.finditer(text))):
+            for name in reversed(deque(finder.finditer(text), maxlen=_LAST_MENTIONS)):
                 if (step := read_step(text, name.end())) is not None:
                     return step, name["quoted"] or name["bare"]
         return None, None
@@ -127,8 +131,8 @@ class PatternMatcher:
 
 
 def named_numbers(text: str) -> Iterator[tuple[str, float]]:
-    """Every `name=number` on the line whose number is clear and finite."""
-    for pair in _PAIR.finditer(text):
+    """Every `name=number` early on the line whose number is clear and finite."""
+    for pair in _PAIR.finditer(text, 0, _SEARCHED_FOR_PAIRS):
         name = pair["key"] or pair["name"]
         with suppress(UnclearNumber):
             value = read_value(text, pair.end())

@@ -84,6 +84,10 @@ class ReportParser:
 
     def read(self, data: bytes) -> list[LogReport]:
         """The reports in a saved log."""
+        if b"\n" not in data and b"\r" in data.strip():
+            self.unreadable = (
+                "the log's lines end in CR alone, which redraws one line; end them in LF or CRLF"
+            )
         return [report for text in file_lines(data) if (report := self.parse(text))]
 
     def _step_of(self, match: Match, text: str) -> Step:

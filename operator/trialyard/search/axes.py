@@ -166,6 +166,8 @@ def axis_of(parameter: Parameter) -> Axis:
         raise refuse("with log, min must be above 0")
     if whole and any(number != int(number) for number in (low, high, step or 1)):
         raise refuse("min, max and step of an int must be whole numbers")
+    if not whole and step is not None and step < max(abs(low), abs(high)) * 1e-15:
+        raise refuse("step is finer than a float can hold; leave it out")
     if whole or step is not None or low == high:
         return Lattice(low, high, step or 1, log=parameter.log, whole=whole)
     return Interval(float(low), float(high), log=parameter.log)

@@ -17,6 +17,9 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 # Past this many steps a range is as good as continuous.
 _MOST_LEVELS = 10_000
+# TPE takes the most promising of some candidates. In a finite space the best of many is the same few
+# points over and over, so it is given fewer, and ranges wider.
+_CANDIDATES, _CANDIDATES_IF_FINITE = 24, 6
 
 
 def propose(
@@ -29,7 +32,11 @@ def propose(
     history = [_frozen(n + 1, trial.params, places.get(trial.index), codes) for n, trial in enumerate(trials)]
 
     sampler = optuna.samplers.TPESampler(
-        seed=rng.getrandbits(32), n_startup_trials=0, multivariate=True, constant_liar=True
+        seed=rng.getrandbits(32),
+        n_startup_trials=0,
+        n_ei_candidates=_CANDIDATES if space.size is None else _CANDIDATES_IF_FINITE,
+        multivariate=True,
+        constant_liar=True,
     )
     storage = _History()
     study = optuna.create_study(storage=storage, sampler=sampler, study_name="search")

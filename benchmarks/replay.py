@@ -1,0 +1,315 @@
+"""Replays recorded learning curves through the project's schedulers and searches.
+
+    python -m benchmarks.replay FOLDER [--seeds N] [--tpe-seeds N]
+
+FOLDER (or TRIALYARD_NMTLC_DIR) holds one JSON Lines file a table, a run to a line:
+`{"params": {...}, "perplexity": [...]}`. docs/tuning.md gives the method and the data's source.
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from trialyard.api.status import TrialGroupStatus, TrialPhase
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.schedulers import make_scheduler
+from trialyard.schedulers.base import Decision, Entrant
+from trialyard.schedulers.rungs import asha_steps
+from trialyard.search import Observation, make_search
+
+FOLDER_VARIABLE = "TRIALYARD_NMTLC_DIR"
+WORKERS, GRACE, FACTOR, TOLERANCE = 8, 1, 3, 1.02
+RULES = {
+    "FIFO": {},
+    "stopping ASHA": {"asha": {"graceSteps": GRACE, "reductionFactor": FACTOR}},
+    "promotion ASHA": {"asha": {"graceSteps": GRACE, "reductionFactor": FACTOR, "promotion": True}},
+}
+# Medians over 1,000 seeds from a separate simulation of the same rules, in the order of RULES.
+REFERENCE = {
+    "material-so-en": (1491, 314, 292),
+    "ted-ru-en": (555, 144, 113),
+    "robust19-ja-en": (10516, 907, 890),
+    "finetune-fr-en": (38, 35, 34),
+}
+
+
+class Table:
+    """Recorded runs. A parameter's values are its levels, and a point is a level of each."""
+
+    def __init__(self, name: str, runs: Sequence[dict]) -> None:
+        self.name = name
+        self.curves = [run["perplexity"] for run in runs]
+        # Most settings were trained twice. Which recording to take is one more choice, so that an
+        # adaptive search can reach every run, as random order does.
+        recordings: Counter[str] = Counter()
+        self.params = []
+        for run in runs:
+            recordings[str(run["params"])] += 1
+            self.params.append(run["params"] | {"recording": f"#{recordings[str(run['params'])]}"})
+        self.levels = {key: sorted({params[key] for params in self.params}) for key in self.params[0]}
+        self.target = TOLERANCE * min(map(min, self.curves))
+        self.max_steps = max(map(len, self.curves))
+        self._points = [self.point(params) for params in self.params]
+        self._labels = [isinstance(levels[0], str) for levels in self.levels.values()]
+
+    @classmethod
+    def load(cls, path: Path) -> "Table":
+        return cls(path.stem, [json.loads(line) for line in path.read_text().splitlines()])
+
+    def point(self, params: dict) -> list[int]:
+        return [levels.index(params[key]) for key, levels in self.levels.items()]
+
+    def shuffled_rows(self, seed: int) -> list[int]:
+        """So that the order of the file breaks no ties."""
+        return Random(seed).sample(range(len(self.curves)), len(self.curves))
+
+    def take_nearest(self, params: dict, unused: list[int]) -> int:
+        """Not every combination was trained, and no run may be used twice."""
+        wanted = self.point(params)
+
+        def distance(row: int) -> int:
+            pairs = zip(wanted, self._points[row], self._labels, strict=True)
+            return sum(a != b if label else abs(a - b) for a, b, label in pairs)
+
+        row = min(unused, key=distance)
+        unused.remove(row)
+        return row
+
+
+@dataclass(eq=False)
+class Run:
+    row: int
+    curve: list[float]
+    step: int = 0
+    # The next step at which the tuner wants to hear of it.
+    due: float = math.inf
+
+    @property
+    def best(self) -> float | None:
+        return min(self.curve[: self.step], default=None)
+
+
+class Trialyard:
+    """Drives a scheduler and a search as the operator does, without a cluster."""
+
+    def __init__(self, table: Table, seed: int, rule: str, algorithm: str = "random") -> None:
+        if algorithm == "random":
+            parameters = [{"name": "row", "type": "int", "min": 0, "max": len(table.curves) - 1}]
+        else:
+            parameters = [{"name": k, "type": "choice", "values": v} for k, v in table.levels.items()]
+        spec = TuningJobSpec.model_validate(
+            {
+                "objective": {"metric": "perplexity", "mode": "min", "summary": "best"},
+                "parameters": parameters,
+                "search": {"algorithm": algorithm},
+                "scheduler": RULES[rule],
+                "maxTrials": len(table.curves),
+                "maxSteps": table.max_steps,
+                "parallelism": WORKERS,
+                "trialTemplate": {"image": "none", "bundles": [{"cpu": 1}], "storage": {"claimName": "none"}},
+            }
+        )
+        self._table = table
+        self._scheduler, self._search = make_scheduler(spec, seed), make_search(spec, seed)
+        self._unused = table.shuffled_rows(seed)
+        self._runs: list[Run] = []
+        self._trials: dict[Run, Entrant] = {}
+        self._changed: set[Run] = set()
+
+    def start(self, idle: bool) -> Run | None:
+        if trial := self._scheduler.promote():
+            return self._move(self._runs[trial.index], TrialPhase.RUNNING)
+        if len(self._runs) < len(self._table.curves):
+            return self._move(self._draw(), TrialPhase.RUNNING)
+        for trial, verdict in self._scheduler.settle() if idle else []:
+            if verdict.decision is Decision.PROMOTE:
+                return self._move(self._runs[trial.index], TrialPhase.RUNNING)
+        return None
+
+    def goes_on(self, run: Run) -> bool:
+        decision = Decision.CONTINUE
+        if run.step >= run.due:
+            decision = self._scheduler.judge(self._trials[run], run.step, run.curve[run.step - 1]).decision
+            run.due = self._scheduler.next_decision(self._trials[run]) or math.inf
+        if run.step == len(run.curve):
+            self._move(run, TrialPhase.SUCCEEDED)
+        elif decision is not Decision.CONTINUE:
+            self._move(run, TrialPhase.PAUSED if decision is Decision.PAUSE else TrialPhase.STOPPED)
+        return run.step < len(run.curve) and decision is Decision.CONTINUE
+
+    def _draw(self) -> Run:
+        index = len(self._runs)
+        if self._search.adaptive:
+            row = self._table.take_nearest(self._search.draw(index, self._news()), self._unused)
+        else:
+            row = self._search.draw(index)["row"]
+        run = Run(row, self._table.curves[row])
+        self._runs.append(run)
+        self._trials[run] = Entrant(str(index), index, TrialGroupStatus())
+        self._scheduler.adopt(self._trials[run])
+        return run
+
+    def _news(self) -> list[Observation]:
+        trials = [(run, self._trials[run]) for run in self._changed]
+        self._changed = {run for run, trial in trials if trial.status.phase is TrialPhase.RUNNING}
+        return [
+            Observation(trial.index, self._table.params[run.row], trial.status.phase, run.step, run.best)
+            for run, trial in trials
+        ]
+
+    def _move(self, run: Run, phase: TrialPhase) -> Run:
+        trial = self._trials[run]
+        trial.status.phase = phase
+        self._scheduler.moved(trial)
+        self._changed.add(run)
+        run.due = self._scheduler.next_decision(trial) or math.inf
+        return run
+
+
+class Optuna:
+    """Optuna's TPE with its defaults, and its successive-halving pruner on the same rungs."""
+
+    def __init__(self, table: Table, seed: int) -> None:
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._states = optuna.trial.TrialState
+        self._study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(seed=seed),
+            pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=GRACE, reduction_factor=FACTOR),
+        )
+        # As in Trialyard's search, numbers keep their order and texts have none.
+        self._space = {
+            key: optuna.distributions.CategoricalDistribution(range(len(levels)))
+            if isinstance(levels[0], str)
+            else optuna.distributions.IntDistribution(0, len(levels) - 1)
+            for key, levels in table.levels.items()
+        }
+        self._table = table
+        self._rungs = set(asha_steps(GRACE, FACTOR, table.max_steps))
+        self._unused = table.shuffled_rows(seed)
+        self._trials: dict[Run, optuna.Trial] = {}
+
+    def start(self, idle: bool) -> Run | None:
+        if not self._unused:
+            return None
+        table, trial = self._table, self._study.ask(self._space)
+        wanted = {key: table.levels[key][level] for key, level in trial.params.items()}
+        row = table.take_nearest(wanted, self._unused)
+        if table.params[row] != wanted:  # it learns from the run that was made, as Trialyard does
+            self._study.tell(trial, state=self._states.FAIL)
+            self._study.enqueue_trial(dict(zip(table.levels, table.point(table.params[row]), strict=True)))
+            trial = self._study.ask(self._space)
+        run = Run(row, table.curves[row])
+        self._trials[run] = trial
+        return run
+
+    def goes_on(self, run: Run) -> bool:
+        trial = self._trials[run]
+        if run.step == len(run.curve):
+            self._study.tell(trial, run.best)
+            return False
+        if run.step in self._rungs:
+            trial.report(run.curve[run.step - 1], run.step)
+            if trial.should_prune():
+                self._study.tell(trial, state=self._states.PRUNED)
+                return False
+        return True
+
+
+Tuner = Trialyard | Optuna
+
+
+def steps_to_target(table: Table, tuner: Tuner) -> float:
+    """The steps spent by all workers until a run reaches the target; infinite if none does."""
+    running: list[Run] = []
+    spent = 0
+    while True:
+        while len(running) < WORKERS and (run := tuner.start(idle=not running)):
+            running.append(run)
+        if not running:
+            return math.inf
+        for run in list(running):
+            spent += 1
+            run.step += 1
+            if run.curve[run.step - 1] <= table.target:
+                return spent
+            if not tuner.goes_on(run):
+                running.remove(run)
+
+
+@dataclass(frozen=True)
+class Result:
+    table: str
+    method: str
+    steps: list[float]
+    """One for each seed. A miss is infinite, so it raises the median."""
+    baseline: float | None
+    baseline_name: str
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.steps)
+
+    @property
+    def misses(self) -> int:
+        return self.steps.count(math.inf)
+
+    @property
+    def ratio(self) -> float | None:
+        return self.median / self.baseline if self.baseline else None
+
+
+def replay(table: Table, tuner: Callable[[Table, int], Tuner], seeds: Iterable[int]) -> list[float]:
+    return [steps_to_target(table, tuner(table, seed)) for seed in seeds]
+
+
+def run(folder: Path, seeds: int = 1000, tpe_seeds: int = 40) -> list[Result]:
+    results = []
+    for table in map(Table.load, sorted(folder.glob("*.jsonl"))):
+        by_rule = {}
+        for rule, reference in zip(RULES, REFERENCE.get(table.name, [None] * len(RULES)), strict=True):
+            steps = replay(table, partial(Trialyard, rule=rule), range(seeds))
+            by_rule[rule] = Result(table.name, f"random, {rule}", steps, reference, "reference")
+        results += by_rule.values()
+        adaptive = {
+            "TPE, stopping ASHA": partial(Trialyard, rule="stopping ASHA", algorithm="tpe"),
+            "Optuna's TPE and pruner": Optuna,
+        }
+        for method, tuner in adaptive.items() if tpe_seeds else []:
+            steps = replay(table, tuner, range(tpe_seeds))
+            results.append(Result(table.name, method, steps, by_rule["stopping ASHA"].median, "random ASHA"))
+    return results
+
+
+def as_markdown(results: Sequence[Result]) -> str:
+    lines = ["| table | method | median steps | misses | ratio |", "| --- | --- | --- | --- | --- |"]
+    for result in results:
+        ratio = f"{result.ratio:.2f} of {result.baseline_name}" if result.ratio else ""
+        misses = f"{result.misses} of {len(result.steps)}"
+        lines.append(f"| {result.table} | {result.method} | {result.median:,.0f} | {misses} | {ratio} |")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path, default=os.environ.get(FOLDER_VARIABLE))
+    parser.add_argument("--seeds", type=int, default=1000)
+    parser.add_argument("--tpe-seeds", type=int, default=40)
+    arguments = parser.parse_args()
+    if arguments.folder is None or not any(arguments.folder.glob("*.jsonl")):
+        print(f"Skipped: no learning curves. Give their folder as an argument or in {FOLDER_VARIABLE}.")
+        return
+    print(as_markdown(run(arguments.folder, arguments.seeds, arguments.tpe_seeds)))
+
+
+if __name__ == "__main__":
+    main()
