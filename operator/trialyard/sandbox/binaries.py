@@ -1,12 +1,12 @@
 """Programs from conda-forge, installed once into the user's cache."""
 
-import asyncio
 import fcntl
 import hashlib
 import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from trialyard.sandbox.errors import SandboxError
 
 DEFAULT_KUBERNETES = "1.34"
 VERSION_VARIABLE = "TRIALYARD_KUBERNETES_VERSION"
+# The download's exit code when conda-forge has no such package.
+NOT_OFFERED = 3
 
 _INSTEAD = "Use kind (https://kind.sigs.k8s.io) for a local cluster, and install Trialyard there with Helm."
 
@@ -57,28 +59,24 @@ def ensure(*packages: str) -> Path:
             with (prefix.parent / f"{prefix.name}.lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if not complete.exists():
-                    print(f"Downloading {', '.join(wanted)} from conda-forge, once.", file=sys.stderr)
                     shutil.rmtree(prefix, ignore_errors=True)
-                    asyncio.run(_install(wanted, prefix))
+                    _download(wanted, prefix, lock.fileno())
                     complete.touch()
         except OSError as error:
             raise SandboxError(f"Cannot install into {prefix.parent}: {error}") from error
     return prefix / "bin"
 
 
-async def _install(packages: list[str], prefix: Path) -> None:
-    import rattler
-    from rattler.exceptions import SolverError
-
+def _download(packages: list[str], prefix: Path, lock: int) -> None:
     names = ", ".join(packages)
-    try:
-        records = await rattler.solve(
-            ["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(records, prefix, show_progress=False)
-    except SolverError as error:
+    print(f"Downloading {names} from conda-forge, once.", file=sys.stderr)
+    argv = [sys.executable, "-P", "-m", "trialyard.sandbox.download", str(prefix), *packages]
+    # The download holds the lock too, in case it outlives us.
+    result = subprocess.run(argv, stderr=subprocess.PIPE, text=True, errors="replace", pass_fds=[lock])
+    cause = " ".join(result.stderr.split())
+    if result.returncode == NOT_OFFERED:
         raise NoSuchPackage(
-            f"conda-forge has no {names} for {platform.system()} {platform.machine()}: {str(error).strip()}"
-        ) from error
-    except Exception as error:  # rattler's errors share no base class
-        raise SandboxError(f"Cannot download {names} from conda-forge: {error}") from error
+            f"conda-forge lacks a package for {platform.system()} {platform.machine()}. {cause}"
+        )
+    if result.returncode:
+        raise SandboxError(f"Cannot download {names} from conda-forge: {cause}")

@@ -9,7 +9,6 @@ import logging
 import ssl
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 import orjson
@@ -118,7 +117,7 @@ class Client:
 
         while True:
             try:
-                listing = await self._request("GET", path, **query)
+                listing = await self._request("GET", path, None, **query)
             except Refused as refusal:
                 logger.warning("Listing %s: %s", plural, refusal)
             else:
@@ -131,7 +130,7 @@ class Client:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _watch(
-        self, path: str, version: str, deliver: Callable[[str, Json], None], query: dict[str, Any]
+        self, path: str, version: str, deliver: Callable[[str, Json], None], query: dict[str, str]
     ) -> None:
         """Returns when only a new list can catch up."""
         while True:
