@@ -7,10 +7,10 @@ install-torch: $(TORCH_VENV)/.installed ## Install PyTorch, Lightning and TorchX
 
 $(TORCH_VENV)/.installed: requirements/torch.txt sdk/pyproject.toml | install
 	$(BIN)/python -m venv $(TORCH_VENV)
-	$(TORCH_VENV)/bin/pip install --quiet --disable-pip-version-check --no-compile --requirement requirements/torch.txt
+	$(TORCH_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement requirements/torch.txt
 	$(TORCH_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps --editable sdk
 	touch $@
 
 test-torch: install install-torch ## Test the PyTorch examples and the TorchX scheduler on the sandbox
-	$(TORCH_VENV)/bin/python -m unittest discover --start-directory tests/torch/components
-	$(BIN)/pytest tests/torch --ignore=tests/torch/components
+	$(TORCH_VENV)/bin/python -m unittest discover --start-directory tests/torch/components --buffer
+	$(BIN)/pytest tests/torch

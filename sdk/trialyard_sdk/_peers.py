@@ -110,6 +110,8 @@ class Peers:
         self.joined: tuple[Peer, ...] = ()
         #: Those that got SIGTERM.
         self.leaving: frozenset[Peer] = frozenset()
+        #: False once one has been let go while the others train on: no checkpoint could be complete.
+        self.whole = True
         self._server = _listen()
         threading.Thread(target=self._accept_forever, name="trialyard-peers", daemon=True).start()
 
@@ -142,6 +144,8 @@ class Peers:
     def send_verdict(self, step: float, stop: bool, interrupted: bool, leaving: frozenset[Peer]) -> None:
         for peer in self.joined:
             peer.wire.send({"step": step, "stop": stop or peer in leaving, "interrupted": interrupted})
+        if leaving:
+            self.whole = False
 
     def close(self, wait_for_late: bool) -> None:
         """A follower that has yet to fetch the assignment would otherwise find nobody."""

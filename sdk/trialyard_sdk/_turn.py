@@ -94,10 +94,11 @@ class Turn:
                     "call report(metrics, save=lambda folder: ...), and load trial.restore_dir at the start",
                     "NoCheckpoint",
                 )
-            if save and (required or new_best or someone_leaves or self._checkpoint_due(step)):
+            wanted = self._peers.whole and (new_best or someone_leaves or self._checkpoint_due(step))
+            if save and (required or wanted):
                 checkpoint = self._save(step, save)
             self._program_saves = self._program_saves or save is not None
-            self._unsaved = self._program_saves and checkpoint is None
+            self._unsaved = self._program_saves and self._peers.whole and checkpoint is None
         self._uplink.send(self.line, step, metrics, checkpoint, decide)
 
     def _note_objective(self, metrics: dict[str, float]) -> bool:

@@ -1,0 +1,135 @@
+"""A scripted other end of the protocol, for what the real operator cannot be made to do on cue."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class StandIn:
+    """Hands out `assignments` in order, and stores each report unless `answer` says otherwise."""
+
+    def __init__(self, folder, tls=None):
+        self.volume = folder
+        self.assignments = []
+        self.reports = []
+        self.finished = []
+        self.requests = []
+        self.clients = set()
+        self.answer = lambda request: {}
+        self.away = False
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.stand_in = self
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
+        self._programs = []
+        (folder / "token").write_text("secret\n")
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def assign(self, name="t0", **fields):
+        self.assignments.append(
+            {
+                "action": "train",
+                "trial": name,
+                "attempt": 1,
+                "turn": 1,
+                "params": {"lr": 0.5},
+                "objective": {"metric": "score", "mode": "max", "summary": "last"},
+                "maxSteps": 5,
+                "trialDir": f"trials/{name}",
+                "checkpointDir": f"checkpoints/{name}",
+                "logFile": f"trials/{name}/output.log",
+                "variables": {"TRIALYARD_TRIAL": name, "TRIALYARD_PARAMS": '{"lr": 0.5}'},
+                "fromANewerOperator": True,
+                **fields,
+            }
+        )
+
+    def start(self, source, **env):
+        script = self.volume / f"program{len(self._programs)}.py"
+        script.write_text(
+            "import os, time\nfrom trialyard_sdk import current, run\n" + textwrap.dedent(source)
+        )
+        ours = {
+            "TRIALYARD_URL": self.url,
+            "TRIALYARD_TOKEN_FILE": str(self.volume / "token"),
+            "TRIALYARD_STORAGE_DIR": str(self.volume),
+        }
+        program = subprocess.Popen(
+            [os.environ.get("SDK_TEST_PYTHON", sys.executable), script],
+            env=os.environ | ours | env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            cwd=self.volume,
+            text=True,
+        )
+        self._programs.append(program)
+        return program
+
+    def run(self, source, code=0, **env):
+        return output_of(self.start(source, **env), code)
+
+    def checkpoints(self, trial="t0"):
+        return sorted(path.name for path in (self.volume / "checkpoints" / trial).iterdir())
+
+    def close(self):
+        for program in self._programs:
+            program.kill()
+            program.wait()
+            program.stdout.close()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def respond(self, path, request):
+        self.requests.append((path, request))
+        if self.away:
+            return {"status": 503, "error": "away"}
+        if path == "/v1/report":
+            self._hear(request["reports"])
+            scripted = self.answer(request)
+            return {"heard": len(self.reports), "stored": len(self.reports), "action": "continue", **scripted}
+        if finished := request["finished"]:
+            self._hear(finished["reports"])
+            self.finished.append({**finished, "reports": self.reports, "reusable": request["reusable"]})
+            self.reports = []
+        may_train = request["reusable"] or not finished
+        return self.assignments.pop(0) if self.assignments and may_train else {"action": "exit"}
+
+    def _hear(self, reports):
+        for report in reports:
+            if report["seq"] == len(self.reports) + 1:
+                self.reports.append(report)
+
+
+def output_of(program, code=0):
+    output = program.communicate(timeout=60)[0]
+    assert program.returncode == code, output
+    return output
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        stand_in = self.server.stand_in
+        stand_in.clients.add(self.client_address)
+        data = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.headers["Authorization"] != "Bearer secret":
+            answer = {"status": 401, "error": "bad token"}
+        elif len(data) > 1 << 20:
+            answer = {"status": 413, "error": "too large"}
+        else:
+            answer = stand_in.respond(self.path, json.loads(data))
+        body = json.dumps(answer).encode()
+        self.send_response(answer.get("status", 200))
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass

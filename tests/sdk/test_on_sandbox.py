@@ -1,0 +1,180 @@
+"""The SDK in pods, against the real operator. The tests share one cluster and one operator."""
+
+import os
+import signal
+import textwrap
+
+import pytest
+
+from tests.harness import Cluster, wait_for
+
+API = {"apiVersion": "trialyard.dev/v1"}
+PBT = {"scheduler": {"pbt": {"interval": 2}}, "maxSteps": 6}
+
+
+@pytest.fixture(scope="module")
+def cluster(control_plane, tmp_path_factory):
+    cluster = Cluster(*control_plane, tmp_path_factory.mktemp("cluster"))
+    cluster.add_nodes(2, cpu=8)
+    cluster.volume = cluster.add_claim()
+    cluster.start_operator()
+    yield cluster
+    cluster.close()
+
+
+def template(source, **fields):
+    program = "import os, time\nfrom trialyard_sdk import current, run\n" + textwrap.dedent(source)
+    defaults = {"bundles": [{"cpu": "100m"}], "storage": {"claimName": "shared", "keep": "all"}}
+    return {"image": "example", "command": ["python", "-c", program], **defaults, **fields}
+
+
+def start_job(cluster, name, trial_template, **fields):
+    spec = {
+        "objective": {"metric": "score", "mode": "max"},
+        "parameters": [{"name": "x", "type": "float", "min": 0, "max": 1}],
+        "maxTrials": 1,
+        "trialTemplate": trial_template,
+        **fields,
+    }
+    cluster.apply({**API, "kind": "TuningJob", "metadata": {"name": name}, "spec": spec})
+
+
+def statuses(cluster, job):
+    return [trial.get("status", {}) for trial in cluster.list("TrialGroup", f"trialyard.dev/job={job}")]
+
+
+def ended(cluster, job):
+    wait_for(lambda: cluster.get("TuningJob", job).get("status", {}).get("phase") in ("Succeeded", "Failed"))
+    return statuses(cluster, job)
+
+
+def folder(cluster, checkpoint):
+    return cluster.volume / checkpoint["path"].removeprefix("/mnt/trialyard/")
+
+
+RANKS = """
+    def train(trial):
+        rank = os.environ["RANK"]
+        def save(folder):
+            time.sleep(0.1 * int(rank))
+            (folder / rank).write_text(str(step))
+        for step in trial.steps():
+            time.sleep(0.01)
+            trial.report({"score": trial.params["x"]}, save=save)
+        (trial.trial_dir / f"ended-{rank}").write_text(str(trial.step))
+    run(train)
+"""
+
+
+def ends(cluster, status):
+    trial_dir = folder(cluster, {"path": status["logPath"]}).parent
+    return [int(path.read_text()) for path in trial_dir.glob("ended-*")]
+
+
+def test_all_pods_of_a_trial_stop_at_the_step_of_the_decision(cluster):
+    start_job(
+        cluster,
+        "stopped",
+        template(RANKS, bundles=[{"cpu": "100m", "count": 3}]),
+        search={"startWith": [{"x": 0.9}, {"x": 0.1}]},
+        scheduler={"asha": {"graceSteps": 3}},
+        maxTrials=2,
+        maxSteps=5,
+        parallelism=1,
+    )
+    strong, weak = ended(cluster, "stopped")
+    assert (strong["phase"], ends(cluster, strong)) == ("Succeeded", [5, 5, 5])
+    assert (weak["phase"], weak["step"], ends(cluster, weak)) == ("Stopped", 3, [3, 3, 3])
+    assert sorted(os.listdir(folder(cluster, strong["checkpoint"]))) == ["0", "1", "2"]
+
+
+def test_all_pods_of_a_trial_save_one_step_into_one_folder_when_suspended(cluster):
+    start_job(cluster, "suspended", template(RANKS, bundles=[{"cpu": "100m", "count": 3}]))
+    wait_for(lambda: any(status.get("step") for status in statuses(cluster, "suspended")))
+    cluster.patch("TuningJob", "suspended", {"spec": {"suspend": True}})
+    [status] = wait_for(
+        lambda: [each for each in statuses(cluster, "suspended") if each["phase"] == "Paused"]
+    )
+    step = status["step"]
+    assert [int(file.read_text()) for file in folder(cluster, status["checkpoint"]).iterdir()] == [step] * 3
+    assert ends(cluster, status) == [step] * 3
+
+
+def test_a_kill_in_mid_save_leaves_the_last_whole_checkpoint_to_go_on_from(cluster):
+    source = """
+        def train(trial):
+            if trial.restore_dir:
+                print("restored", {file.name: file.read_text() for file in sorted(trial.restore_dir.iterdir())})
+            def save(folder):
+                (folder / "first").write_text(str(step))
+                if step == 4 and not trial.restore_dir:
+                    (trial.trial_dir / "pid").symlink_to(str(os.getpid()))
+                    time.sleep(60)
+                (folder / "second").write_text(str(step))
+            for step in trial.steps():
+                trial.report({"score": step}, save=save)
+        run(train)
+    """
+    start_job(cluster, "killed", template(source, retries=1), **PBT | {"maxTrials": 2})
+    hanging = wait_for(lambda: len(found := list(cluster.volume.rglob("pid"))) == 2 and found)
+    for link in hanging:
+        for checkpoint in (link.parents[2] / "checkpoints" / link.parent.name).glob("a*-t[1-9]*"):
+            whole = sorted(os.listdir(checkpoint)) == ["first", "second"]
+            assert whole != (checkpoint.suffix == ".partial")
+        os.kill(int(os.readlink(link)), signal.SIGKILL)
+    for status in ended(cluster, "killed"):
+        assert (status["phase"], status["step"], status["failures"]) == ("Succeeded", 6, 1)
+        log = folder(cluster, {"path": status["logPath"]}).read_text()
+        assert "restored {'first': '2', 'second': '2'}" in log
+    wait_for(lambda: not list(cluster.volume.glob("killed-*/checkpoints/*/*.partial")))
+
+
+BAD_REPORTS = {
+    "never-saves": ("{'score': 1}", "NoCheckpoint", "call report(metrics, save="),
+    "no-objective": ("{'loss': 1}", "NoMetric", "lacks the objective 'score'; it holds loss"),
+    "not-a-number": ("{'score': 'high'}", "Error", "metric 'score' must be one number"),
+    "full": (
+        "{'score': 1}, save=lambda _: os.write(os.open('/dev/full', 1), b'x')",
+        "StorageError",
+        "is full",
+    ),
+    "read-only": ("{'score': 1}, save=read_only", "StorageError", "is read-only"),
+}
+
+
+def test_a_program_that_cannot_work_fails_its_trial_and_is_told_what_to_do(cluster):
+    for name, (arguments, _, _) in BAD_REPORTS.items():
+        source = f"""
+            def read_only(folder):
+                raise OSError(30, os.strerror(30))
+            run(lambda trial: [trial.report({arguments}) for _ in trial.steps()])
+        """
+        start_job(cluster, name, template(source), **PBT | {"maxTrials": 2})
+    for name, (_, reason, advice) in BAD_REPORTS.items():
+        status = ended(cluster, name)[0]
+        assert (status["phase"], status["reason"]) == ("Failed", reason)
+        assert advice in status["message"]
+
+
+def test_a_trial_that_cannot_reach_the_operator_shows_the_address(cluster):
+    closed = cluster.operators[0]._ports.reserve()
+    variables = {"TRIALYARD_URL": f"http://127.0.0.1:{closed}", "TRIALYARD_CONNECT_SECONDS": "0"}
+    env = [{"name": name, "value": value} for name, value in variables.items()]
+    start_job(cluster, "cut-off", template("run(print)", env=env))
+    [status] = ended(cluster, "cut-off")
+    assert status["phase"] == "Failed"
+    assert f"cannot reach the operator at http://127.0.0.1:{closed}" in status["message"] + status["logTail"]
+
+
+def test_numpy_scalars_and_a_frameworks_own_loop(cluster):
+    source = """
+        import numpy as np
+        trial = current()
+        while not trial.should_stop:
+            metrics = {"score": np.float32(0.5), "seen": np.int64(7), "odd": np.float64("nan")}
+            trial.report(metrics, step=np.float32(trial.step + 0.5))
+    """
+    start_job(cluster, "numpy", template(source), maxSteps=2)
+    [status] = ended(cluster, "numpy")
+    assert (status["phase"], status["value"], status["metrics"]) == ("Succeeded", 0.5, {"seen": 7})
+    assert [point["step"] for point in status["history"]] == [0.5, 1, 1.5, 2]

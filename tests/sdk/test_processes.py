@@ -1,0 +1,137 @@
+"""Which of a trial's processes are ranks, and how they keep in step. The operator is scripted."""
+
+import socket
+
+import pytest
+
+from tests.harness import wait_for
+from tests.sdk.stand_in import output_of
+
+RANK = """
+    def train(trial):
+        rank = os.environ["RANK"]
+        def save(folder):
+            if rank == os.environ.get("DIES"):
+                os._exit(9)
+            (folder / rank).write_text(str(step))
+        for step in trial.steps():
+            time.sleep(0.002)
+            trial.report({"score": step}, save=save)
+        print("ended at", trial.step)
+    run(train)
+"""
+
+
+@pytest.fixture
+def start_ranks(operator):
+    with socket.socket() as reserved:
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+        group = {
+            "WORLD_SIZE": "3",
+            "MASTER_ADDR": "127.0.0.1",
+            "TRIALYARD_PEER_PORT": str(reserved.getsockname()[1]),
+            "TRIALYARD_PEER_KEY": "key",
+        }
+        yield lambda ranks=(0, 1, 2), **env: [operator.start(RANK, RANK=str(n), **group | env) for n in ranks]
+
+
+def contents(operator):
+    [name] = operator.checkpoints()
+    return {
+        path.name: int(path.read_text()) for path in (operator.volume / "checkpoints/t0" / name).iterdir()
+    }
+
+
+def test_one_followers_sigterm_makes_all_save_and_stop_even_with_the_operator_away(operator, start_ranks):
+    operator.assign(maxSteps=None)
+    ranks = start_ranks()
+    wait_for(lambda: operator.reports)
+    operator.away = True
+    ranks[2].terminate()
+    outputs = [output_of(rank, 143) for rank in ranks[1:]]
+    operator.away = False
+    outputs.append(output_of(ranks[0], 143))
+    step = operator.finished[0]["reports"][-1]["step"]
+    assert contents(operator) == {"0": step, "1": step, "2": step}
+    assert all(f"ended at {step}\n" in output for output in outputs)
+
+
+def test_in_an_elastic_trial_all_save_and_only_that_follower_stops(operator, start_ranks):
+    operator.assign(maxSteps=None, elastic=True)
+    ranks = start_ranks()
+    wait_for(lambda: operator.reports)
+    ranks[2].terminate()
+    output = output_of(ranks[2], 143)
+    step = contents(operator)["2"]
+    assert f"ended at {step}\n" in output
+    wait_for(lambda: len(operator.reports) > step + 5)
+    assert contents(operator) == {"0": step, "1": step, "2": step}
+    assert [rank.poll() for rank in ranks[:2]] == [None, None]
+
+
+def test_no_checkpoint_is_left_when_a_rank_dies_before_it_has_saved(operator, start_ranks):
+    operator.assign(saveLast=True)
+    ranks = start_ranks(DIES="1")
+    assert "ended before it saved" in output_of(ranks[0], 1)
+    assert "rank 0 ended" in output_of(ranks[2], 1)
+    assert operator.checkpoints() == []
+
+
+def test_a_process_of_another_trial_is_turned_away(operator, start_ranks):
+    operator.assign()
+    start_ranks([0])
+    [stranger] = start_ranks([1], TRIALYARD_PEER_KEY="other")
+    assert "belongs to another trial" in output_of(stranger, 1)
+
+
+def test_a_group_that_forms_after_the_trial_was_taken(operator):
+    operator.assign(decideAt=3, saveAtDecision=True)
+    operator.answer = lambda request: {"action": "pause"} if request["waiting"] else {"decideAt": 3}
+    output = operator.run("""
+        import subprocess, sys
+        trial, child = current(), None
+        if "LOCAL_RANK" not in os.environ:
+            os.environ.update(LOCAL_RANK="0", WORLD_SIZE="2", NODE_RANK="0", MASTER_ADDR="127.0.0.1")
+            child = subprocess.Popen([sys.executable, __file__], env={**os.environ, "LOCAL_RANK": "1"})
+        rank = os.environ["LOCAL_RANK"]
+        while not trial.should_stop:
+            trial.report({"score": 1}, save=lambda folder: (folder / rank).write_text("3"))
+        os.write(1, f"rank {rank} ended at {trial.step} with {trial.params}\\n".encode())
+        sys.exit(child and child.wait())
+    """)
+    assert contents(operator) == {"0": 3, "1": 3}
+    assert all(f"rank {rank} ended at 3 with {{'lr': 0.5}}" in output for rank in (0, 1))
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_data_loaders_worker_may_read_the_trial_but_is_no_rank(operator, method):
+    operator.assign()
+    output = operator.run(
+        """
+        import multiprocessing
+        trial = current()
+
+        def work(ready):
+            try:
+                current().report({"score": -1})
+            except Exception as error:
+                print(current().params, error, flush=True)
+            ready.set()
+            time.sleep(60)
+
+        if __name__ == "__main__":
+            context = multiprocessing.get_context(os.environ["METHOD"])
+            ready = context.Event()
+            worker = context.Process(target=work, args=(ready,))
+            worker.start()
+            ready.wait()
+            worker.terminate()
+            worker.join()
+            trial.report({"score": worker.exitcode})
+        """,
+        METHOD=method,
+    )
+    assert "{'lr': 0.5} report was called in a child" in output
+    [finished] = operator.finished
+    assert [report["metrics"] for report in finished["reports"]] == [{"score": -15}]

@@ -1,0 +1,52 @@
+"""The SDK away from the operator and from a cluster."""
+
+import ast
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+SDK = Path(__file__).parents[2] / "sdk"
+PROGRAM = """
+from trialyard_sdk import run
+def train(trial):
+    for step in trial.steps():
+        trial.report({"loss": trial.params["lr"] * step + trial.seed}, save=lambda folder: 1 / 0)
+run(train, defaults={"lr": 0.5}%s)
+"""
+
+
+def python(*args, **env):
+    return subprocess.run(
+        [sys.executable, *args], env=env or None, capture_output=True, text=True, check=True
+    )
+
+
+def test_it_installs_alone_and_needs_only_the_standard_library(tmp_path):
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, SDK)
+    [wheel] = tmp_path.glob("trialyard_sdk-*-py3-none-any.whl")
+    python("-m", "zipfile", "--extract", wheel, tmp_path / "site")
+    [metadata] = tmp_path.glob("site/*.dist-info/METADATA")
+    required = [line for line in metadata.read_text().splitlines() if line.startswith("Requires-Dist")]
+    assert required and all("extra == 'torchx'" in line for line in required)
+    # -S leaves out every installed package.
+    source = "import trialyard_sdk._leader, trialyard_sdk._follower" + PROGRAM % ", max_steps=2"
+    printed = python("-S", "-c", source, PYTHONPATH=str(tmp_path / "site")).stdout
+    assert printed == "step=1 loss=0.5\nstep=2 loss=1.0\n"
+
+
+def test_it_is_written_for_python_3_9():
+    sources = list(SDK.glob("trialyard_sdk/**/*.py"))
+    assert sources
+    for source in sources:
+        ast.parse(source.read_text(), source.name, feature_version=(3, 9))
+
+
+def test_outside_a_cluster_it_loads_no_network_code_and_ends_by_itself():
+    source = PROGRAM % "" + "import sys; print({'ssl', 'socket', 'http'} & set(sys.modules))"
+    assert python("-c", source).stdout.splitlines()[-2:] == ["step=10 loss=5.0", "set()"]
+
+
+def test_the_variables_of_a_best_trial_repeat_it_on_a_laptop():
+    variables = {"TRIALYARD_PARAMS": json.dumps({"lr": 2}), "TRIALYARD_SEED": "7"}
+    assert python("-c", PROGRAM % ", max_steps=1", **variables).stdout == "step=1 loss=9.0\n"

@@ -1,0 +1,89 @@
+"""The PyTorch examples, with gloo, on the sandbox."""
+
+import re
+
+import pytest
+
+from tests.harness import wait_for
+from tests.torch.support import TORCH_BIN, example, status_of, succeeded
+
+
+def test_one_model_trains_on_two_pods(cluster):
+    cluster.add_nodes(2, cpu=1)
+    cluster.start_operator()
+    group = cluster.apply(example("ddp.yaml"))
+    status = succeeded(cluster, group)
+    assert (status["step"], status["metrics"]["processes"], len(set(status["nodes"]))) == (10, 2, 2)
+    assert status["metrics"]["accuracy"] > 0.9
+    logs = "".join(cluster.log(pod["metadata"]["name"]) for pod in cluster.list("Pod"))
+    sums = dict(re.findall(r"rank (\d) of 2 ends at step 10 with weights that sum to (\S+)", logs))
+    assert sums["0"] == sums["1"]
+
+
+def test_asha_stops_a_weak_trial_of_two_pods(cluster):
+    cluster.add_nodes(2, cpu=1)
+    cluster.start_operator()
+    job = example("asha.yaml")
+    job["spec"] |= {"maxTrials": 2, "search": {"startWith": [{"lr": 0.05}, {"lr": 0.0001}]}}
+    assert succeeded(cluster, cluster.apply(job))["best"]["value"] > 0.9
+    trials = [trial["status"] for trial in cluster.list("TrialGroup")]
+    outcomes = [(each["phase"], each["step"], each["metrics"]["processes"]) for each in trials]
+    assert outcomes == [("Succeeded", 27, 2), ("Stopped", 3, 2)]
+
+
+def test_an_elastic_run_grows_shrinks_and_finishes(cluster):
+    cluster.add_nodes(2, cpu=1)
+    volume = cluster.add_claim()
+    cluster.start_operator()
+    group = example("elastic.yaml")
+    # The example, with its end put off until the test has seen all three sizes.
+    group["spec"]["params"]["epochs"] = 10**9
+    group["spec"]["command"] = ["torchrun", "-m", "tests.torch.until_told"]
+    cluster.apply(group)
+
+    def trains_on(processes):
+        status = status_of(cluster, group)
+        assert status.get("phase") != "Failed", status
+        return status.get("metrics", {}).get("processes") == processes
+
+    wait_for(lambda: trains_on(2), 120)
+    [third] = cluster.add_nodes(1, cpu=1)
+    wait_for(lambda: trains_on(3), 120)
+    cluster.patch("Node", third, {"spec": {"unschedulable": True}})
+    [leaver] = [pod for pod in cluster.list("Pod") if pod["spec"]["nodeName"] == third]
+    cluster.evict(leaver["metadata"]["name"])
+    wait_for(lambda: trains_on(2), 120)
+    (volume / "conf").mkdir(exist_ok=True)
+    (volume / "conf/finish").touch()
+
+    status = succeeded(cluster, group)
+    assert (status["attempt"], status.get("failures", 0)) == (1, 0)
+    [log] = volume.glob("*/trials/*/output.log")
+    starts = [
+        tuple(map(int, found)) for found in re.findall(r"0 of (\d) starts after step (\d+)", log.read_text())
+    ]
+    assert [size for size, _ in starts] == [2, 3, 2]
+    assert 0 == starts[0][1] < starts[1][1] < starts[2][1] < status["step"]
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "lightning"])
+def test_pbt_on_lightning_with_two_processes_in_one_pod(cluster, launcher):
+    cluster.add_nodes(1, cpu=4)
+    cluster.add_claim()
+    cluster.start_operator()
+    job = example("lightning-pbt.yaml")
+    if launcher == "lightning":
+        job["spec"]["trialTemplate"]["command"] = [
+            str(TORCH_BIN / "python"),
+            "-m",
+            "examples.pytorch.lightning_pbt",
+        ]
+    succeeded(cluster, cluster.apply(job))
+    strong, weak = cluster.list("TrialGroup")
+    replaced = weak["status"]
+    [exploit] = replaced["lineage"]
+    assert (exploit["donor"], exploit["step"]) == (strong["metadata"]["name"], 3)
+    assert (replaced["step"], replaced["metrics"]["processes"]) == (6, 2)
+    # The optimizer's own rate is the explored one, not the donor's 0.05.
+    assert replaced["metrics"]["lr"] == exploit["params"]["lr"] != 0.05
+    assert exploit["leftValue"] < 0.7 < replaced["value"]
