@@ -115,9 +115,14 @@ class Cluster:
             )
 
         def joined():
-            # The sandbox adds this label in the write that removes the not-ready taint.
-            return set(names) <= {node["metadata"]["name"] for node in self.list("Node", "kubernetes.io/os")}
+            nodes = [node for node in self.list("Node") if node["metadata"]["name"] in wanted]
+            return all(
+                taint["key"] != objects.NOT_READY
+                for node in nodes
+                for taint in node["spec"].get("taints", [])
+            )
 
+        wanted = set(names)
         wait_for(joined)
         return names
 

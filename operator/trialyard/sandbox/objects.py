@@ -7,6 +7,8 @@ from trialyard.api.names import GROUP
 
 NODE_LABEL = f"{GROUP}/sandbox"
 PROCESS, SIMULATED = "process", "simulated"
+# The API server puts this taint on every new Node.
+NOT_READY = "node.kubernetes.io/not-ready"
 PROVISIONER = f"{GROUP}/sandbox"
 
 STORAGE_CLASS: Json = {

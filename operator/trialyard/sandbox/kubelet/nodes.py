@@ -7,10 +7,9 @@ from trialyard.api.base import Json
 from trialyard.sandbox.client import Client, path_of
 from trialyard.sandbox.kubelet import admission
 from trialyard.sandbox.kubelet.status import timestamp
-from trialyard.sandbox.objects import NODE_LABEL, SIMULATED
+from trialyard.sandbox.objects import NODE_LABEL, NOT_READY, SIMULATED
 from trialyard.sandbox.ports import LOOPBACK
 
-_NOT_READY = "node.kubernetes.io/not-ready"
 _DEFAULT_PODS = "110"
 
 
@@ -51,7 +50,7 @@ class Node:
                     "kubernetes.io/os": "linux",
                 }
                 labels = defaults | current["metadata"].get("labels", {})
-                taints = [taint for taint in current["spec"].get("taints", []) if taint["key"] != _NOT_READY]
+                taints = [taint for taint in current["spec"].get("taints", []) if taint["key"] != NOT_READY]
                 change = {"metadata": {**version, "labels": labels}, "spec": {"taints": taints}}
                 if await self._client.patch(self._path, change):
                     break

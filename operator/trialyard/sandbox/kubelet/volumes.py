@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import posixpath
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,7 +18,6 @@ logger = logging.getLogger(__name__)
 
 _LEFT_ALONE = ("/", "/dev/shm")
 _REFRESH_SECONDS = 60
-_SHORTEST_TOKEN_SECONDS = 600
 # The kinds of volume that are files made from API objects.
 _PROJECTIONS = ("secret", "configMap", "downwardAPI")
 
@@ -30,6 +30,8 @@ class Volumes:
         self._allocatable = allocatable
         self._namespace: str = current_pod()["metadata"]["namespace"]
         self._paths: dict[str, Path] = {}
+        # By audience and lifetime: the token, and when to renew it.
+        self._tokens: dict[tuple[str, int], tuple[bytes, float]] = {}
 
     async def set_up(self) -> None:
         """Raises `Missing` while a volume cannot be had."""
@@ -40,7 +42,7 @@ class Volumes:
                 raise Missing(f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}') from error
 
     async def keep_fresh(self) -> None:
-        """Renews tokens long before they expire, and picks up changed sources."""
+        """Renews tokens at half their life, and picks up changed sources."""
         projected = [volume for volume in self._needed() if _projections(volume)]
         while projected:
             await asyncio.sleep(_REFRESH_SECONDS)
@@ -127,7 +129,8 @@ class Volumes:
             return data
         for item in items:
             if item["key"] not in data and not optional:
-                raise Missing(f"references non-existent {kind.lower()} key: {item['key']}")
+                what = "secret" if kind == sources.SECRET else "config"
+                raise Missing(f"references non-existent {what} key: {item['key']}")
         return {item["path"]: data[item["key"]] for item in items if item["key"] in data}
 
     def _downward(self, item: Json) -> str:
@@ -139,17 +142,20 @@ class Volumes:
         return sources.resource_value(container, selector, self._allocatable)
 
     async def _token(self, source: Json) -> bytes:
+        audience, seconds = key = source.get("audience", ""), source["expirationSeconds"]
+        token, renew_at = self._tokens.get(key, (b"", 0))
+        if time.time() >= renew_at:
+            token = await self._request_token(audience, seconds)
+            self._tokens[key] = token, time.time() + seconds / 2
+        return token
+
+    async def _request_token(self, audience: str, seconds: int) -> bytes:
         pod = self._current_pod()
-        bound_to = {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "name": pod["metadata"]["name"],
-            "uid": pod["metadata"]["uid"],
-        }
+        identity = {key: pod["metadata"][key] for key in ("name", "uid")}
         request = {
-            "audiences": [source["audience"]] if source.get("audience") else [],
-            "expirationSeconds": source.get("expirationSeconds", _SHORTEST_TOKEN_SECONDS),
-            "boundObjectRef": bound_to,
+            "audiences": [audience] if audience else [],
+            "expirationSeconds": seconds,
+            "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", **identity},
         }
         account = path_of(
             "serviceaccounts", self._namespace, pod["spec"].get("serviceAccountName", "default")
