@@ -17,6 +17,8 @@ ROLE_LABEL = f"{GROUP}/role"
 TRIAL_ROLE, CLEANUP_ROLE, PLACEHOLDER_ROLE = "trial", "cleanup", "placeholder"
 
 PLANNED_NODE_ANNOTATION = f"{GROUP}/planned-node"
+# "true" on a pod that is to stay, for its log, from its exit until its TrialGroup is deleted.
+KEEP_ANNOTATION = f"{GROUP}/keep-after-exit"
 
 TRIAL_CONTAINER = "trial"
 TOKEN_AUDIENCE = GROUP

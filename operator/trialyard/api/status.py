@@ -49,7 +49,7 @@ class WaitReason(StrEnum):
 
 class Condition(StatusModel):
     type: str
-    """Complete, Failed or Suspended, as on a batch Job; or AmbiguousMetric, a warning."""
+    """One of a batch Job's, such as Complete, Failed or Suspended; or AmbiguousMetric, a warning."""
     status: Literal["True", "False"]
     """Whether the condition holds."""
     reason: str
@@ -101,8 +101,6 @@ class Rung(StatusModel):
     """The step at which the scheduler compares trials."""
     value: float | None = None
     """The value that the trial entered with. Absent where it was NaN or infinite."""
-    promoted: bool | None = None
-    """Whether the trial was resumed from this rung, under promotion."""
 
 
 class Exploit(StatusModel):

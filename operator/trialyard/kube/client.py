@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -51,6 +51,8 @@ class Api:
         self.credentials = credentials
         self.namespace: str = credentials.namespace
         self.server = credentials.server
+        # Raises to forbid a write: a leader that has lost its Lease must make none.
+        self.before_write: Callable[[], None] = lambda: None
         self._session = session
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._authorization: str | None = None
@@ -70,6 +72,8 @@ class Api:
         if time.monotonic() > self._check_token_at:
             self._authorization = await asyncio.to_thread(self.credentials.authorization)
             self._check_token_at = time.monotonic() + _TOKEN_CHECK_SECONDS
+        if method != "GET":
+            self.before_write()
         sent = dict(headers or {})
         if self._authorization:
             sent["Authorization"] = self._authorization

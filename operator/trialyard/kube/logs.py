@@ -1,12 +1,12 @@
 """A container's log, as bytes."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 from trialyard.api.names import TRIAL_CONTAINER
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import POD
 
-_CHUNK = 32 * 1024
+_CHUNK = 8 * 1024
 
 
 async def stream_log(
@@ -19,7 +19,7 @@ async def stream_log(
     timestamps: bool = False,
     tail: int | None = None,
     container: str = TRIAL_CONTAINER,
-) -> AsyncIterator[bytes]:
+) -> AsyncGenerator[bytes, None]:
     query = {"container": container, "follow": str(follow).lower(), "timestamps": str(timestamps).lower()}
     if since:
         query["sinceTime"] = since

@@ -7,6 +7,7 @@ from functools import cached_property
 from trialyard.api.base import Params
 from trialyard.api.names import short_hash
 from trialyard.api.status import Member, Step
+from trialyard.manifests.layout import Layout
 from trialyard.manifests.workload import Workload
 
 
@@ -21,10 +22,17 @@ class Launch:
     members: Sequence[Member]
     start_step: Step = 0
     until_step: Step | None = None
+    # Whether the program is to save at `until_step`.
+    saves: bool = False
     # Absolute, as a status holds it.
     restore_dir: str | None = None
     # Whether to make sure first that the last attempt saved something.
     check_restore: bool = False
+
+    @property
+    def checkpoint_dir(self) -> str | None:
+        layout = Layout.of(self.workload)
+        return layout.attempt_checkpoint(self.trial, self.attempt) if layout and self.saves else None
 
     @property
     def is_group(self) -> bool:
@@ -32,11 +40,11 @@ class Launch:
 
     @property
     def is_elastic(self) -> bool:
-        return any(bundle.min_count is not None for bundle in self.workload.template.bundles)
+        return is_elastic(self.workload)
 
     @cached_property
     def service(self) -> str:
-        return service_name(self.trial, self.trial_uid)
+        return service_name(self.workload, self.trial, self.trial_uid)
 
     @cached_property
     def counts(self) -> list[int]:
@@ -66,8 +74,13 @@ def is_group(workload: Workload) -> bool:
     return bool(others) or first.count > 1 or first.gpu_total is not None
 
 
-def service_name(trial: str, uid: str) -> str:
-    """The trial's own name, where a Service can have it."""
-    if trial[0].isalpha() and "." not in trial and len(trial) <= 63:
-        return trial
-    return f"t-{trial.replace('.', '-')[:55].rstrip('-')}-{short_hash(uid)}"
+def is_elastic(workload: Workload) -> bool:
+    return any(bundle.min_count is not None for bundle in workload.template.bundles)
+
+
+def service_name(workload: Workload, trial: str, trial_uid: str) -> str:
+    """It holds a hash of the owner's UID, so it cannot be a Service of the user's or of an earlier owner."""
+    name = trial if workload.job_name else workload.stem
+    if name[0].isalpha() and "." not in name:
+        return name
+    return f"t-{name.replace('.', '-')[:55].rstrip('-')}-{short_hash(trial_uid)}"

@@ -28,9 +28,7 @@ def trial_pod(launch: Launch, member: Member, gpus: int = 0, gpu_fraction: float
     try:
         return _trial_pod(launch, member, gpus, gpu_fraction)
     except (AttributeError, TypeError) as error:
-        raise BadTemplate(
-            f"podTemplate has a list, a mapping or a value where another belongs: {error}"
-        ) from error
+        raise BadTemplate(f"podTemplate is not shaped like a pod template: {error}") from error
 
 
 def sample_pod(workload: Workload, bundle_index: int) -> Json:
@@ -161,9 +159,10 @@ def _mount_volumes(spec: Json, container: Json, launch: Launch) -> None:
         # The kubelet creates a subPath, so these folders exist even for an image with no mkdir.
         made = {
             "trial": layout.trial_dir(launch.trial),
-            "checkpoint": layout.attempt_checkpoint(launch.trial, launch.attempt),
+            "checkpoint": launch.checkpoint_dir,
         }
         mounts += [
             {"name": STORAGE_VOLUME, "mountPath": f"/var/run/trialyard/{name}", "subPath": path}
             for name, path in made.items()
+            if path
         ]

@@ -42,7 +42,7 @@ def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str
             "STORAGE_DIR": layout.mount,
             "CONF_DIR": layout.absolute("conf"),
             "TRIAL_DIR": layout.absolute(layout.trial_dir(launch.trial)),
-            "CHECKPOINT_DIR": layout.absolute(layout.attempt_checkpoint(launch.trial, launch.attempt)),
+            "CHECKPOINT_DIR": launch.checkpoint_dir and layout.absolute(launch.checkpoint_dir),
             "RESTORE_DIR": launch.restore_dir,
         }
     named = {f"TRIALYARD_{name}": str(value) for name, value in values.items() if value is not None}

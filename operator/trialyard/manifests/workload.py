@@ -1,6 +1,7 @@
 """Whose pods are being built: a TuningJob, or a TrialGroup applied alone."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from trialyard.api.base import Json, Params
@@ -18,7 +19,7 @@ class Access:
     helper_image: str = "busybox:1.37"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Workload:
     kind: Literal["TuningJob", "TrialGroup"]
     namespace: str
@@ -30,7 +31,7 @@ class Workload:
     sample_params: Params = field(default_factory=dict)
     access: Access = Access()
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return stem(self.name, self.uid)
 

@@ -1,5 +1,6 @@
 """The median rule: stop a trial whose best value is worse than the median of the others' running means."""
 
+import math
 from bisect import bisect_left
 
 from trialyard.api.status import Step
@@ -31,7 +32,9 @@ class MedianRule(Ladder):
             if self.is_last(step) or others < max(1, self._min_trials):
                 continue
             median = self._median_of_others(trial, level)
-            if value is None or min(self._keys(trial, level)) > median:
+            best = min(self._keys(trial, level))
+            # A mean of equal values may round to just beside them, and a tie goes on.
+            if value is None or (best > median and not math.isclose(best, median, rel_tol=1e-12)):
                 shown = -median if self.mode == "max" else median
                 message = (
                     f"at step {self.steps[level]} its value was {show(value)}, and it has not reached "

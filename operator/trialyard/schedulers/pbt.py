@@ -87,7 +87,10 @@ class Pbt(Scheduler):
         assert donor.status.checkpoint and donor.status.params is not None
         donor_value = donor.status.rungs[-1].value
         self._score(trial, donor.status.checkpoint.step, donor_value)
-        message = f"at step {rung.step} its value was {show(rung.value)}; it takes over from {donor.name} ({show(donor_value)})"
+        message = (
+            f"at step {rung.step} its value was {show(rung.value)}; "
+            f"it takes over from {donor.name} ({show(donor_value)})"
+        )
         return Verdict(Decision.EXPLOIT, "Exploit", message, donor, self._explore(donor.status.params, rng))
 
     def _can_give(self, member: Entrant) -> bool:

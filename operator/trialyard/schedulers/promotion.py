@@ -66,7 +66,6 @@ class PromotionAsha(Ladder):
         return None
 
     def _promoted(self, trial: Entrant) -> Entrant:
-        trial.status.rungs[-1].promoted = True
         self._unseat(trial)
         return trial
 

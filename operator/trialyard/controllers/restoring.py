@@ -1,0 +1,106 @@
+"""Picks up where the last operator left off, from stored statuses and the pods that exist."""
+
+import asyncio
+import time
+
+from trialyard.api.status import TrialPhase
+from trialyard.api.times import epoch
+from trialyard.controllers import transitions
+from trialyard.controllers.rules import conditions, endings, retention
+from trialyard.controllers.state.job import OPENING_TRIALS, Job
+from trialyard.controllers.state.owner import Owner
+from trialyard.controllers.state.pod import Pod
+from trialyard.controllers.state.trial import Attempt, Outcome, Stage, Trial
+from trialyard.controllers.world import World
+
+# An SDK that was between two trials asks again within this time.
+_WARM_PATIENCE = 30.0
+
+
+def adopt(owner: Owner, trial: Trial) -> Trial:
+    status = trial.status
+    trial.stored_checkpoints = trial.checkpoints_in_use()
+    trial.stored_sequence = status.attempt, status.cursor.turn, status.cursor.sequence
+    last_ended = status.attempts[-1].ended_at if status.attempts else None
+    trial.queued_at = epoch(last_ended) if last_ended else owner.created
+    for checkpoint in (status.checkpoint, status.restored_from):
+        if checkpoint and (donor := retention.folder_of(checkpoint.path)) != trial.name:
+            owner.housekeeping.borrowers.setdefault(donor, set()).add(trial)
+    owner.add(trial)
+    if status.phase.ended:
+        trial.shed_detail()
+    return trial
+
+
+def restore(world: World, owner: Owner) -> None:
+    """Needs every TrialGroup and pod to have been listed."""
+    world.running_trials += owner.count(Stage.RUNNING)
+    if isinstance(owner, Job):
+        _restore_job(owner)
+    else:
+        owner.without_room_since = owner.trials[0].queued_at
+    tidy = owner.status.swept if isinstance(owner, Job) else owner.finished
+    for trial in owner.trials.values():
+        if trial.status.pods:
+            _restore_attempt(world, trial)
+        if not trial.status.phase.ended:
+            world.trial_queue.wake(trial)
+        if trial.has_begun and not tidy:
+            owner.note_untidy(trial.name)
+    world.owner_queue.wake(owner)
+
+
+def restore_idle_pods(world: World) -> None:
+    """A running pod that no trial names may be warm. All other unclaimed pods are left over, and go."""
+    for pod in world.pods.known.values():
+        owner = world.owners.get(pod.view.owner) if pod.view else None
+        if owner and owner.reuses_pods and not owner.finished and not pod.trials and pod.usable:
+            pod.kept = True
+            asyncio.get_running_loop().call_later(_WARM_PATIENCE, _give_up_on, world, owner, pod)
+
+
+def _give_up_on(world: World, owner: Owner, pod: Pod) -> None:
+    if pod.kept and pod not in owner.warm:
+        world.pods.doom(pod)
+
+
+def _restore_job(job: Job) -> None:
+    status = job.status
+    for index in range(status.drawn):
+        if index not in job.trials:
+            deleted = job.blank_trial(index)
+            deleted.deleted, deleted.status.phase = True, TrialPhase.STOPPED
+            job.add(deleted)
+    ended = sorted(
+        job.among(Stage.SUCCEEDED, Stage.STOPPED, Stage.FAILED),
+        key=lambda trial: trial.status.completion_time or "",
+    )
+    opening = [trial.stage is Stage.FAILED for trial in ended[:OPENING_TRIALS]]
+    job.opening_failures = len(opening) if all(opening) and len(ended) <= OPENING_TRIALS else None
+    job.has_begun = any(trial.has_begun for trial in job.trials.values())
+    job.was_suspended = (
+        job.suspended or conditions.holding(status.conditions, conditions.SUSPENDED) is not None
+    )
+    job.wait_shown = status.waiting
+    job.without_room_since = None
+    if decided := conditions.holding(status.conditions, conditions.WILL_SUCCEED, conditions.WILL_FAIL):
+        job.ending, job.ending_stored = endings.for_trials(decided), True
+
+
+def _restore_attempt(world: World, trial: Trial) -> None:
+    now, status = time.time(), trial.status
+    attempt = trial.attempt = Attempt(known_since=now, heard_at=now, has_service=True)
+    namespace = trial.owner.workload.namespace
+    for member in status.pods:
+        if (namespace, member.name) in world.pods.known:
+            attempt.pods[member.name] = world.pods.claim(trial, member.name)
+        else:
+            attempt.pods[member.name] = Pod(namespace, member.name, gone=True, trials=[trial])
+        attempt.created_at[member.name] = now
+    attempt.needs_labels = status.sdk and trial.owner.reuses_pods and not status.pods_created
+    never_created = all(pod.gone for pod in attempt.pods.values())
+    if never_created and status.phase is TrialPhase.PENDING and not status.leaving:
+        # The last operator died between storing this attempt and creating its pods, so it was none.
+        transitions.end_attempt(world, trial, Outcome(TrialPhase.PENDING, ""))
+        status.attempt -= 1
+        status.attempts.pop()

@@ -1,0 +1,38 @@
+"""Which checkpoints must stay."""
+
+from collections.abc import Collection
+from posixpath import basename, dirname
+
+from trialyard.controllers.state.trial import Trial
+from trialyard.manifests.chores import Sweep
+
+
+def folder_of(checkpoint: str) -> str:
+    """The name of the trial that saved it."""
+    return basename(dirname(checkpoint))
+
+
+def names_to_keep(trial: Trial, best: Collection[Trial] = ()) -> list[str]:
+    """In the trial's own folder. What a stored status names stays too, in case the operator dies now."""
+    holders = [trial, *trial.owner.housekeeping.borrowers.get(trial.name, ())]
+    paths = {
+        path
+        for holder in holders
+        for path in (*holder.checkpoints_in_use(), *holder.stored_checkpoints, *_kept_for_good(holder, best))
+    }
+    return sorted(basename(path) for path in paths if folder_of(path) == trial.name)
+
+
+def sweep_of(trial: Trial, best: Collection[Trial]) -> Sweep:
+    """A running attempt's checkpoints are left to the SDK, which knows what it is writing."""
+    return Sweep(trial.name, trial.status.attempt - bool(trial.status.pods), names_to_keep(trial, best))
+
+
+def _kept_for_good(trial: Trial, best: Collection[Trial]) -> list[str]:
+    storage = trial.owner.workload.template.storage
+    if not storage or not trial.status.phase.ended:
+        return []
+    if storage.keep == "all":
+        return [each.path for each in (trial.status.checkpoint, trial.best_checkpoint) if each]
+    wanted = storage.keep == "best" and trial in best
+    return [trial.best_checkpoint.path] if wanted and trial.best_checkpoint else []

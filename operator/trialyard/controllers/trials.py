@@ -1,0 +1,132 @@
+"""One pass over a trial: decide, store, and only then act."""
+
+import asyncio
+import logging
+import time
+
+from trialyard.api import names
+from trialyard.api.times import epoch
+from trialyard.controllers import advancing, launching, transitions
+from trialyard.controllers.following import Follower
+from trialyard.controllers.rules.attempts import TOLD_PATIENCE
+from trialyard.controllers.rules.clock import Clock
+from trialyard.controllers.state.job import Job
+from trialyard.controllers.state.trial import Attempt, Trial
+from trialyard.controllers.world import World
+from trialyard.kube.client import ApiError
+from trialyard.kube.kinds import POD, SERVICE, TRIAL_GROUP
+from trialyard.kube.statuses import write_status
+from trialyard.manifests.launch import is_group, service_name
+
+logger = logging.getLogger(__name__)
+
+# Few enough that the first pods of a large job start early, and that other jobs' decisions do not queue.
+_LAUNCHES_AT_ONCE = 8
+# A warm pod's labels are for people, so they wait until the hand-over is done.
+_LABEL_DELAY = 0.2
+
+
+class TrialController:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._launches = asyncio.Semaphore(_LAUNCHES_AT_ONCE)
+
+    async def reconcile(self, trial: Trial) -> None:
+        if trial.owner.gone:
+            return
+        if trial.withdrawn:
+            await self._withdraw(trial)
+        elif trial.needs_group or (trial.attempt and trial.attempt.uncreated):
+            await launching.draw(trial)
+            async with self._launches:
+                await self._pass(trial)
+        else:
+            await self._pass(trial)
+
+    async def _pass(self, trial: Trial) -> None:
+        world = self._world
+        if trial.needs_group:
+            await launching.create_group(world, trial)
+        clock = Clock(time.time())
+        await advancing.advance(world, trial, clock)
+        changed = trial.version > trial.stored_version
+        if changed and (
+            not trial.settled or clock.passed(trial.changed_at + transitions.routine_delay(world))
+        ):
+            await self._store(trial)
+        if trial.settled and not trial.owner.gone:
+            await self._act(trial, clock)
+        if (delay := clock.next_pass_in) is not None:
+            world.trial_queue.wake(trial, delay)
+
+    async def _store(self, trial: Trial) -> None:
+        world, status, owner = self._world, trial.status, trial.owner
+        version, in_use, news = trial.version, trial.checkpoints_in_use(), trial.news
+        sequence = status.attempt, status.cursor.turn, status.cursor.sequence
+        # Until the write is known to have landed, either status may be the stored one.
+        trial.stored_checkpoints |= in_use
+        if trial.handle and not trial.deleted:
+            if await write_status(world.api, trial.handle, status.to_json()):
+                for reason, message, warning in news:
+                    world.events.post(trial.handle, reason, message, warning)
+                    logger.info("%s: %s: %s", trial, reason, message.partition("\n")[0])
+            else:
+                trial.deleted = True
+                world.trial_queue.wake(trial)
+        trial.stored_version, trial.stored_checkpoints, trial.stored_sequence = version, in_use, sequence
+        trial.changed_at, trial.news = time.time(), trial.news[len(news) :]
+        if trial.settled:
+            owner.unsettled.discard(trial)
+            if not owner.unsettled and not owner.holding:
+                world.owner_queue.wake(owner)
+        trial.stored.fire()
+
+    async def _act(self, trial: Trial, clock: Clock) -> None:
+        world, status = self._world, trial.status
+        released, trial.released = trial.released, ()
+        for pod in released:
+            world.pods.unclaim(trial, pod)
+        if trial.attempt:
+            await self._tend(trial, trial.attempt, clock)
+        elif status.phase.ended and status.attempts:
+            if trial.handle and is_group(trial.owner.workload):
+                name = service_name(trial.owner.workload, trial.name, trial.handle.uid)
+                await world.api.delete(SERVICE, trial.handle.namespace, name)
+            trial.shed_detail()
+
+    async def _tend(self, trial: Trial, attempt: Attempt, clock: Clock) -> None:
+        world, leaving = self._world, trial.status.leaving
+        if attempt.follower is None and (pod := trial.first_rank_to_follow()):
+            attempt.follower = world.spawn(Follower(world, trial, attempt, pod).run())
+        if leaving:
+            if not leaving.told or clock.passed(epoch(leaving.since) + TOLD_PATIENCE):
+                # One that has exited is left until its log has been read.
+                for pod in attempt.pods.values():
+                    if not pod.over:
+                        world.pods.doom(pod, leaving.grace_seconds)
+        elif attempt.uncreated and trial.handle:
+            await launching.create_pods(world, trial, attempt)
+        elif attempt.needs_labels and clock.passed(attempt.known_since + _LABEL_DELAY):
+            await self._relabel(trial)
+            attempt.needs_labels = False
+
+    async def _relabel(self, trial: Trial) -> None:
+        labels = {names.TRIAL_LABEL: trial.name, names.ATTEMPT_LABEL: str(trial.status.attempt)}
+        namespace, pod = trial.owner.workload.namespace, trial.status.pods[0].name
+        try:
+            await self._world.api.patch(POD, namespace, pod, {"metadata": {"labels": labels}})
+        except ApiError as error:
+            if error.transient:
+                raise
+            logger.debug("%s: cannot label its pod: %s", trial, error)
+
+    async def _withdraw(self, trial: Trial) -> None:
+        """Its number stays taken until the TrialGroup is gone, so that nothing is drawn under its name."""
+        job = trial.owner
+        assert isinstance(job, Job)
+        if job.trials.get(trial.index) is trial:
+            await self._world.api.delete(TRIAL_GROUP, job.workload.namespace, trial.name)
+            job.remove(trial)
+            job.unsettled.discard(trial)
+            self._world.owner_queue.wake(job)
+            self._world.replan()

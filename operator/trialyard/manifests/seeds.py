@@ -1,0 +1,18 @@
+"""Seeds that come out the same after a restart."""
+
+from trialyard.api.names import short_hash
+from trialyard.api.tuningjob import TuningJobSpec
+
+
+def _seed_from(text: str) -> int:
+    # Below 2**31, which every library takes.
+    return int(short_hash(text, 8), 16) >> 1
+
+
+def job_seed(spec: TuningJobSpec | None, uid: str) -> int:
+    """`spec` is None for a TrialGroup applied alone."""
+    return _seed_from(uid) if spec is None or spec.search.seed is None else spec.search.seed
+
+
+def trial_seed(seed_of_job: int, index: int) -> int:
+    return _seed_from(f"{seed_of_job}/{index}")
