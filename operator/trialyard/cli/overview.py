@@ -19,6 +19,12 @@ _PARAMETERS_SHOWN = 8
 _NODES_NAMED = 8
 _BAR_WIDTH = 30
 _UNSEEN_SECONDS = 10
+_CONDITION_LABELS = {
+    "Complete": "Ended",
+    "Failed": "Ended",
+    "Suspended": "Note",
+    "AmbiguousMetric": "Warning",
+}
 _PHASE_STYLES = {"Running": "cyan", "Succeeded": "green", "Failed": "red", "Stopped": "dim"}
 
 NO_OPERATOR = (
@@ -119,8 +125,8 @@ def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[s
         more = f" (and {status.trials.failed - 1:,} more)" if status.trials.failed > 1 else ""
         yield "Failed", f"{failed.name}{more}: {_shortened(one_line(reason_of(failed)))}"
     for condition in job.true_conditions:
-        label = {"Complete": "Ended", "Failed": "Ended", "Suspended": "Note"}.get(condition.type, "Warning")
-        yield label, _shortened(": ".join(filter(None, (condition.reason, condition.message))))
+        if label := _CONDITION_LABELS.get(condition.type):
+            yield label, _shortened(": ".join(filter(None, (condition.reason, condition.message))))
 
 
 def _shortened(text: str, longest: int = 400) -> str:

@@ -1,0 +1,226 @@
+"""What is read from stored trials, with no cluster."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+
+from tests.cli import stored
+from trialyard.api.times import stamp
+from trialyard.cli.analysis import early_stopping, progress
+from trialyard.cli.analysis.importance import importances
+from trialyard.cli.analysis.lineage import schedule_of, stretches_of
+from trialyard.cli.analysis.samples import samples, usual_range
+from trialyard.cli.analysis.sheet import BadQuery, Sheet
+from trialyard.cli.analysis.timeline import records, results_over_time, timeline
+from trialyard.cli.analysis.winner import winner_of
+
+quick = settings(max_examples=40, derandomize=True, deadline=None)
+
+
+def at(seconds):
+    return stamp(stored.CREATED + seconds)
+
+
+def exploit(step, donor, lr, donor_exploits=0):
+    return {
+        "step": step,
+        "donor": f"job-{donor}",
+        "params": {"lr": lr},
+        "donorExploits": donor_exploits,
+        "leftAt": step,
+    }
+
+
+def family():
+    """0 trains to 4, 1 takes over to 8, 2 to 16. Both donors are replaced later, which must not count."""
+    return {
+        trial.name: trial
+        for trial in (
+            stored.trial(0, {"lr": 1}, step=16, exploits=1, lineage=[exploit(12, 2, 9, 1)]),
+            stored.trial(1, {"lr": 7}, step=16, exploits=2, lineage=[exploit(4, 0, 2), exploit(12, 2, 8, 1)]),
+            stored.trial(2, {"lr": 6}, step=16, exploits=1, lineage=[exploit(8, 1, 3, 1)]),
+        )
+    }
+
+
+def outline(schedule):
+    return [(each.start, each.end, each.trial, each.params["lr"]) for each in schedule.stretches]
+
+
+def test_the_schedule_follows_each_donor_as_it_was_then():
+    members = family()
+    schedule = schedule_of(members["job-2"], members)
+    assert outline(schedule) == [(0, 4, "job-0", 1), (4, 8, "job-1", 2), (8, 16, "job-2", 3)]
+    assert schedule.complete
+
+
+def test_the_schedule_ends_at_the_peak():
+    members = family()
+    members["job-1"].status.peak = stored.trial(1, peak={"step": 7, "value": 1, "exploits": 1}).status.peak
+    assert outline(schedule_of(members["job-1"], members)) == [(0, 4, "job-0", 1), (4, 7, "job-1", 2)]
+
+
+@pytest.mark.parametrize("lose", [lambda m: m.pop("job-1"), lambda m: m["job-1"].status.lineage.pop(0)])
+def test_a_schedule_with_a_gap_says_so(lose):
+    members = family()
+    lose(members)
+    schedule = schedule_of(members["job-2"], members)
+    assert (outline(schedule), schedule.complete) == ([(8, 16, "job-2", 3)], False)
+
+
+def test_a_member_s_stretches_skip_what_its_lineage_has_lost():
+    member = family()["job-1"]
+    assert [(s.start, s.end, s.donor) for s in stretches_of(member)] == [
+        (0, 4, None),
+        (4, 12, "job-0"),
+        (12, 16, "job-2"),
+    ]
+    member.status.lineage.pop(0)
+    assert [(s.start, s.end, s.donor) for s in stretches_of(member)] == [(12, 16, "job-2")]
+
+
+def test_only_the_scheduler_s_stops_count_as_saved():
+    trials = [
+        stored.trial(0, phase="Succeeded", step=27),
+        stored.trial(1, phase="Stopped", reason="EarlyStopped", step=3),
+        stored.trial(2, phase="Stopped", reason="NotPromoted", step=9),
+        stored.trial(3, phase="Stopped", reason="GoalReached", step=2),
+        stored.trial(4, phase="Failed", reason="Error", step=1),
+    ]
+    found = early_stopping.savings(stored.job(scheduler={"asha": {}}), trials)
+    assert (found.stopped, found.spent, found.saved, found.share) == (2, 42, 24 + 18, 0.5)
+    assert early_stopping.savings(stored.job(), trials) is None
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 5), st.floats(-9, 9)), max_size=30))
+def test_rank_correlation_agrees_with_scipy(pairs):
+    first, second = zip((6, -10), (-1, 10), *pairs, strict=True)
+    expected = spearmanr(first, second).statistic
+    assert early_stopping.rank_correlation(first, second) == pytest.approx(expected, abs=1e-9)
+
+
+def test_a_first_rung_that_misleads_is_told_from_one_that_does_not():
+    assert early_stopping.foresight(*stored.asha_job(100, stored.slow_starters_win)).poor
+    assert not early_stopping.foresight(*stored.asha_job(100, stored.steady)).poor
+    assert early_stopping.foresight(*stored.asha_job(6)) is None
+
+
+def test_importance_finds_the_one_parameter_that_matters():
+    job, trials = stored.asha_job(200)
+    shares = importances(job, samples(job, trials))
+    assert shares["lr"] > 0.8
+    assert sum(shares.values()) == pytest.approx(1)
+    assert importances(job, samples(job, trials[:5])) == {}
+
+
+def test_one_diverged_run_does_not_set_the_axis():
+    job = stored.job(objective={"metric": "loss", "mode": "min"})
+    assert usual_range([0.1, 0.2, 0.3, 0.5, 2.3, 1e9], job) == (0.1, 2.3)
+
+
+def test_a_node_has_as_many_lanes_as_it_held_trials_at_once():
+    job, trials = stored.asha_job(60, nodes=3, slots=2)
+    found = timeline(job, trials, stored.CREATED + 1e6)
+    assert {node: len(lanes) for node, lanes in found.lanes.items()} == {f"node-{n}": 2 for n in range(3)}
+    assert sum(len(lane) for lanes in found.lanes.values() for lane in lanes) == 60
+    assert (max(count for _, count in found.running), found.running[-1][1]) == (6, 0)
+    assert records(job, results_over_time(job, trials, 0))[-1].trial == job.status.best.trial
+
+
+def test_time_left_goes_by_the_pace_since_the_job_was_reopened():
+    status = {"phase": "Running", "total": 30, "done": 15, "startTime": at(1000)}
+    trials = [
+        stored.trial(n, phase="Succeeded", completionTime=at(500 if n < 10 else 1010)) for n in range(15)
+    ]
+    assert progress.seconds_left(stored.job(status), trials, stored.CREATED + 1050) == pytest.approx(150)
+    assert progress.seconds_left(stored.job(status, timeout="60s"), trials, stored.CREATED + 1050) == 10
+    assert (
+        progress.seconds_left(stored.job(status | {"done": 10}), trials[:10], stored.CREATED + 1050) is None
+    )
+
+
+def test_time_left_counts_the_steps_of_a_population():
+    job = stored.job({"phase": "Running", "total": 2, "startTime": at(0)})
+    trials = [stored.trial(n, phase="Running", step=9) for n in range(2)]
+    assert progress.seconds_left(job, trials, stored.CREATED + 10) == pytest.approx(20)
+
+
+def sheet():
+    trials = [
+        stored.trial(
+            0, {"lr": 0.01, "optimizer": "=1+1"}, phase="Succeeded", value=-0.5, metrics={"loss": 3}
+        ),
+        stored.trial(1, {"lr": 0.1, "optimizer": "-2"}, phase="Failed", value=9),
+        stored.trial(
+            2, {"lr": 0.001, "optimizer": "a\rb"}, phase="Stopped", value=-1e-7, metrics={"loss": 2}
+        ),
+        stored.trial(3, {"lr": 0.02, "optimizer": " -2+3"}),
+    ]
+    return Sheet(stored.job(), trials, 0)
+
+
+def test_csv_keeps_formulas_as_text_and_numbers_as_numbers():
+    rows = list(csv.DictReader(io.StringIO(sheet().csv(), newline="")))
+    assert [row["params.optimizer"] for row in rows] == ["a\rb", "'=1+1", "-2", "' -2+3"]
+    assert [row["value"] for row in rows] == ["-1e-07", "-0.5", "9.0", ""]
+
+
+@pytest.mark.parametrize(
+    ("test", "numbers"),
+    [
+        ("lr<=1e-2", [2, 0]),
+        ("optimizer===1+1", [0]),
+        ("accuracy > 0", [1]),
+        ("phase=failed", [1]),
+        ("loss!=2", [0, 1, 3]),
+    ],
+)
+def test_filters(test, numbers):
+    found = sheet()
+    found.keep(test)
+    assert [row["number"] for row in found.rows] == numbers
+
+
+def test_sorting_leaves_empty_cells_last():
+    found = sheet()
+    found.sort("loss", descending=True)
+    assert [row["number"] for row in found.rows] == [0, 2, 1, 3]
+    with pytest.raises(BadQuery, match="did you mean 'optimizer'"):
+        found.sort("optimiser", descending=False)
+
+
+@pytest.mark.parametrize("value", ["a b 'c' \"d\"", "$(HOME) $$ `id` \\", "\x1b[2J\t\r é", "two\nlines"])
+def test_the_repeating_command_hands_over_what_the_trial_got(value):
+    echo = "import json, os, sys; print(json.dumps([sys.argv[1:], os.environ['NOTE']]))"
+    job = stored.job(
+        {"best": {"trial": "job-1", "value": 1, "params": {"rate": 1, "note": value}}},
+        parameters=[
+            {"name": "rate", "type": "float", "min": 0, "max": 1},
+            {"name": "note", "type": "choice", "values": [value, "other"]},
+            {
+                "name": "idle",
+                "type": "int",
+                "min": 0,
+                "max": 1,
+                "when": {"parameter": "note", "values": ["other"]},
+            },
+        ],
+        trialTemplate={
+            "image": "i",
+            "command": [sys.executable, "-c", echo],
+            "args": ["${params.rate}", "${params.note}", "--idle=${params.idle}", "$(TRIALYARD_TRIAL)"],
+            "env": [{"name": "NOTE", "value": "${params.note}"}],
+            "bundles": [{"cpu": 1}],
+        },
+    )
+    line = winner_of(job, []).programs[0].line
+    assert line.replace("\n", "").isprintable()
+    assert json.loads(subprocess.check_output(["bash", "-c", line])) == [["1.0", value, "job-1"], value]
