@@ -23,6 +23,11 @@ def test_a_file_is_applied_whole_or_not_at_all(cluster):
     assert cluster.list("TuningJob") == cluster.list("PersistentVolumeClaim") == []
 
 
+def test_a_stored_job_that_cannot_work_gets_one_line(cluster):
+    cluster.apply(manifests.sdk_job("job", search={"startWith": [{"lr": 5}]}))
+    assert "startWith" in one_line_failure("status", "job", "--kubeconfig", cluster.kubeconfig)
+
+
 def test_a_cluster_without_the_crds(cluster):
     there = ("--kubeconfig", cluster.kubeconfig)
     definition = next(each for each in crds() if each["spec"]["names"]["kind"] == "TuningJob")

@@ -11,7 +11,7 @@ from trialyard.cli.analysis.winner import Winner, winner_of
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.errors import Failure
-from trialyard.cli.jobs import read_trials
+from trialyard.cli.jobs import job_from, read_trials
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
 from trialyard.cli.overview import labelled
 from trialyard.cli.text import assignments, number, scalar, visible
@@ -29,7 +29,7 @@ def command(name: str, output: str, target: Target) -> None:
     """
 
     async def read(cluster: Cluster) -> tuple[Job, Winner | None]:
-        job = Job.read(await cluster.get(TUNING_JOB, name))
+        job = job_from(await cluster.get(TUNING_JOB, name))
         return job, await read_winner(cluster, job)
 
     job, winner = in_cluster(target, read)

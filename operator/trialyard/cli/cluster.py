@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -23,7 +24,28 @@ NOT_INSTALLED = (
 _FORBIDDEN = re.compile(
     r'User "(.*?)" cannot (\w+) resource "(.*?)".*?(?:in the namespace "(.*?)"|cluster scope)'
 )
+_TROUBLE_SECONDS = 5
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+
+
+class _WatchTrouble(logging.Handler):
+    """Watches reconnect by themselves, and only log. This keeps their latest complaint for the screen."""
+
+    _message, _until = "", 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._message, self._until = record.getMessage(), time.monotonic() + _TROUBLE_SECONDS
+
+    @property
+    def warning(self) -> str | None:
+        return (
+            f"This may be out of date; trying again: {self._message}"
+            if time.monotonic() < self._until
+            else None
+        )
+
+
+watch_trouble = _WatchTrouble()
 
 
 @dataclass(frozen=True)
@@ -87,8 +109,7 @@ def in_cluster(target: Target, work: Callable[[Cluster], Awaitable[T]]) -> T:
         async with connect(target.kubeconfig, target.context) as api:
             return await work(Cluster(api, target.namespace or api.namespace, target))
 
-    # Watches reconnect by themselves; commands say once that they are doing so.
-    logging.getLogger("trialyard.kube").setLevel(logging.ERROR)
+    logging.getLogger("trialyard.kube").addHandler(watch_trouble)
     try:
         return asyncio.run(connected())
     except NoCluster as error:

@@ -4,14 +4,27 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
+from pydantic import ValidationError
+
 from trialyard.api.base import Json
+from trialyard.api.checking import explain
 from trialyard.api.names import JOB_LABEL
+from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.cli.analysis.job import Job, Trial
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
 from trialyard.kube.watch import Watch
+
+
+def job_from(stored: Json) -> Job:
+    """The API server takes a few specs that cannot work, and the operator then fails the job."""
+    try:
+        return Job.read(stored)
+    except ValidationError as error:
+        cause = explain(error, TuningJobSpec, ("spec",))
+        raise Failure(f"TuningJob {stored['metadata']['name']!r} cannot run: {cause}") from error
 
 
 async def read_trials(cluster: Cluster, job: Job, *, whole: bool = True) -> list[Trial]:
@@ -23,7 +36,7 @@ async def read_trials(cluster: Cluster, job: Job, *, whole: bool = True) -> list
 
 def read_job(target: Target, name: str, *, whole: bool = True) -> tuple[Job, list[Trial]]:
     async def read(cluster: Cluster) -> tuple[Job, list[Trial]]:
-        job = Job.read(await cluster.get(TUNING_JOB, name))
+        job = job_from(await cluster.get(TUNING_JOB, name))
         return job, await read_trials(cluster, job, whole=whole)
 
     return in_cluster(target, read)
@@ -39,6 +52,7 @@ class Followed:
         self._name, self._uid = stored["metadata"]["name"], stored["metadata"]["uid"]
         self._changed = asyncio.Event()
         self._problem: BaseException | None = None
+        self._listed = False
         api, here = cluster.api, [cluster.namespace]
         self.watches = [
             Watch(api, kind, self._on_change, self._on_delete, here, fields=f"metadata.name={self._name}")
@@ -59,6 +73,11 @@ class Followed:
         while not holds():
             await self.change()
 
+    async def synced(self) -> None:
+        await self.until(lambda: all(watch.synced.is_set() for watch in self.watches))
+        if not self._listed:
+            self._on_delete("", self._name)
+
     def wake(self, finished: asyncio.Task[object]) -> None:
         if not finished.cancelled():
             self._problem = self._problem or finished.exception()
@@ -66,7 +85,7 @@ class Followed:
 
     def _on_change(self, stored: Json) -> None:
         if stored["metadata"]["uid"] == self._uid:
-            self.stored = stored
+            self.stored, self._listed = stored, True
             self._changed.set()
 
     def _on_delete(self, _namespace: str, _name: str) -> None:
@@ -98,7 +117,7 @@ async def following(cluster: Cluster, kind: Kind, stored: Json) -> AsyncIterator
     for task in tasks:
         task.add_done_callback(followed.wake)
     try:
-        await followed.until(lambda: all(watch.synced.is_set() for watch in followed.watches))
+        await followed.synced()
         yield followed
     finally:
         for task in tasks:

@@ -34,6 +34,14 @@ def new_folder(parent: Path, name: str) -> Path:
 def keep_job(sandbox: Sandbox, folder: Path, job: Job, trials: Sequence[Trial]) -> None:
     now = time.time()
     winner = winner_of(job, trials)
+    _write_json(folder / "status.json", job.stored_status)
+    if winner:
+        _write_json(folder / "best.json", winner_json(job, winner))
+    (folder / "trials.csv").write_bytes(Sheet(job, trials, now).csv().encode())
+    failed = [trial for trial in trials if trial.status.phase == "Failed"]
+    if failed:
+        tails = (f"== {t.name}: {t.status.reason}\n{t.status.log_tail or t.status.message}\n" for t in failed)
+        (folder / "failures.log").write_bytes("\n".join(tails).encode())
     if storage := job.spec.trial_template.storage:
         checkpoint = winner.best.checkpoint.path if winner and winner.best.checkpoint else None
         _keep_files(
@@ -43,14 +51,6 @@ def keep_job(sandbox: Sandbox, folder: Path, job: Job, trials: Sequence[Trial]) 
             checkpoint,
             folder,
         )
-    _write_json(folder / "status.json", job.stored_status)
-    if winner:
-        _write_json(folder / "best.json", winner_json(job, winner))
-    (folder / "trials.csv").write_bytes(Sheet(job, trials, now).csv().encode())
-    failed = [trial for trial in trials if trial.status.phase == "Failed"]
-    if failed:
-        tails = (f"== {t.name}: {t.status.reason}\n{t.status.log_tail or t.status.message}\n" for t in failed)
-        (folder / "failures.log").write_bytes("\n".join(tails).encode())
     (folder / "report.html").write_bytes(render(job, trials, now).encode())
 
 

@@ -6,16 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.live import Live
 
 from trialyard.api.base import Json
 from trialyard.api.status import JobPhase, TrialPhase
 from trialyard.cli import overview
-from trialyard.cli.analysis.job import Job, Trial
-from trialyard.cli.cluster import Cluster
+from trialyard.cli.analysis.job import Trial
+from trialyard.cli.cluster import Cluster, watch_trouble
 from trialyard.cli.console import Harmless, make_console, show
-from trialyard.cli.jobs import Deleted, Followed, following
+from trialyard.cli.jobs import Deleted, Followed, following, job_from
 from trialyard.cli.text import assignments, number, one_line
 from trialyard.kube.kinds import TUNING_JOB, Kind
 
@@ -45,7 +45,7 @@ class Picture(ABC):
 
 class JobPicture(Picture):
     def __init__(self, followed: Followed) -> None:
-        self.job = Job.read(followed.stored)
+        self.job = job_from(followed.stored)
         self.trials = followed.trials.values()
         self.ended = self.job.ended
         self.succeeded = self.ended and self.job.status.phase == JobPhase.SUCCEEDED
@@ -133,10 +133,14 @@ def _display(stderr: bool) -> Iterator[Callable[[Picture], None]]:
         console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
     ) as live:
         try:
-            yield lambda picture: live.update(Harmless(picture.screen()), refresh=True)
+            yield lambda picture: live.update(Harmless(_with_trouble(picture.screen())), refresh=True)
         except BaseException:
             live.transient = False  # after Ctrl-C, the last state stays on the screen
             raise
+
+
+def _with_trouble(screen: RenderableType) -> RenderableType:
+    return Group(screen, "", warning) if (warning := watch_trouble.warning) else screen
 
 
 class _PlainLines:
@@ -148,8 +152,11 @@ class _PlainLines:
     def draw(self, picture: Picture) -> None:
         if time.monotonic() < self._quiet_until:
             return
-        for topic, key, line in picture.news():
+        warning = watch_trouble.warning
+        for topic, key, line in [*picture.news(), ("trouble", bool(warning), warning or "")]:
             if self._said.get(topic) != key:
                 self._said[topic] = key
+                if not line:
+                    continue
                 self._quiet_until = time.monotonic() + _LINE_SECONDS
                 show(f"{time.strftime('%H:%M:%S')}  {one_line(line)}", stderr=self._stderr)

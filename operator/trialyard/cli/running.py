@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from trialyard.api.base import Json
 from trialyard.api.documents import Document
-from trialyard.cli.analysis.job import Job
 from trialyard.cli.applying import Applied, apply_all
 from trialyard.cli.best import read_winner, show_winner
 from trialyard.cli.cluster import Cluster
 from trialyard.cli.console import show, show_json
+from trialyard.cli.jobs import job_from
 from trialyard.cli.live import follow
 from trialyard.kube.kinds import TUNING_JOB
 
@@ -49,7 +49,7 @@ class Run:
         if self.as_json:
             show_json(status)
         elif applied.kind == TUNING_JOB:
-            job = Job.read(stored)
+            job = job_from(stored)
             if winner := await read_winner(cluster, job):
                 show()
                 show_winner(job, winner)

@@ -11,12 +11,11 @@ from trialyard import sandbox
 from trialyard.api.base import Json
 from trialyard.api.status import WaitReason
 from trialyard.cli import keepsakes
-from trialyard.cli.analysis.job import Job
 from trialyard.cli.applying import refuse_invalid
 from trialyard.cli.cluster import KINDS, Cluster, in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
-from trialyard.cli.jobs import read_trials
+from trialyard.cli.jobs import job_from, read_trials
 from trialyard.cli.options import Target
 from trialyard.cli.running import Run
 from trialyard.kube.kinds import CLAIM, TUNING_JOB, Kind
@@ -30,6 +29,9 @@ def run_in_sandbox(
 ) -> None:
     for document in run.documents:
         refuse_invalid(run.file, document)
+        if document.body["kind"] == TUNING_JOB.name:
+            # The job must outlast its own end, for its results to be kept.
+            document.body["spec"].pop("ttlAfterFinished", None)
     # Found out now, rather than after hours of training.
     nearest = next(folder for folder in (results.absolute(), *results.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
@@ -56,7 +58,7 @@ def _temporary_sandbox(
     try:
         with (
             tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True) as folder,
-            _signals(_interrupt),
+            _signals(signal.default_int_handler),
         ):
             try:
                 yield sandbox.up(folder, nodes, cpus, gpus, tied=True)
@@ -67,16 +69,10 @@ def _temporary_sandbox(
         raise Failure(str(error)) from error
 
 
-def _interrupt(_number: int, _frame: object) -> None:
-    signal.raise_signal(signal.SIGINT)
-
-
 @contextmanager
 def _signals(handler: "signal._HANDLER") -> Iterator[None]:
-    """Leaves a signal alone that is ignored, as under nohup; and Ctrl-C is not made to raise itself."""
+    """Leaves a signal alone that is ignored, as under nohup."""
     numbers = [n for n in _ENDING if signal.getsignal(n) != signal.SIG_IGN]
-    if handler is _interrupt:
-        numbers = [n for n in numbers if n != signal.SIGINT]
     before = {number: signal.signal(number, handler) for number in numbers}
     try:
         yield
@@ -103,7 +99,9 @@ def _manifest(kind: Kind, name: str) -> Json:
 
 
 def _give_up_if_stuck(stored: Json) -> None:
-    """On a cluster it would wait for new nodes. None will join this one."""
+    """On a cluster it would wait for new nodes, or for someone to resume it. Here it would wait for ever."""
+    if stored["spec"].get("suspend"):
+        raise Failure("the job has `suspend: true`, and nothing would resume it in this sandbox")
     waiting = stored.get("status", {}).get("waiting") or {}
     if waiting.get("reason") == WaitReason.NEVER_FITS:
         raise Failure(
@@ -118,7 +116,7 @@ async def _keep(cluster: Cluster, started: sandbox.Sandbox, run: Run, results: P
         there = Cluster(cluster.api, metadata["namespace"], cluster.target)
         stored = await there.get(applied.kind, metadata["name"])
         if applied.kind == TUNING_JOB:
-            job = Job.read(stored)
+            job = job_from(stored)
             if not (trials := await read_trials(there, job)):
                 continue
             folder = keepsakes.new_folder(results, job.name)

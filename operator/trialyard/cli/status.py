@@ -7,10 +7,10 @@ import click
 
 from trialyard.api.base import Json
 from trialyard.cli import overview
-from trialyard.cli.analysis.job import Job, Trial
+from trialyard.cli.analysis.job import Trial
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json
-from trialyard.cli.jobs import following, read_trials
+from trialyard.cli.jobs import following, job_from, read_trials
 from trialyard.cli.live import follow, picture_of
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
@@ -36,7 +36,7 @@ def command(name: str, watch: bool, output: str, target: Target) -> None:
         elif output == "json":
             show_json(stored.get("status", {}))
         elif kind == TUNING_JOB:
-            job = Job.read(stored)
+            job = job_from(stored)
             show(overview.job_overview(job, await read_trials(cluster, job, whole=False), time.time()))
         else:
             show(overview.group_overview(Trial.read(stored)))

@@ -10,7 +10,12 @@ from trialyard.api.times import epoch
 from trialyard.api.tuningjob import TuningJobSpec
 
 # Most of a stored trial's size, and of no use to a table.
-_BULKY = ("history", "rungs", "lineage", "attempts", "logTail", "conditions")
+_BULKY = ("history", "rungs", "lineage", "logTail", "conditions")
+
+
+def number_in(trial_name: str) -> int:
+    suffix = trial_name.rpartition("-")[2]
+    return int(suffix) if suffix.isdecimal() else 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +30,7 @@ class Trial:
         status = stored.get("status") or {}
         if not whole:
             status = {key: value for key, value in status.items() if key not in _BULKY}
+            status["attempts"] = status.get("attempts", [])[-1:]
         owners = stored["metadata"].get("ownerReferences") or [{}]
         return cls(
             stored["metadata"]["name"],
@@ -35,15 +41,14 @@ class Trial:
 
     @property
     def number(self) -> int:
-        suffix = self.name.rpartition("-")[2]
-        return int(suffix) if suffix.isdigit() else 0
+        return number_in(self.name)
 
     @property
     def params(self) -> Params:
         """The parameters that gave its value. Under PBT they change as it trains."""
         status = self.status
-        if status.peak:
-            return status.peak.params or self.first_params
+        if status.peak and status.peak.params:
+            return status.peak.params
         return status.params or self.first_params
 
     @property

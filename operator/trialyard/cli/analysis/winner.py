@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from trialyard.api.base import Params
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.status import Best, Member
-from trialyard.cli.analysis.job import Job, Trial
+from trialyard.cli.analysis.job import Job, Trial, number_in
 from trialyard.cli.analysis.lineage import Schedule, schedule_of
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
+from trialyard.manifests.seeds import job_seed, trial_seed
 from trialyard.manifests.workload import Workload
 from trialyard.search.space import restore_types
 
@@ -66,7 +67,8 @@ def winner_of(job: Job, trials: Sequence[Trial]) -> Winner | None:
     params = restore_types(job.spec.parameters, best.params)
     workload = Workload("TuningJob", job.namespace, job.name, job.uid, template)
     members = [Member(name=best.trial, bundle=index, node="") for index in range(len(template.bundles))]
-    launch = Launch(workload, best.trial, "", 1, params, 0, members)
+    seed = trial_seed(job_seed(job.spec, job.uid), number_in(best.trial))
+    launch = Launch(workload, best.trial, "", 1, params, seed, members)
     return Winner(
         best,
         params,
@@ -86,7 +88,7 @@ def _program(job: Job, launch: Launch, member: Member, *, sdk: bool) -> Program:
     declared = [*template.env, *template.bundles[member.bundle].env]
     # A program whose arguments name no parameter can only have read them from the variable.
     ours = ["TRIALYARD_PARAMS"] if sdk or not parameters_named(template.model_dump_json()) else []
-    wanted = [*ours, *(variable.name for variable in declared)]
+    wanted = [*ours, "TRIALYARD_SEED", *(variable.name for variable in declared)]
     words = [expand(word, values) for field in ("command", "args") for word in container.get(field, ())]
 
     bundle, image = template.bundle_name(member.bundle), container.get("image", "")
