@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from tests.e2e.cluster import images
@@ -36,11 +37,20 @@ def run_in_cluster(command, folder, nodes, environment):
 
 
 def _remove_cgroups(folder):
-    """The containers died with the namespaces, before their runtime could tidy up."""
+    """The containers die with the namespaces, before their runtime can tidy up."""
     containers = [task.name for task in folder.glob("node-*/state/*.task/k8s.io/*")]
+    deadline = time.monotonic() + 10
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, own = line.split(":", 2)
         parent = Path("/sys/fs/cgroup", controllers.removeprefix("name="), own.lstrip("/"), "k8s.io")
-        for cgroup in [*(parent / container for container in containers), parent]:
-            with contextlib.suppress(OSError):
-                cgroup.rmdir()
+        for cgroup in (parent / container for container in containers):
+            while _stays(cgroup) and time.monotonic() < deadline:
+                time.sleep(0.1)
+        _stays(parent)
+
+
+def _stays(cgroup):
+    """Tries to remove it, which the kernel refuses while it holds a process or another cgroup."""
+    with contextlib.suppress(OSError):
+        cgroup.rmdir()
+    return cgroup.exists()
