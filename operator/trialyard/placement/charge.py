@@ -28,7 +28,9 @@ def charge_of(pod: Json) -> Charge:
         if resource in limits:
             limits[resource] += amount
     has_deadline = spec.get("activeDeadlineSeconds") is not None
-    return _shared(Charge(frozen(requests), frozen(limits), has_deadline, spec.get("priorityClassName") or ""))
+    return _shared(
+        Charge(frozen(requests), frozen(limits), has_deadline, spec.get("priorityClassName") or "")
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +51,8 @@ def _effective(pod: Json, side: str) -> dict[str, int]:
     spec, status = pod["spec"], pod.get("status") or {}
     # While a container is resized in place it holds the larger of its old and new amounts.
     granted = {
-        each["name"]: (each.get("resources") or {}).get(side) for each in status.get("containerStatuses") or ()
+        each["name"]: (each.get("resources") or {}).get(side)
+        for each in status.get("containerStatuses") or ()
     }
     running = [
         _larger(_declared(container, side), read_amounts(granted.get(container.get("name")))).items()

@@ -164,19 +164,24 @@ class Ledger:
         entry.use = use
         self._count_use(entry, 1)
 
+    def set_warm(self, namespace: str, name: str, warm: bool) -> None:
+        entry = self._pods.get((namespace, name))
+        if entry is None or entry.facts.use is not Use.TRIAL or entry.facts.grace_seconds is not None:
+            return
+        if warm or entry.use is Use.WARM:
+            self.set_use(entry, Use.WARM if warm else Use.TRIAL)
+
     def expect_gone(self, entry: Entry, by: float) -> None:
         self.set_use(entry, Use.LEAVING)
         self.leaving[entry] = by + _OVERDUE_SECONDS
 
-    def give_up_on_overdue(self, now: float) -> float | None:
-        """Returns when the next leaving pod would be overdue."""
+    def give_up_on_overdue(self, now: float) -> None:
         for entry, deadline in list(self.leaving.items()):
             if deadline is None:
                 self.expect_gone(entry, now + (entry.facts.grace_seconds or 0))
             elif deadline <= now:
                 entry.overdue = True
                 self.set_use(entry, Use.TRIAL if entry.facts.grace_seconds is None else Use.FOREIGN)
-        return min(filter(None, self.leaving.values()), default=None)
 
     def mark(self, owner: str) -> Mark:
         if owner not in self.marks:

@@ -16,7 +16,7 @@ _MOST_COLUMNS = 256
 
 
 class Column(Generic[T]):
-    """One fact about every node, as small integers. Code 0 is the blank value, which empty positions have too."""
+    """One fact about every node, as small integers. Code 0 is the blank, which empty positions have too."""
 
     def __init__(self, fact: Callable[[Node], T], blank: T, nodes: Sequence[Node | None]) -> None:
         self.values = [blank]
@@ -87,7 +87,9 @@ class NodeTable:
         self.at[position] = node
         self.version += 1
         # Where nodes come and go, a column of their names would otherwise grow without end.
-        self._columns = {key: each for key, each in self._columns.items() if len(each.values) <= 2 * self.size}
+        self._columns = {
+            key: each for key, each in self._columns.items() if len(each.values) <= 2 * self.size
+        }
         for column in self._columns.values():
             column.update(position, node)
 

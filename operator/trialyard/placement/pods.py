@@ -71,7 +71,8 @@ def _expected_node(pod: Json, use: Use) -> str | None:
         planned: str | None = (pod["metadata"].get("annotations") or {}).get(names.PLANNED_NODE_ANNOTATION)
         return planned
     refused = any(
-        each["type"] == "PodScheduled" and each["status"] == "False" for each in status.get("conditions") or ()
+        each["type"] == "PodScheduled" and each["status"] == "False"
+        for each in status.get("conditions") or ()
     )
     if use is Use.DAEMON and not refused:
         # On a node that has just joined, trials would otherwise race its DaemonSets for the room.

@@ -48,7 +48,9 @@ def read_node(node: Json) -> Node:
     ]
     if spec.get("unschedulable"):
         taints.insert(0, _CORDON)
-    ready = all(each["status"] == "True" for each in status.get("conditions") or () if each["type"] == "Ready")
+    ready = all(
+        each["status"] == "True" for each in status.get("conditions") or () if each["type"] == "Ready"
+    )
     name = node["metadata"]["name"]
     return Node(name, labels, allocatable, tuple(taints), ready, offers_of(labels, allocatable))
 
@@ -89,7 +91,9 @@ def read_terms(selector: Json | None) -> Terms | None:
         return None
     return tuple(
         tuple(
-            Requirement(each["key"], each["operator"], tuple(each.get("values") or ()), field == "matchFields")
+            Requirement(
+                each["key"], each["operator"], tuple(each.get("values") or ()), field == "matchFields"
+            )
             for field in ("matchExpressions", "matchFields")
             for each in term.get(field) or ()
         )

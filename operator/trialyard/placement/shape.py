@@ -72,7 +72,15 @@ class Shape:
     def key(self) -> str:
         """Equal for shapes that fit in the same places, whoever owns them."""
         claims = [(self.namespace, claim) for claim in self.one_node_claims + self.one_pod_claims]
-        parts = (self.pool, self.cuts, self.strategy, self.topology_key, self.between, self.between_key, claims)
+        parts = (
+            self.pool,
+            self.cuts,
+            self.strategy,
+            self.topology_key,
+            self.between,
+            self.between_key,
+            claims,
+        )
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 

@@ -36,6 +36,10 @@ class Demand:
     # A function, since only preemption and elastic growth need the list.
     holders: Callable[[], Iterable[Holder]]
 
+    def name_for(self, reader: "Demand") -> str:
+        """Nobody learns a name from another namespace."""
+        return self.name if self.namespace == reader.namespace else "a job in another namespace"
+
 
 @dataclass(frozen=True, slots=True)
 class Start:
@@ -78,3 +82,5 @@ class Plan:
     waits: dict[str, Callable[[], Waiting]] = field(default_factory=dict)
     # Plan again after this many seconds even if nothing happens; 0 where the cycle was cut short.
     again_in: float | None = None
+    # The namespaces in which only a quota holds a trial back.
+    short_of_quota: set[str] = field(default_factory=set)

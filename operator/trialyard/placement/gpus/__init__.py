@@ -35,7 +35,7 @@ def declared_offers(sharing: GpuSharing | None) -> Offers:
 
 
 def grant(offers: Offers, gpu: Fraction) -> Grant | None:
-    """Whole devices, or exactly one slice: two slices may lie on two devices, or add up to no more than one."""
+    """Whole devices, or just one slice: two may lie on two devices, and add up to no more than one."""
     if gpu >= 1:
         return next((Grant(offer, int(gpu)) for offer in offers if not offer.sliced), None)
     large_enough = [offer for offer in offers if offer.sliced and offer.size >= gpu]

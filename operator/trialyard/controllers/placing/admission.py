@@ -1,0 +1,86 @@
+"""A trial's shape, from dry runs of its pods: only admission knows what LimitRanges and webhooks add."""
+
+import asyncio
+from collections.abc import Iterable
+
+from trialyard.api.base import Json
+from trialyard.api.config import Config
+from trialyard.api.status import Waiting, WaitReason
+from trialyard.controllers.placing.observer import Observer
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.kinds import POD
+from trialyard.manifests.constraints import section, set_resources
+from trialyard.manifests.pods import BadTemplate, sample_pod
+from trialyard.manifests.workload import Workload
+from trialyard.placement.charge import charge_of
+from trialyard.placement.gpus import WHOLE
+from trialyard.placement.shape import Invalid, Shape
+from trialyard.placement.shaping import Sized, build_shape, size_bundles
+
+_LONGEST_MESSAGE = 1000
+
+
+async def find_shape(
+    api: Api, config: Config, observer: Observer, workload: Workload
+) -> Shape | Waiting | Invalid:
+    bundles = size_bundles(workload.template, workload.namespace, config)
+    if isinstance(bundles, Invalid):
+        return bundles
+    try:
+        samples = [sample_of(workload, index, sized) for index, sized in enumerate(bundles)]
+    except BadTemplate as error:
+        return _rejected(str(error))
+    answers = await asyncio.gather(*(_admit(api, observer, workload.namespace, pod) for pod in samples))
+    admitted = []
+    for answer in answers:
+        if isinstance(answer, Waiting):
+            return answer
+        admitted.append(answer)
+    return build_shape(
+        workload.uid,
+        workload.namespace,
+        workload.template,
+        workload.placement,
+        bundles,
+        admitted,
+        observer.volumes,
+    )
+
+
+def sample_of(workload: Workload, index: int, sized: Sized) -> Json:
+    pod = sample_pod(workload, index)
+    gpus = [(WHOLE.resource, str(sized.sample_gpus))] if sized.sample_gpus else []
+    try:
+        set_resources(pod, [*sized.quantities, *gpus])
+    except (AttributeError, TypeError) as error:
+        raise BadTemplate("podTemplate: the resources of the container `trial` must be mappings") from error
+    return pod
+
+
+async def _admit(api: Api, observer: Observer, namespace: str, pod: Json) -> Json | Waiting:
+    try:
+        return await api.create(POD, namespace, pod, dry_run=True)
+    except ApiError as error:
+        if error.status != 403 or "exceeded quota" not in error.message:
+            return _rejected(error.message)
+    # Quota is the last check, so the pod is sound. A job at its quota still needs a shape.
+    for limits in observer.limit_ranges.get(namespace, {}).values():
+        _apply_defaults(pod, limits)
+    observer.retry_when_quota_allows(namespace, charge_of(pod))
+    return pod
+
+
+def _apply_defaults(pod: Json, limits: Iterable[Json]) -> None:
+    containers = [*pod["spec"]["containers"], *(pod["spec"].get("initContainers") or ())]
+    for limit in limits:
+        for container in containers if limit["type"] == "Container" else ():
+            resources = section(container, "resources")
+            own_limits = resources.get("limits") or {}
+            resources["requests"] = (
+                limit.get("defaultRequest", {}) | own_limits | (resources.get("requests") or {})
+            )
+            resources["limits"] = limit.get("default", {}) | own_limits
+
+
+def _rejected(message: str) -> Waiting:
+    return Waiting(reason=WaitReason.REJECTED, message=message[:_LONGEST_MESSAGE])

@@ -1,0 +1,125 @@
+"""All that the controllers ask of placement and sharing."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from trialyard.api.base import Json
+from trialyard.api.config import Config
+from trialyard.api.status import Waiting
+from trialyard.controllers.placing.admission import find_shape
+from trialyard.controllers.placing.observer import Listeners, Observer
+from trialyard.controllers.placing.scale_up import ScaleUp
+from trialyard.kube.client import Api
+from trialyard.manifests.workload import Workload
+from trialyard.placement.shape import Invalid, Shape, Slot
+from trialyard.sharing.demand import Demand, Plan
+from trialyard.sharing.planner import Planner
+from trialyard.sharing.usage import Usage, usage_of
+
+_MOST_COUNTS = 1024
+# A count that is slow to make is remade so seldom that it takes at most a twentieth of the time.
+_SLOW_COUNT_SECONDS, _REST_FACTOR = 0.02, 20
+
+
+class _Count(NamedTuple):
+    trials: int
+    version: tuple[int, int]
+
+
+class Placer:
+    def __init__(
+        self,
+        api: Api,
+        config: Config,
+        namespaces: Sequence[str] | None,
+        *,
+        on_change: Callable[[], None],
+        on_pod: Callable[[Json], None],
+        on_pod_gone: Callable[[str, str], None],
+        on_node_gone: Callable[[str], None],
+        pause_image: str,
+        placeholder_priority_class: str | None,
+    ) -> None:
+        self._api = api
+        self._on_change = on_change
+        self._planner = Planner(config)
+        self._ledger = self._planner.ledger
+        listeners = Listeners(on_change, on_pod, on_pod_gone, on_node_gone)
+        self._observer = Observer(api, self._ledger, namespaces, listeners)
+        self._scale_up = ScaleUp(api, self._planner, namespaces, pause_image, placeholder_priority_class)
+        self._config_version = 0
+        self._counts: dict[str, _Count] = {}
+        self._resting: set[str] = set()
+
+    async def run(self) -> None:
+        tasks = [asyncio.create_task(self._observer.run()), asyncio.create_task(self._scale_up.run())]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def synced(self) -> None:
+        """Planning before this returns would overbook."""
+        await self._observer.synced()
+
+    def configure(self, config: Config) -> None:
+        self._planner.configure(config)
+        self._config_version += 1
+        self._on_change()
+
+    async def shape_of(self, workload: Workload) -> Shape | Waiting | Invalid:
+        return await find_shape(self._api, self._planner.config, self._observer, workload)
+
+    def shape_version(self, namespace: str) -> int:
+        """Changes when the shapes in this namespace may be stale."""
+        return self._config_version + self._observer.shape_version(namespace)
+
+    def plan(self, demands: Sequence[Demand], now: float) -> Plan:
+        """Books every slot that it returns. `demands` are all unfinished owners, waiting or not."""
+        plan = self._planner.plan(demands, now)
+        self._scale_up.planned(plan)
+        return plan
+
+    def name_slot(self, slot: Slot, namespace: str, pod_name: str) -> None:
+        """The booking gives way to the pod of this name once the watch shows it."""
+        self._ledger.name_booking(slot, namespace, pod_name)
+
+    def release(self, slot: Slot) -> None:
+        if self._ledger.release(slot):
+            self._on_change()
+
+    def set_warm(self, namespace: str, pod_name: str, warm: bool) -> None:
+        self._ledger.set_warm(namespace, pod_name, warm)
+
+    def refused(self, shape: Shape, node: str, message: str, now: float) -> None:
+        self._planner.finder.refuse(shape.owner, node, message, now)
+        self._on_change()
+
+    def fits_at_once(self, shape: Shape) -> int:
+        if shape.obstacle:
+            return 0
+        version = (self._ledger.nodes.version, self._ledger.background_version)
+        known = self._counts.get(shape.key)
+        if known and (known.version == version or shape.key in self._resting):
+            return known.trials
+        if len(self._counts) > _MOST_COUNTS:
+            self._counts.clear()
+        began = time.process_time()
+        count = self._counts[shape.key] = _Count(self._planner.finder.fits_at_once(shape), version)
+        if (took := time.process_time() - began) > _SLOW_COUNT_SECONDS:
+            self._resting.add(shape.key)
+            asyncio.get_running_loop().call_later(took * _REST_FACTOR, self._rested, shape.key)
+        return count.trials
+
+    def show_waiting(self, workload: Workload, shape: Shape, waiting: int) -> None:
+        self._scale_up.show(workload, shape, waiting)
+
+    def usage(self, demands: Sequence[Demand]) -> Usage:
+        return usage_of(self._planner, demands)
+
+    def _rested(self, key: str) -> None:
+        self._resting.discard(key)
+        self._on_change()

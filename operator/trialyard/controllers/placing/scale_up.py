@@ -1,0 +1,176 @@
+"""Keeps a pool's `scaleUpTrials` placeholders in step with the trials that wait for room."""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from trialyard.api.base import Json
+from trialyard.api.config import Pool
+from trialyard.api.status import WaitReason
+from trialyard.api.trialgroup import Strategy
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.kinds import POD
+from trialyard.manifests.placeholders import placeholder_pods, placeholder_prefix
+from trialyard.manifests.workload import Workload
+from trialyard.placement import gpus
+from trialyard.placement.shape import Shape
+from trialyard.sharing.demand import Plan
+from trialyard.sharing.planner import Planner
+
+logger = logging.getLogger(__name__)
+
+_NODES_WOULD_HELP = (WaitReason.NEVER_FITS, WaitReason.CLUSTER_BUSY, WaitReason.FRAGMENTED, WaitReason.QUEUED)
+_PAUSE = 0.5
+# After a write, the time for the watch to show it and for a real pod to be bound; longer after a refusal.
+_SETTLE_SECONDS, _RETRY_SECONDS = 3.0, 60.0
+
+_Key = tuple[str, str]
+
+
+class _Shown(NamedTuple):
+    workload: Workload
+    shape: Shape
+    waiting: int
+
+
+class ScaleUp:
+    def __init__(
+        self,
+        api: Api,
+        planner: Planner,
+        namespaces: Sequence[str] | None,
+        image: str,
+        priority_class: str | None,
+    ) -> None:
+        self._api = api
+        self._planner = planner
+        self._namespaces = namespaces
+        self._image = image
+        self._priority_class = priority_class
+        self._shown: dict[str, _Shown] = {}
+        self._plan = Plan()
+        self._in_the_way: set[_Key] = set()
+        self._left_alone_until: dict[_Key, float] = {}
+        self._changed = asyncio.Event()
+        self._urgent = asyncio.Event()
+
+    def show(self, workload: Workload, shape: Shape, waiting: int) -> None:
+        if waiting:
+            self._shown[workload.uid] = _Shown(workload, shape, waiting)
+        else:
+            self._shown.pop(workload.uid, None)
+        self._wake()
+
+    def planned(self, plan: Plan) -> None:
+        self._plan = plan
+        ledger = self._planner.ledger
+        if ledger.placeholders and (plan.starts or plan.growths):
+            # kube-scheduler would preempt them, but only after first refusing the real pod.
+            starts = [
+                *((each.owner, each.slots) for each in plan.starts),
+                *((each.owner, each.slots) for each in plan.growths),
+            ]
+            nodes = {slot.node for _, slots in starts for slot in slots}
+            shown = (self._shown.get(owner) for owner, slots in starts if slots)
+            repelling = tuple(
+                placeholder_prefix(each.workload)
+                for each in shown
+                if each and each.shape.between is Strategy.STRICT_SPREAD
+            )
+            self._in_the_way |= {
+                (entry.namespace, entry.name)
+                for entry in ledger.placeholders
+                if entry.facts.node in nodes or (entry.facts.node and entry.name.startswith(repelling))
+            }
+            self._urgent.set()
+        self._wake()
+
+    async def run(self) -> None:
+        await asyncio.gather(self._make_way(), self._keep_up())
+
+    def _wake(self) -> None:
+        if self._planner.ledger.placeholders or any(
+            pool.scale_up_trials for pool in self._planner.config.pools
+        ):
+            self._changed.set()
+
+    async def _make_way(self) -> None:
+        while await self._urgent.wait():
+            self._urgent.clear()
+            keys, self._in_the_way = self._in_the_way, set()
+            await asyncio.gather(*(self._write(key, None) for key in keys))
+
+    async def _keep_up(self) -> None:
+        while await self._changed.wait():
+            await asyncio.sleep(_PAUSE)
+            self._changed.clear()
+            now = time.monotonic()
+            self._left_alone_until = {key: end for key, end in self._left_alone_until.items() if end > now}
+            wanted = {(pod["metadata"]["namespace"], pod["metadata"]["name"]): pod for pod in self._wanted()}
+            existing = {(entry.namespace, entry.name) for entry in self._planner.ledger.placeholders}
+            due = wanted.keys() ^ existing
+            if due & self._left_alone_until.keys():
+                self._changed.set()
+            await asyncio.gather(
+                *(self._write(key, wanted.get(key)) for key in due - self._left_alone_until.keys())
+            )
+
+    def _wanted(self) -> Iterator[Json]:
+        for pool in self._planner.config.pools:
+            if not pool.scale_up_trials:
+                continue
+            helped = (
+                each
+                for each in self._shown.values()
+                if each.shape.pool == pool.name and self._nodes_help(each)
+            )
+            jobs = list(itertools.islice(helped, pool.scale_up_trials))
+            # The jobs take turns, so that each has nodes of its kind asked for.
+            trials = (
+                (job, trial) for trial in range(pool.scale_up_trials) for job in jobs if trial < job.waiting
+            )
+            offers = self._offers(pool)
+            for job, trial in itertools.islice(trials, pool.scale_up_trials):
+                yield from placeholder_pods(
+                    job.workload, job.shape, pool, offers, trial, self._image, self._priority_class
+                )
+
+    def _nodes_help(self, shown: _Shown) -> bool:
+        # Placeholders are charged to the quota too, and must not be what keeps a real pod out.
+        if shown.workload.namespace in self._plan.short_of_quota:
+            return False
+        if shown.shape.one_node_claims or shown.shape.one_pod_claims:
+            return False
+        wait = self._plan.waits.get(shown.workload.uid)
+        return wait is not None and wait().reason in _NODES_WOULD_HELP
+
+    def _offers(self, pool: Pool) -> gpus.Offers:
+        """As the pool declares them, or else as its nodes have them."""
+        nodes = self._planner.ledger.nodes
+        kinds, in_pool = nodes.gpus(), nodes.pools().where(pool.name)
+        present = {
+            offer for offers in kinds.values if (kinds.where(offers) & in_pool).any() for offer in offers
+        }
+        return gpus.declared_offers(pool.gpu_sharing) or tuple(
+            sorted(each for each in present if each.sliced)
+        )
+
+    async def _write(self, key: _Key, pod: Json | None) -> None:
+        """Creates the pod, or deletes it where there is none to create."""
+        namespace, name = key
+        if self._namespaces and namespace not in self._namespaces:
+            return
+        self._left_alone_until[key] = time.monotonic() + _SETTLE_SECONDS
+        try:
+            if pod:
+                await self._api.create(POD, namespace, pod)
+            else:
+                await self._api.delete(POD, namespace, name, grace=0)
+        except ApiError as error:
+            if not error.transient and error.reason != "AlreadyExists":
+                logger.warning("placeholder %s/%s was refused: %s", namespace, name, error)
+                self._left_alone_until[key] = time.monotonic() + _RETRY_SECONDS
+        self._changed.set()

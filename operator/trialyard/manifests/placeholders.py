@@ -1,0 +1,110 @@
+"""Pods that stand for waiting trials, since an autoscaler adds nodes only for pods that are pending."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from trialyard.api import names
+from trialyard.api.base import Json
+from trialyard.api.config import Pool
+from trialyard.api.trialgroup import Strategy
+from trialyard.manifests.constraints import add_strategy, require_nodes
+from trialyard.manifests.workload import Workload
+from trialyard.placement import gpus
+from trialyard.placement.amounts import CPU, as_quantity, is_shared_out, summed
+from trialyard.placement.layout import STRICT
+from trialyard.placement.rules import HOSTNAME, Requirement
+from trialyard.placement.shape import PodNeed, Shape
+
+_GROUP_LABEL = f"{names.GROUP}/placeholder-group"
+
+
+def placeholder_prefix(workload: Workload) -> str:
+    return f"{workload.stem}-placeholder-"
+
+
+def placeholder_pods(
+    workload: Workload,
+    shape: Shape,
+    pool: Pool,
+    offers: gpus.Offers,
+    trial: int,
+    image: str,
+    priority_class: str | None,
+) -> Iterator[Json]:
+    """The pods for one waiting trial; none if its GPUs cannot be expressed with these offers."""
+    # With gpuTotal, the smallest pods: the size of nodes that do not exist yet is unknown.
+    pods = [need for need in shape.cuts[-1] for _ in range(need.count)]
+    if any(need.gpu and _grant(offers, need.gpu) is None for need in pods):
+        return
+    # Asked for pod by pod, an autoscaler could add nodes that are too small for the whole.
+    merged = shape.strategy is Strategy.STRICT_PACK and shape.topology_key == HOSTNAME
+    groups = [pods] if merged else [[need] for need in pods]
+    labels = {
+        names.OWNER_LABEL: workload.uid,
+        names.ROLE_LABEL: names.PLACEHOLDER_ROLE,
+        _GROUP_LABEL: str(trial),
+    }
+    version = names.short_hash(repr((shape.key, offers, pool.node_selector)))
+    for index, needs in enumerate(groups):
+        spec = _spec(needs, pool, offers, image)
+        if priority_class:
+            spec["priorityClassName"] = priority_class
+        if len(groups) > 1 and shape.strategy in STRICT:
+            add_strategy(spec, shape.strategy, shape.topology_key, {"matchLabels": labels})
+        if shape.between is Strategy.STRICT_SPREAD:
+            others = {
+                "matchLabels": {names.OWNER_LABEL: workload.uid},
+                "matchExpressions": [Requirement(_GROUP_LABEL, "NotIn", (str(trial),)).to_json()],
+            }
+            add_strategy(spec, shape.between, shape.between_key, others)
+        metadata = {
+            "name": f"{placeholder_prefix(workload)}{version}-{trial}-{index}",
+            "namespace": workload.namespace,
+            "labels": labels,
+            "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"},
+            "ownerReferences": [workload.reference()],
+        }
+        yield {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _grant(offers: gpus.Offers, gpu: Fraction) -> gpus.Grant | None:
+    return gpus.grant((gpus.WHOLE, *offers), gpu)
+
+
+def _spec(needs: list[PodNeed], pool: Pool, offers: gpus.Offers, image: str) -> Json:
+    grants = [grant for need in needs if need.gpu and (grant := _grant(offers, need.gpu))]
+    amounts = summed(
+        [*(need.requests for need in needs), [(each.offer.resource, each.units) for each in grants]]
+    )
+    requests = {name: as_quantity(name, amount) for name, amount in amounts.items() if is_shared_out(name)}
+    rules = list(dict.fromkeys(need.rules for need in needs))
+    # A quota or a LimitRange may insist on a cpu limit; then the real pods have one too.
+    cpu_limited = all(CPU in dict(need.charge.limits) for need in needs)
+    limits = {name: quantity for name, quantity in requests.items() if name != CPU or cpu_limited}
+    selectors = [*(each.selector for each in rules), *(each.offer.selector for each in grants)]
+    tolerations = dict.fromkeys(toleration for each in rules for toleration in each.tolerations)
+    spec: Json = {
+        "automountServiceAccountToken": False,
+        "terminationGracePeriodSeconds": 0,
+        "nodeSelector": pool.node_selector | {key: value for each in selectors for key, value in each},
+        "tolerations": [
+            {key: value for key, value in each._asdict().items() if value} for each in tolerations
+        ],
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 65535,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [
+            {
+                "name": "placeholder",
+                "image": image,
+                "resources": {"requests": requests, "limits": limits},
+                "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+            }
+        ],
+    }
+    required = (terms for each in rules for terms in (each.affinity, *(reach for _, reach in each.volumes)))
+    for terms in dict.fromkeys(filter(None, required)):
+        require_nodes(spec, terms)
+    return spec

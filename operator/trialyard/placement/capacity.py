@@ -1,0 +1,205 @@
+"""How many trials fit at once, and where.
+
+Exact for one bundle, and for trials that keep to one node. For unlike bundles it is bin packing:
+exact while the pods are few, and beyond that the best of several quick packings, so never too many.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from trialyard.api.trialgroup import Strategy
+from trialyard.placement.fitting import Search, Wish
+from trialyard.placement.grid import Floats, Grid, Ints, Mask, totals_by, zeros
+from trialyard.placement.layout import Layout, Placement, capacity
+
+_MOST_PODS_SEARCHED = 32
+# On more nodes than this, a placement is used as often as it fits before another is sought.
+_MANY_NODES = 64
+
+# For each bundle, how many of its pods go on each node.
+Heaps = list[Ints]
+
+
+def count_trials(layout: Layout, room: Grid, wish: Wish, limit: int) -> int:
+    bound = _upper_bound(layout, room, wish)
+    limit = min(limit, bound)
+    if not limit or _bound_is_exact(layout):
+        return limit
+    if _pods_are_independent(layout):
+        return _heap_up(layout, room, wish, limit)[0]
+    if layout.strategy is Strategy.STRICT_PACK and layout.between is not Strategy.STRICT_SPREAD:
+        return min(limit, sum(trials for trials, _ in _heap_up_domains(layout, room, wish, limit)))
+    return len(_one_by_one(layout, room, wish, limit, densely=True))
+
+
+def place_trials(layout: Layout, room: Grid, wish: Wish, trials: int) -> list[Placement] | None:
+    """All of them or none: as the strategies prefer if that works out, else as densely as `count_trials`."""
+    if _upper_bound(layout, room, wish) < trials:
+        return None
+    placements = _one_by_one(layout, room, wish, trials, densely=False)
+    if len(placements) < trials:
+        if _pods_are_independent(layout):
+            placements = _deal(layout, *_heap_up(layout, room, wish, trials))
+        elif layout.strategy is Strategy.STRICT_PACK and layout.between is not Strategy.STRICT_SPREAD:
+            domains = _heap_up_domains(layout, room, wish, trials)
+            placements = [placement for heaped in domains for placement in _deal(layout, *heaped)]
+        else:
+            placements = _one_by_one(layout, room, wish, trials, densely=True)
+    return placements[:trials] if len(placements) >= trials else None
+
+
+def whole_capacity(layout: Layout, room: Grid, wish: Wish) -> Ints:
+    """How many whole trials each node has room for."""
+    return capacity(layout.whole_ask, _within(layout.whole_allowed, wish.usable(layout)), room)
+
+
+def pod_capacities(layout: Layout, room: Grid, wish: Wish) -> list[Ints]:
+    usable = wish.usable(layout)
+    return [
+        capacity(ask, _within(allowed, usable), room)
+        for ask, allowed in zip(layout.asks, layout.allowed, strict=True)
+    ]
+
+
+def _within(allowed: Mask, usable: Mask | None) -> Mask:
+    return allowed if usable is None else allowed & usable
+
+
+def _pods_are_independent(layout: Layout) -> bool:
+    return (
+        layout.strategy in (Strategy.PACK, Strategy.SPREAD) and layout.between is not Strategy.STRICT_SPREAD
+    )
+
+
+def _bound_is_exact(layout: Layout) -> bool:
+    return layout.on_one_node or (len(layout.needs) == 1 and layout.between is not Strategy.STRICT_SPREAD)
+
+
+def _upper_bound(layout: Layout, room: Grid, wish: Wish) -> int:
+    if layout.on_one_node:
+        trials = whole_capacity(layout, room, wish)
+        if layout.between is Strategy.STRICT_SPREAD:
+            return int(np.count_nonzero(totals_by(layout.between_domain, trials)))
+        return int(trials.sum())
+    capacities = pod_capacities(layout, room, wish)
+    bounds = [
+        _bundle_bound(layout, pods, count) for pods, count in zip(capacities, layout.counts, strict=True)
+    ]
+    useful = np.array(capacities).any(axis=0)
+    for resource, amount in layout.whole_ask.items():
+        if isinstance(amount, int):
+            bounds.append(int(np.maximum(room[resource], 0)[useful].sum()) // amount)
+    return min(bounds)
+
+
+def _bundle_bound(layout: Layout, pods: Ints, count: int) -> int:
+    most = int(pods.sum()) // count
+    by_domain = totals_by(layout.domain, pods)
+    if layout.strategy is Strategy.STRICT_PACK:
+        return int((by_domain // count).sum())
+    if layout.strategy is Strategy.STRICT_SPREAD:
+        # A domain gives each trial one pod at most.
+        return bisect_left(range(1, most + 1), True, key=lambda n: np.minimum(by_domain, n).sum() < n * count)
+    return most
+
+
+def _one_by_one(layout: Layout, room: Grid, wish: Wish, limit: int, densely: bool) -> list[Placement]:
+    room = room.scratch()
+    siblings = zeros(layout.size) if wish.siblings is None else wish.siblings.copy()
+    wish = replace(wish, siblings=siblings)
+    repeat = densely and layout.between is not Strategy.STRICT_SPREAD and layout.in_pool.sum() > _MANY_NODES
+    placements: list[Placement] = []
+    while len(placements) < limit:
+        if densely and layout.strategy is Strategy.STRICT_SPREAD:
+            wish = replace(wish, toll=_roomiest_domains_first(layout, room, wish))
+        placement = Search(layout, room, wish).trial()
+        if placement is None:
+            break
+        times = min(_times_fitting(layout, room, placement), limit - len(placements)) if repeat else 1
+        layout.take(room, placement, times)
+        for _, node in placement:
+            siblings[node] += times
+        placements += [placement] * times
+    return placements
+
+
+def _roomiest_domains_first(layout: Layout, room: Grid, wish: Wish) -> Floats:
+    pods = np.sum(pod_capacities(layout, room, wish), axis=0)
+    return -totals_by(layout.domain, pods)[layout.domain]
+
+
+def _times_fitting(layout: Layout, room: Grid, placement: Placement) -> int:
+    taken: Counter[tuple[str, int]] = Counter()
+    for bundle, node in placement:
+        for resource, amount in layout.requests(bundle, node):
+            taken[resource, node] += amount
+    return min(int(room[resource][node]) // amount for (resource, node), amount in taken.items())
+
+
+def _heap_up_domains(layout: Layout, room: Grid, wish: Wish, limit: int) -> Iterator[tuple[int, Heaps]]:
+    useful = np.array(pod_capacities(layout, room, wish)).any(axis=0)
+    for domain in np.unique(layout.domain[useful]):
+        within = replace(wish, open=useful & (layout.domain == domain))
+        yield _heap_up(layout, room, within, min(limit, _upper_bound(layout, room, within)))
+
+
+def _heap_up(layout: Layout, room: Grid, wish: Wish, limit: int) -> tuple[int, Heaps]:
+    """The most trials up to the limit, where it does not matter which trial a pod belongs to."""
+    whole = _first(whole_capacity(layout, room, wish), limit)
+    trials, heaps = max(
+        (_top_up(layout, room, wish, limit, start) for start in (whole, zeros(layout.size))),
+        key=lambda heaped: heaped[0],
+    )
+    while trials < limit and (trials + 1) * layout.pods <= _MOST_PODS_SEARCHED:
+        placement = Search(layout, room, wish).pods([count * (trials + 1) for count in layout.counts])
+        if placement is None:
+            break
+        trials, heaps = trials + 1, [zeros(layout.size) for _ in layout.counts]
+        for bundle, node in placement:
+            heaps[bundle][node] += 1
+    return trials, heaps
+
+
+def _top_up(layout: Layout, room: Grid, wish: Wish, limit: int, whole: Ints) -> tuple[int, Heaps]:
+    """Starts with these whole trials on each node, and pours the bundles into the room that is left."""
+    rest = Grid(lambda resource: room[resource] - layout.whole_ask[resource] * whole)
+    capacities = pod_capacities(layout, rest, wish)
+    order = sorted(range(len(capacities)), key=lambda at: capacities[at].sum() / layout.counts[at])
+    usable = wish.usable(layout)
+
+    def pour(trials: int) -> Heaps | None:
+        left, heaps = rest.scratch(), [whole * count for count in layout.counts]
+        for bundle in order:
+            ask, pods = layout.asks[bundle], trials * layout.counts[bundle]
+            poured = _first(capacity(ask, _within(layout.allowed[bundle], usable), left), pods)
+            if poured.sum() < pods:
+                return None
+            heaps[bundle] += poured
+            for resource, amount in ask.items():
+                left[resource] -= poured * amount
+        return heaps
+
+    started = int(whole.sum())
+    more = bisect_left(range(1, limit - started + 1), True, key=lambda trials: pour(trials) is None)
+    return started + more, pour(more) or []
+
+
+def _first(counts: Ints, total: int) -> Ints:
+    """The counts, cut off where their running sum reaches the total."""
+    return np.clip(total - (np.cumsum(counts) - counts), 0, counts)
+
+
+def _deal(layout: Layout, trials: int, heaps: Heaps) -> list[Placement]:
+    nodes = [np.repeat(np.arange(layout.size), heap).tolist() for heap in heaps]
+    return [
+        [
+            (bundle, node)
+            for bundle, count in enumerate(layout.counts)
+            for node in nodes[bundle][trial * count : (trial + 1) * count]
+        ]
+        for trial in range(trials)
+    ]

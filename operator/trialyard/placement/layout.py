@@ -1,0 +1,153 @@
+"""A trial's pods set against the cluster's nodes: all that holds until a node changes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from trialyard.api.trialgroup import Strategy
+from trialyard.placement import gpus
+from trialyard.placement.amounts import CPU, MEMORY, Amounts
+from trialyard.placement.charge import Charge, with_devices
+from trialyard.placement.grid import Floats, Grid, Ints, Mask
+from trialyard.placement.ledger import Ledger
+from trialyard.placement.shape import Cut, Shape
+
+# An amount is an array where it differs from node to node, as GPU resources do.
+Ask = dict[str, int | Ints]
+# A trial's pods, each as its bundle and its node.
+Placement = list[tuple[int, int]]
+
+STRICT = (Strategy.STRICT_PACK, Strategy.STRICT_SPREAD)
+_UNLIMITED = 2**40
+
+
+class Layout:
+    def __init__(self, shape: Shape, cut: Cut, ledger: Ledger) -> None:
+        nodes = ledger.nodes
+        self.needs = cut
+        self.counts = tuple(need.count for need in cut)
+        self.strategy = shape.strategy
+        self.between = shape.between
+        self.elastic = shape.elastic
+        self.size = nodes.size
+        self.in_pool = nodes.pools().where(shape.pool)
+        # Domain 0 holds the nodes that lack the topology label.
+        self.domain = nodes.domains(shape.topology_key).codes
+        self.between_domain = nodes.domains(shape.between_key).codes
+        self.domains_are_nodes = _are_nodes(self.domain[self.in_pool])
+        self.between_domains_are_nodes = _are_nodes(self.between_domain[self.in_pool])
+        self._allocatable = ledger.allocatable
+        self._gpu_kind = nodes.gpus().codes
+
+        self.labelled = self.in_pool
+        if self.strategy in STRICT and sum(need.most for need in cut) > 1:
+            self.labelled = self.labelled & (self.domain > 0)
+        if self.between is Strategy.STRICT_SPREAD:
+            self.labelled = self.labelled & (self.between_domain > 0)
+
+        self._grants = [[gpus.grant(offers, need.gpu) for offers in nodes.gpus().values] for need in cut]
+        self.allowed: list[Mask] = []
+        self.asks: list[Ask] = []
+        for need, grants in zip(cut, self._grants, strict=True):
+            allowed = self.labelled & nodes.bars(need.rules).where("")
+            ask: Ask = dict(need.requests)
+            if need.gpu:
+                allowed &= np.array([grant is not None for grant in grants])[self._gpu_kind]
+                for resource in sorted({grant.offer.resource for grant in grants if grant}):
+                    ask[resource] = ask.get(resource, 0) + self._units(grants, resource)
+            self.allowed.append(allowed)
+            self.asks.append(ask)
+        self.resources = sorted({resource for ask in self.asks for resource in ask})
+        self.gpu_resources = {offer.resource for offers in nodes.gpus().values for offer in offers}
+
+    @property
+    def pods(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def on_one_node(self) -> bool:
+        return self.pods == 1 or (self.strategy is Strategy.STRICT_PACK and self.domains_are_nodes)
+
+    @cached_property
+    def whole_ask(self) -> Ask:
+        return self.total(self.counts)
+
+    @cached_property
+    def whole_allowed(self) -> Mask:
+        return np.array(self.allowed).all(axis=0)
+
+    @cached_property
+    def any_allowed(self) -> Mask:
+        return np.array(self.allowed).any(axis=0)
+
+    @cached_property
+    def weights(self) -> list[tuple[str, Floats]]:
+        """Multiplied by what is free and summed, these give how empty a node is, from 0 to 1."""
+        named = [each for each in self.resources if each in (CPU, MEMORY) or each in self.gpu_resources]
+        chosen = named or self.resources
+        return [(each, 1 / len(chosen) / np.maximum(self._allocatable[each], 1)) for each in chosen]
+
+    @cached_property
+    def wasted_gpus(self) -> Floats:
+        """1 where the trial would take the cpu and memory beside GPUs that it does not use."""
+        uses_gpus = any(need.gpu for need in self.needs)
+        return ((self._gpu_kind > 0) & (not uses_gpus)).astype(np.float64)
+
+    def total(self, counts: Sequence[int]) -> Ask:
+        total: Ask = {}
+        for ask, count in zip(self.asks, counts, strict=True):
+            for resource, amount in ask.items() if count else ():
+                total[resource] = total.get(resource, 0) + amount * count
+        return total
+
+    def grant(self, bundle: int, node: int) -> gpus.Grant | None:
+        return self._grants[bundle][self._gpu_kind[node]] if self.needs[bundle].gpu else None
+
+    def charge(self, bundle: int, node: int) -> Charge:
+        charge, grant = self.needs[bundle].charge, self.grant(bundle, node)
+        return with_devices(charge, grant.offer.resource, grant.units) if grant else charge
+
+    def requests(self, bundle: int, node: int) -> Amounts:
+        return self.charge(bundle, node).requests
+
+    def charges(self, placements: Sequence[Placement]) -> Counter[Charge]:
+        return Counter(self.charge(*pod) for placement in placements for pod in placement)
+
+    def take(self, room: Grid, placement: Placement, times: int = 1) -> None:
+        for bundle, node in placement:
+            room.add(node, self.requests(bundle, node), -times)
+
+    def pods_fitting(self, bundle: int, node: int, room: Grid) -> int:
+        return min(int(room[resource][node]) // amount for resource, amount in self.requests(bundle, node))
+
+    def _units(self, grants: list[gpus.Grant | None], resource: str) -> int | Ints:
+        units = [grant.units if grant and grant.offer.resource == resource else 0 for grant in grants]
+        where_granted = {each for each, grant in zip(units, grants, strict=True) if grant}
+        return where_granted.pop() if len(where_granted) == 1 else np.array(units, np.int64)[self._gpu_kind]
+
+
+def fitting(ask: Ask, allowed: Mask, room: Grid) -> Mask:
+    fits = allowed.copy()
+    for resource, amount in ask.items():
+        if isinstance(amount, int):
+            fits &= room[resource] >= amount
+        else:
+            fits &= (room[resource] >= amount) | (amount == 0)
+    return fits
+
+
+def capacity(ask: Ask, allowed: Mask, room: Grid) -> Ints:
+    """How many times each node has room for `ask`."""
+    times = allowed * np.int64(_UNLIMITED)
+    for resource, amount in ask.items():
+        if isinstance(amount, int):
+            times = np.minimum(times, room[resource] // amount)
+        else:
+            times = np.where(amount > 0, np.minimum(times, room[resource] // np.maximum(amount, 1)), times)
+    return np.maximum(times, 0)
+
+
+def _are_nodes(domains: Ints) -> bool:
+    return bool(np.bincount(domains).max(initial=0) <= 1)

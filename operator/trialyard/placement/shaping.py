@@ -1,0 +1,161 @@
+"""From a trial's template to its shape: what the configuration makes of it, then what admission does."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from trialyard.api.base import Json
+from trialyard.api.config import Config, Pool, Size
+from trialyard.api.trialgroup import Bundle, TrialTemplate
+from trialyard.api.tuningjob import PlacementSpec
+from trialyard.api.units import parse_quantity
+from trialyard.placement.amounts import CPU, MEMORY, amount_of, as_quantity, frozen
+from trialyard.placement.charge import Charge, charge_of
+from trialyard.placement.gpus import WHOLE
+from trialyard.placement.pods import claims_of
+from trialyard.placement.rules import rules_of
+from trialyard.placement.shape import Cut, Invalid, PodNeed, Shape
+from trialyard.placement.sizes import known_sizes
+from trialyard.placement.volumes import Volumes
+from trialyard.placement.words import listed
+
+_MOST_PODS = 1024
+_MOST_CUTS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Sized:
+    """A bundle with its named size filled in."""
+
+    quantities: tuple[tuple[str, str], ...]
+    # Each way to make its pods, as their number and the GPUs of each; the fewest pods first.
+    options: tuple[tuple[int, Fraction], ...]
+
+    @property
+    def sample_gpus(self) -> int:
+        """A dry run asks for GPUs too, since admission may add tolerations for them."""
+        return math.ceil(self.options[-1][1])
+
+
+def size_bundles(template: TrialTemplate, namespace: str, config: Config) -> list[Sized] | Invalid:
+    pool = config.pool(template.pool)
+    if pool is None:
+        known = [each.name for each in config.pools if _admits(each, namespace)]
+        choice = f"the pools are {listed(known)}" if known else f"namespace {namespace} may use no pool"
+        return Invalid("UnknownPool", f"pool: there is no pool {template.pool!r}; {choice}")
+    if not _admits(pool, namespace):
+        return Invalid("PoolForbidden", f"pool: namespace {namespace} may not use pool {pool.name}")
+    if template.priority > pool.max_priority:
+        limit = f"pool {pool.name} allows at most {pool.max_priority} (maxPriority)"
+        return Invalid("PriorityForbidden", f"priority: {template.priority} is too high; {limit}")
+    bundles = []
+    for index, bundle in enumerate(template.bundles):
+        sized = _size_bundle(bundle, pool, config)
+        if isinstance(sized, Invalid):
+            return replace(sized, message=f"bundles[{index}].{sized.message}")
+        bundles.append(sized)
+    if (pods := sum(each.options[0][0] for each in bundles)) > _MOST_PODS:
+        return Invalid("TooManyPods", f"bundles: these come to {pods} pods; the limit is 1,024 a trial")
+    return bundles
+
+
+def build_shape(
+    owner: str,
+    namespace: str,
+    template: TrialTemplate,
+    placement: PlacementSpec | None,
+    bundles: Sequence[Sized],
+    admitted: Sequence[Json],
+    volumes: Volumes,
+) -> Shape:
+    """`admitted` holds a pod of each bundle, as the API server would store it."""
+    cuts: list[Cut] = [()]
+    for index, (sized, pod) in enumerate(zip(bundles, admitted, strict=True)):
+        charge = _without_gpus(charge_of(pod), sized.sample_gpus)
+        rules = rules_of(pod["spec"], volumes.reach_of(namespace, claims_of(pod["spec"])))
+        fewest, name = template.bundles[index].min_count, template.bundle_name(index)
+        needs = [
+            PodNeed(name, min(fewest or count, count), count, charge, gpu, rules, sized.quantities)
+            for count, gpu in sized.options
+        ]
+        cuts = sorted(((*cut, need) for cut in cuts for need in needs), key=_pods)[:_MOST_CUTS]
+    claims = tuple(sorted({claim for pod in admitted for claim in claims_of(pod["spec"])}))
+    shape = Shape(
+        owner=owner,
+        namespace=namespace,
+        pool=template.pool,
+        cuts=tuple(cut for cut in cuts if _pods(cut) <= _MOST_PODS),
+        strategy=template.strategy,
+        topology_key=template.topology_key,
+        priority=template.priority,
+        claims=claims,
+    )
+    if placement:
+        shape = replace(shape, between=placement.strategy, between_key=placement.topology_key)
+    return _with_claims(shape, volumes)
+
+
+def _admits(pool: Pool, namespace: str) -> bool:
+    return pool.namespaces is None or namespace in pool.namespaces
+
+
+def _pods(cut: Cut) -> int:
+    return sum(need.most for need in cut)
+
+
+def _size_bundle(bundle: Bundle, pool: Pool, config: Config) -> Sized | Invalid:
+    sizes = known_sizes(config)
+    if bundle.size is not None and bundle.size not in sizes:
+        known = listed(sorted(sizes), most=64)
+        return Invalid("UnknownSize", f"size: there is no size {bundle.size!r}; the sizes are {known}")
+    size = sizes[bundle.size] if bundle.size is not None else Size.model_construct()
+    cpu = size.cpu if bundle.cpu is None else bundle.cpu
+    memory = size.memory if bundle.memory is None else bundle.memory
+    gpu = parse_quantity((size.gpu if bundle.gpu is None else bundle.gpu) or 0)
+    asked = {CPU: cpu or 0, MEMORY: memory or 0, **size.resources, **bundle.resources}
+    amounts = frozen({resource: amount_of(resource, quantity) for resource, quantity in asked.items()})
+    quantities = tuple(
+        (
+            resource,
+            str(memory) if resource == MEMORY and isinstance(memory, str) else as_quantity(resource, amount),
+        )
+        for resource, amount in amounts
+    )
+
+    allowed = (
+        f"pool {pool.name} allows pods of {listed(sorted(pool.gpus_per_pod or ()), 'or')} gpu (gpusPerPod)"
+    )
+    if total := bundle.gpu_total:
+        candidates = pool.gpus_per_pod or range(1, min(total, _MOST_PODS) + 1)
+        divisors = sorted({each for each in candidates if total % each == 0}, reverse=True)
+        if not divisors:
+            return Invalid("PodSizeForbidden", f"gpuTotal: {total} cannot be cut into equal pods; {allowed}")
+        return Sized(quantities, tuple((total // each, Fraction(each)) for each in divisors))
+    if gpu and pool.gpus_per_pod and gpu not in pool.gpus_per_pod:
+        return Invalid("PodSizeForbidden", f"gpu: a pod of {float(gpu):g} gpu is not allowed; {allowed}")
+    return Sized(quantities, ((bundle.count, gpu),))
+
+
+def _without_gpus(charge: Charge, gpus: int) -> Charge:
+    requests, limits = (
+        frozen({resource: amount - gpus * (resource == WHOLE.resource) for resource, amount in amounts})
+        for amounts in (charge.requests, charge.limits)
+    )
+    return charge._replace(requests=requests, limits=limits)
+
+
+def _with_claims(shape: Shape, volumes: Volumes) -> Shape:
+    claims = {name: volumes.claims.get((shape.namespace, name)) for name in shape.claims}
+    one_node = tuple(name for name, claim in claims.items() if claim and claim.one_node)
+    one_pod = tuple(name for name, claim in claims.items() if claim and claim.one_pod)
+    obstacle = note = None
+    if one_node:
+        note = f"Claim {one_node[0]} is ReadWriteOnce, so all pods that use it run on one node."
+    if one_pod:
+        note = f"Claim {one_pod[0]} is ReadWriteOncePod, so one pod at a time can use it."
+        if sum(need.count for need in shape.cuts[0]) > 1:
+            obstacle = f"claim {one_pod[0]} is ReadWriteOncePod, and a trial has several pods"
+    if missing := [name for name, claim in claims.items() if claim is None]:
+        obstacle = f'persistentvolumeclaim "{missing[0]}" not found; create it in namespace {shape.namespace}'
+    return replace(shape, one_node_claims=one_node, one_pod_claims=one_pod, obstacle=obstacle, note=note)

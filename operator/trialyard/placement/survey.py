@@ -1,0 +1,183 @@
+"""What each of a pool's nodes lacks for one pod, or for a trial that must keep to one node."""
+
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from trialyard.api.status import NodeGroup
+from trialyard.api.trialgroup import Strategy
+from trialyard.placement import gpus
+from trialyard.placement.amounts import (
+    CPU,
+    GPU,
+    MEMORY,
+    PODS,
+    figure,
+    is_extended,
+    is_shared_out,
+    phrase,
+    summed,
+)
+from trialyard.placement.capacity import pod_capacities
+from trialyard.placement.finder import Finder
+from trialyard.placement.fitting import Wish
+from trialyard.placement.grid import Floats, Grid, Ints, Mask, zeros
+from trialyard.placement.layout import Layout, capacity
+from trialyard.placement.shape import Shape
+from trialyard.placement.words import listed
+
+_MOST_ROWS = 12
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """One resource across the nodes; GPU resources are taken together, in devices."""
+
+    name: str
+    needed: float
+    free: Floats | Ints
+    short: Mask
+
+
+class Survey:
+    def __init__(self, finder: Finder, shape: Shape, layout: Layout, room: Grid, wish: Wish) -> None:
+        self._ledger = finder.ledger
+        self._shape = shape
+        self._layout = layout
+        counts = list(layout.counts)
+        self.bundle: int | None = None
+        if not layout.on_one_node:
+            # The bundle with the least room is the one to tell of.
+            capacities = pod_capacities(layout, room, wish)
+            self.bundle = min(range(len(counts)), key=lambda at: capacities[at].sum() / counts[at])
+            counts = [int(at == self.bundle) for at in range(len(counts))]
+        self._bundles = [at for at, count in enumerate(counts) if count]
+        self._bars = [""]
+        self._bar = zeros(layout.size)
+        self._find_bars(finder, wish)
+        self.open: Mask = layout.in_pool & (self._bar == 0)
+        self.pool_size = int(layout.in_pool.sum())
+        self.room_for = capacity(layout.total(counts), self.open, room)
+        self.measures = self._measure(counts, room)
+
+    def barred(self) -> list[tuple[str, int]]:
+        """Each thing that rules nodes out, to follow "the node has", and how many nodes have it."""
+        counts = np.bincount(self._bar[self._layout.in_pool], minlength=len(self._bars)).tolist()
+        return Counter(
+            {text: count for text, count in zip(self._bars, counts, strict=True) if text and count}
+        ).most_common()
+
+    def roomiest(self, measure: Measure) -> tuple[float, str]:
+        nodes = np.flatnonzero(self.open)
+        best = int(nodes[measure.free[nodes].argmax()])
+        return max(float(measure.free[best]), 0), self._ledger.nodes.name(best)
+
+    def rows(self) -> list[NodeGroup]:
+        kind = -self._bar
+        for bit, measure in enumerate(self.measures[:48]):
+            kind += (measure.short & self.open).astype(np.int64) << bit
+        kinds, counts = np.unique(kind[self._layout.in_pool], return_counts=True)
+        order = sorted(range(kinds.size), key=lambda at: (kinds[at] < 0, -counts[at]))
+        groups = [self._layout.in_pool & (kind == kinds[at]) for at in order[:_MOST_ROWS]]
+        rows = [self._row(np.flatnonzero(group)) for group in groups]
+        if len(order) > _MOST_ROWS:
+            rest = int(sum(counts[at] for at in order[_MOST_ROWS - 1 :]))
+            rows[-1] = NodeGroup(count=rest, lacks="various things")
+        return rows
+
+    def _row(self, nodes: Ints) -> NodeGroup:
+        first = nodes[0]
+        if self._bar[first]:
+            lacks = f"has {self._bars[self._bar[first]]}"
+        elif short := [phrase(each.name, each.needed) for each in self.measures if each.short[first]]:
+            lacks = listed(short, most=6)
+            if self.bundle is not None and len(self._layout.needs) > 1:
+                lacks += f" for {self._layout.needs[self.bundle].name}"
+        else:
+            lacks = ""
+        shown = [each for each in self.measures if is_shared_out(each.name) or each.short[first]]
+        free = ", ".join(_span(each.name, np.maximum(each.free[nodes], 0)) for each in shown[:6])
+        examples = [self._ledger.nodes.name(node) for node in nodes[:_EXAMPLES]]
+        return NodeGroup(count=nodes.size, examples=examples, free=free, lacks=lacks)
+
+    def _rule_out(self, nodes: Mask, text: str) -> None:
+        """A node is told of under the first thing that rules it out."""
+        if text not in self._bars:
+            self._bars.append(text)
+        self._bar[nodes & (self._bar == 0)] = self._bars.index(text)
+
+    def _find_bars(self, finder: Finder, wish: Wish) -> None:
+        table, layout, shape = self._ledger.nodes, self._layout, self._shape
+        needs = [layout.needs[bundle] for bundle in self._bundles]
+        for need in needs:
+            for offers in table.gpus().values if need.gpu else ():
+                if gpus.grant(offers, need.gpu) is None:
+                    self._rule_out(table.gpus().where(offers), gpus.refusal(offers, need.gpu))
+            for resource, _ in need.requests:
+                if is_extended(resource):
+                    self._rule_out(self._ledger.allocatable[resource] == 0, f"no {resource}")
+            bars = table.bars(need.rules)
+            for text in bars.values[1:]:
+                self._rule_out(bars.where(text), text)
+        for key, domain in ((shape.topology_key, layout.domain), (shape.between_key, layout.between_domain)):
+            self._rule_out(~layout.labelled & (domain == 0), f"no label {key}")
+        if wish.open is not None:
+            refused = np.zeros(layout.size, np.bool_)
+            refused[
+                [table.position[node] for node in finder.refusals(shape.owner) if node in table.position]
+            ] = True
+            self._rule_out(refused & ~wish.open, "refused its pods")
+            for claim in shape.one_pod_claims[:1]:
+                self._rule_out(~wish.open, f"no use of claim {claim} while another pod has it")
+            for claim in shape.one_node_claims[:1] if wish.open.any() else ():
+                self._rule_out(~wish.open, f"no use of the ReadWriteOnce claim {claim}")
+        if shape.between is Strategy.STRICT_SPREAD and (usable := wish.usable(layout)) is not None:
+            where = "" if layout.between_domains_are_nodes else f" in the same {shape.between_key}"
+            self._rule_out(~usable, f"a trial of this job{where} (StrictSpread)")
+
+    def _measure(self, counts: list[int], room: Grid) -> list[Measure]:
+        layout, kinds = self._layout, self._ledger.nodes.gpus()
+        ask, needed = layout.total(counts), amounts_needed(layout, counts)
+        measures = [
+            Measure(resource, amount, room[resource], room[resource] < amount)
+            for resource, amount in needed.items()
+            if resource != GPU
+        ]
+        if GPU in needed:
+            free, short = np.zeros(layout.size), np.zeros(layout.size, np.bool_)
+            for resource in ask.keys() - needed.keys():
+                sizes = [
+                    sum(float(each.size) for each in offers if each.resource == resource)
+                    for offers in kinds.values
+                ]
+                used = np.asarray(ask[resource]) > 0
+                free += np.maximum(room[resource], 0) * np.array(sizes)[kinds.codes] * used
+                short |= (room[resource] < ask[resource]) & used
+            measures.append(Measure(GPU, needed[GPU], free, short))
+        return sorted(measures, key=lambda each: _rank(each.name))
+
+
+def amounts_needed(layout: Layout, counts: list[int]) -> dict[str, float]:
+    pods = list(zip(layout.needs, counts, strict=True))
+    total: dict[str, float] = dict(
+        summed(
+            [(resource, amount * count) for resource, amount in need.requests]
+            for need, count in pods
+            if count
+        )
+    )
+    if gpu := sum((need.gpu * count for need, count in pods), Fraction(0)):
+        total[GPU] = float(gpu)
+    return dict(sorted(total.items(), key=lambda item: _rank(item[0])))
+
+
+def _rank(resource: str) -> tuple[int, str]:
+    return {CPU: 0, MEMORY: 1, GPU: 2, PODS: 4}.get(resource, 3), resource
+
+
+def _span(resource: str, amounts: Floats | Ints) -> str:
+    least, most = float(amounts.min()), float(amounts.max())
+    return phrase(resource, most) if least == most else f"{figure(resource, least)}-{phrase(resource, most)}"

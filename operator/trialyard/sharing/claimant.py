@@ -1,0 +1,146 @@
+"""A demand during one cycle: the next thing it asks for is a trial, or one more pod of an elastic one."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from trialyard.api.trialgroup import Strategy
+from trialyard.placement.amounts import GPU, summed
+from trialyard.placement.finder import Finder, Found
+from trialyard.placement.grid import Floats, Grid
+from trialyard.placement.layout import STRICT
+from trialyard.placement.ledger import DEVICE
+from trialyard.placement.pods import Use
+from trialyard.placement.shape import Slot
+from trialyard.sharing.demand import Demand, Holder
+from trialyard.sharing.shares import Measures
+
+
+@dataclass(slots=True)
+class Sprout:
+    """An elastic trial below its full count."""
+
+    # None for a trial that starts in this very cycle.
+    trial: str | None
+    nodes: list[int]
+    # The bundle and index of each pod that it lacks, the next one last.
+    missing: list[tuple[int, int]]
+    slots: list[Slot] = field(default_factory=list)
+    # It has not started: its room is held, and so is whatever it would grow into.
+    held: bool = False
+
+
+class Claimant:
+    def __init__(self, demand: Demand, finder: Finder, last_served: int) -> None:
+        self.demand = demand
+        self.shape = demand.shape
+        self.last_served = last_served
+        # Trials that have neither started nor had room held in this cycle.
+        self.waiting = demand.waiting
+        self.started = 0
+        # How many the next start takes at once.
+        self.batch = max(1, min(demand.together, demand.waiting))
+        self.sprouts: list[Sprout] = []
+        self._finder = finder
+        self._unread_holders = demand.shape.elastic
+
+    @property
+    def growing(self) -> bool:
+        return not self.waiting
+
+    @property
+    def has_warm_pod(self) -> bool:
+        account = self._finder.ledger.accounts.get(self.demand.owner)
+        return bool(account and account.warm)
+
+    def wants_more(self) -> bool:
+        return bool(self.waiting or self._sprout())
+
+    def find(self, room: Grid, toll: Floats | None = None) -> Iterator[Found]:
+        if self.waiting:
+            return self._finder.find(self.shape, room, self.batch, toll)
+        sprout = self.next_sprout
+        return self._finder.find_more(self.shape, room, sprout.missing[-1][0], sprout.nodes)
+
+    @property
+    def next_sprout(self) -> Sprout:
+        sprout = self._sprout()
+        assert sprout is not None
+        return sprout
+
+    def size(self) -> Measures:
+        """About what the next step adds to its share, before any node is chosen."""
+        cut = self.shape.cuts[0]
+        if self.waiting:
+            pods = [(need, need.count * self.batch) for need in cut]
+        else:
+            pods = [(cut[self.next_sprout.missing[-1][0]], 1)]
+        return summed(
+            [
+                (resource, amount * count)
+                for resource, amount in (*need.requests, (GPU, int(need.gpu * DEVICE)))
+            ]
+            for need, count in pods
+        )
+
+    def advance(self, found: Found | None) -> None:
+        """The next step has its room, now or soon."""
+        if self.waiting:
+            self.waiting -= self.batch
+            self.batch = 1
+        elif found:
+            sprout = self.next_sprout
+            sprout.missing.pop()
+            sprout.nodes += [node for _, node in found.pods()]
+
+    def expect(self, found: Found) -> None:
+        """An elastic trial with room held asks for its further pods now, not a grace period later."""
+        for placement in found.placements:
+            indexes = [itertools.count() for _ in found.layout.needs]
+            self.add_sprout(
+                None, {(bundle, next(indexes[bundle])): node for bundle, node in placement}
+            ).held = True
+
+    def give_up(self) -> None:
+        """The next step gets no room in this cycle, and neither will others like it."""
+        if self.waiting:
+            self.waiting = 0
+            return
+        stuck = self.next_sprout
+        bundle = stuck.missing[-1][0]
+        tied_down = self.shape.strategy in STRICT or self.shape.between is Strategy.STRICT_SPREAD
+        for sprout in [stuck] if tied_down else self.sprouts:
+            sprout.missing = [pod for pod in sprout.missing if pod[0] != bundle]
+
+    def add_sprout(self, trial: str | None, pods: dict[tuple[int, int], int]) -> Sprout:
+        """`pods` holds the node of each pod that the trial has, by bundle and index."""
+        missing = [
+            (bundle, index)
+            for bundle, need in enumerate(self.shape.cuts[0])
+            for index in range(need.most if need.most > need.count else 0)
+            if (bundle, index) not in pods
+        ]
+        self.sprouts.append(Sprout(trial, list(pods.values()), missing[::-1]))
+        return self.sprouts[-1]
+
+    def _sprout(self) -> Sprout | None:
+        """The smallest trial grows first."""
+        if self._unread_holders:
+            self._unread_holders = False
+            for holder in self.demand.holders():
+                self._read(holder)
+        return min(
+            (each for each in self.sprouts if each.missing), key=lambda each: len(each.nodes), default=None
+        )
+
+    def _read(self, holder: Holder) -> None:
+        if not holder.running or holder.leaving:
+            return
+        pods = {}
+        for member in holder.pods:
+            entry = self._finder.ledger.pod(self.demand.namespace, member.name)
+            if entry is None or entry.use is not Use.TRIAL:
+                # It is shrinking. Growing it at once would only give the same room back to it.
+                return
+            pods[member.bundle, member.index] = entry.node
+        self.add_sprout(holder.trial, pods)

@@ -1,0 +1,119 @@
+"""Dominant resource fairness: between namespaces first, then by priority and share between their jobs."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from trialyard.placement.finder import Found
+from trialyard.placement.grid import Grid
+from trialyard.sharing.claimant import Claimant
+from trialyard.sharing.demand import Demand
+from trialyard.sharing.shares import Measures, Shares
+from trialyard.sharing.space import Space
+
+_SLACK = 1e-9
+# Each mark adds to the cost of every pod event, and each place held leaves room idle for a while.
+_MOST_MARKS, _MOST_PLACES = 32, 16
+
+_Tie = tuple[bool, int, float, str]
+_Rank = tuple[int, float, _Tie, int]
+
+
+class FairShare:
+    precedence = "has the smaller share or the higher priority"
+
+    def __init__(self, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None:
+        self._claimants = claimants
+        self._shares = shares
+        self._space = space
+        self._places = 0
+        self._stuck_priority: dict[str, int] = {}
+
+    def line(self) -> Iterator[Claimant]:
+        lines: dict[str, list[_Rank]] = {}
+        for at, claimant in enumerate(self._claimants):
+            heapq.heappush(lines.setdefault(claimant.demand.namespace, []), self._rank(at))
+
+        def turn(namespace: str) -> tuple[float, _Tie, str]:
+            return self._shares.namespace(namespace), lines[namespace][0][2], namespace
+
+        turns = sorted(map(turn, lines))
+        while turns:
+            namespace = heapq.heappop(turns)[-1]
+            at = heapq.heappop(lines[namespace])[-1]
+            if self._claimants[at].wants_more():
+                yield self._claimants[at]
+                heapq.heappush(lines[namespace], self._rank(at))
+            if lines[namespace]:
+                heapq.heappush(turns, turn(namespace))
+
+    def ground_to_take(
+        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, surplus: bool
+    ) -> str | None:
+        shares, ours = self._shares, taker.demand.namespace
+        if ours != victim.namespace:
+            before, after = shares.namespace(victim.namespace), shares.namespace(victim.namespace, loss, -1)
+            evens = _evens_out(shares.namespace(ours, gain), before, after, shares.fair_for_namespaces())
+        elif taker.shape.priority != victim.shape.priority:
+            return "has a higher priority" if taker.shape.priority > victim.shape.priority else None
+        else:
+            before, after = shares.job(victim), shares.job(victim, loss, -1)
+            evens = _evens_out(shares.job(taker.demand, gain), before, after, shares.fair_for_jobs(ours))
+        return "is below its share" if evens else None
+
+    def keep_room(self, claimant: Claimant) -> Found | None:
+        """Holds a place once the only trials in its way are ones that started after it began to wait.
+
+        While older trials are in its way it could not use the room, which therefore goes to the others.
+        """
+        space, owner = self._space, claimant.demand.owner
+        marks = space.ledger.marks
+        layout = space.attainable(claimant) if self._deserves_room(claimant) else None
+        if layout is None:
+            marks.pop(owner, None)
+            return None
+        found = None
+        if self._places < _MOST_PLACES and (owner in marks or len(marks) < _MOST_MARKS):
+            newer, soon = space.ledger.mark(owner).newer, space.soon()
+            # The nodes that are nearest to having room, so that the choice holds from cycle to cycle.
+            whole = [(resource, np.maximum(amount, 1)) for resource, amount in layout.whole_ask.items()]
+            toll = sum(np.maximum(1 - soon[resource] / amount, 0) for resource, amount in whole)
+            room = Grid(lambda resource: soon[resource] + newer[resource])
+            found = next(claimant.find(room, np.asarray(toll)), None) if newer else None
+        if found:
+            self._places += 1
+        else:
+            self._stuck_priority.setdefault(claimant.demand.namespace, claimant.shape.priority)
+        return found
+
+    def _deserves_room(self, claimant: Claimant) -> bool:
+        demand, shares = claimant.demand, self._shares
+        if claimant.shape.priority < self._stuck_priority.get(demand.namespace, claimant.shape.priority):
+            return False
+        others = [each.demand for each in self._claimants if each is not claimant]
+        if not shares.job(demand):
+            own = shares.namespace(demand.namespace)
+            rivals = {each.namespace for each in others if each.waiting}
+            return demand.owner in self._space.ledger.marks or all(
+                own <= shares.namespace(each) for each in rivals
+            )
+        size = claimant.size()
+        return any(self.ground_to_take(claimant, size, each, size, False) for each in others)
+
+    def _rank(self, at: int) -> _Rank:
+        claimant = self._claimants[at]
+        share = self._shares.job(claimant.demand)
+        # Between equals a warm pod stays with its job, but not at the cost of a job that has nothing.
+        tie = (
+            not (share and claimant.has_warm_pod),
+            claimant.last_served,
+            claimant.demand.created,
+            claimant.demand.name,
+        )
+        return -claimant.shape.priority, share, tie, at
+
+
+def _evens_out(taker_after: float, victim_before: float, victim_after: float, fair: float) -> bool:
+    """The larger of the two shares must fall, so the victim can never take the same room back."""
+    return taker_after < victim_before - _SLACK and taker_after <= max(victim_after, fair) + _SLACK

@@ -1,0 +1,37 @@
+"""A pool's policy: who goes next, who may take from whom, and what is kept for those who wait."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from trialyard.placement.finder import Found
+from trialyard.sharing.claimant import Claimant
+from trialyard.sharing.demand import Demand
+from trialyard.sharing.shares import Measures, Shares
+from trialyard.sharing.space import Space
+
+
+class Policy(Protocol):
+    """Made anew for each cycle."""
+
+    # Why another job goes first, to follow its name.
+    precedence: str
+
+    def __init__(self, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None: ...
+
+    def line(self) -> Iterator[Claimant]:
+        """Whose turn it is, step after step, until nobody wants more."""
+
+    def ground_to_take(
+        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, surplus: bool
+    ) -> str | None:
+        """Why the taker may preempt, to follow its name; None if it may not.
+
+        `surplus` is an elastic pod above its trial's minimum.
+        No two jobs may each have a ground against the other.
+        """
+
+    def keep_room(self, claimant: Claimant) -> Found | None:
+        """Keeps those behind from starving a claimant whose next trial has no room.
+
+        Either returns the place to hold for that trial, or holds room in the space itself.
+        """

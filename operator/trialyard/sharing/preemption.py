@@ -1,0 +1,231 @@
+"""Chooses what to take back so that one waiting step gets its room, and nothing more."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from trialyard.placement.finder import Found
+from trialyard.placement.grid import Grid, Ints, zeros
+from trialyard.placement.ledger import NOWHERE, Entry
+from trialyard.placement.pods import Use
+from trialyard.sharing.claimant import Claimant
+from trialyard.sharing.demand import Demand, Holder
+from trialyard.sharing.policy import Policy
+from trialyard.sharing.shares import NOTHING, Measures, Shares, dominant, measure_pods
+from trialyard.sharing.space import Space
+
+_MOST_TRIES = 16
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Victim:
+    """One elastic pod above its trial's minimum, or a whole trial."""
+
+    demand: Demand
+    trial: str
+    surplus: bool
+    # A whole trial's pods less the surplus ones, which are victims of their own and go with it.
+    entries: tuple[Entry, ...]
+    with_it: tuple["Victim", ...]
+    loss: Measures
+    order: tuple[bool, int, float, str]
+
+
+class Taking(NamedTuple):
+    found: Found
+    # Each with the policy's ground for taking it.
+    victims: list[tuple[Victim, str]]
+
+
+class Preemption:
+    def __init__(
+        self,
+        demands: Sequence[Demand],
+        policy: Policy,
+        shares: Shares,
+        space: Space,
+        totals: Measures,
+        now: float,
+    ) -> None:
+        self._demands = [demand for demand in demands if demand.owner in space.ledger.accounts]
+        self._policy = policy
+        self._shares = shares
+        self._space = space
+        self._totals = totals
+        self._now = now
+        self._victims: dict[str, list[Victim]] = {}
+
+    def candidates(self, claimant: Claimant, grace: float) -> list[Victim]:
+        """What the policy would let it take if that were all it took, in the order of taking."""
+        gain, allowed = claimant.size(), []
+        for demand in self._demands:
+            if demand is claimant.demand or not self._policy.ground_to_take(
+                claimant, gain, demand, NOTHING, True
+            ):
+                continue
+            if demand.owner not in self._victims:
+                holders = demand.holders()
+                self._victims[demand.owner] = [
+                    each for one in holders for each in self._read(demand, one, grace)
+                ]
+            grounds: dict[object, str | None] = {}
+            for victim in self._victims[demand.owner]:
+                alike = (victim.surplus, *victim.loss.items())
+                if alike not in grounds:
+                    grounds[alike] = self._policy.ground_to_take(
+                        claimant, gain, demand, victim.loss, victim.surplus
+                    )
+                if grounds[alike] and victim.entries[0].use is Use.TRIAL:
+                    allowed.append(victim)
+        return sorted(allowed, key=lambda victim: victim.order)
+
+    def choose(self, claimant: Claimant, candidates: list[Victim]) -> Taking | None:
+        for _ in range(_MOST_TRIES):
+            fit = self._shortest_run(claimant, candidates)
+            if fit is None:
+                return None
+            found, length = fit
+            needed = self._needed(claimant, found, candidates[:length])
+            grounds = self._grounds(claimant, found, needed)
+            if len(grounds) == len(needed):
+                return Taking(found, list(zip(needed, grounds, strict=True)))
+            too_much = needed[len(grounds)]
+            candidates = [
+                each for each in candidates if each is not too_much and too_much not in each.with_it
+            ]
+        return None
+
+    def _read(self, demand: Demand, holder: Holder, grace: float) -> Iterator[Victim]:
+        ledger = self._space.ledger
+        known = ((member, ledger.pod(demand.namespace, member.name)) for member in holder.pods)
+        pods = [(member, entry) for member, entry in known if entry and entry.use is Use.TRIAL]
+        if holder.leaving:
+            # Its pods may not be terminating yet, but their room is as good as free.
+            for _, entry in pods:
+                if not entry.overdue:
+                    ledger.expect_gone(entry, self._now + grace)
+            return
+        priority, core, surplus = demand.shape.priority, [], []
+        kept = Counter[int]()
+        for member, entry in sorted(pods, key=lambda pod: pod[0].index):
+            need = demand.shape.cuts[0][member.bundle]
+            kept[member.bundle] += 1
+            if entry.node == NOWHERE:
+                continue
+            if need.most > need.count and kept[member.bundle] > need.count and holder.running:
+                order = (False, priority, -float(member.index), holder.trial)
+                surplus.append(
+                    Victim(demand, holder.trial, True, (entry,), (), self._measure([entry]), order)
+                )
+            else:
+                core.append(entry)
+        yield from surplus
+        if core:
+            loss = self._measure([*core, *(each.entries[0] for each in surplus)])
+            unsaved = max(self._now - holder.unsaved_since, 0) if holder.running else 0
+            order = (True, priority, unsaved * dominant(loss, self._totals), holder.trial)
+            yield Victim(demand, holder.trial, False, tuple(core), tuple(surplus), loss, order)
+
+    def _measure(self, entries: Sequence[Entry]) -> Measures:
+        return measure_pods(self._space.ledger, ((entry.node, entry.requests) for entry in entries))
+
+    def _shortest_run(self, claimant: Claimant, candidates: list[Victim]) -> tuple[Found, int] | None:
+        """Where the step fits with the fewest of the first candidates gone, and how many those are."""
+        space = self._space
+        soon, fits = space.soon(), {}
+        entries = [entry for victim in candidates for entry in victim.entries]
+        ends = np.cumsum([0, *(len(victim.entries) for victim in candidates)])
+        nodes = np.array([entry.node for entry in entries], np.int64)
+        amounts = Grid(
+            lambda each: np.array([dict(entry.requests).get(each, 0) for entry in entries], np.int64)
+        )
+
+        def enough(length: int) -> bool:
+            end = ends[length]
+
+            def with_victims_gone(resource: str) -> Ints:
+                freed = zeros(space.ledger.nodes.size)
+                np.add.at(freed, nodes[:end], amounts[resource][:end])
+                return freed + soon[resource]
+
+            gone = [*space.ledger.leaving, *space.ledger.warm, *entries[:end]]
+            for found in claimant.find(Grid(with_victims_gone)):
+                if space.within_quota(claimant, found, gone):
+                    fits[length] = found
+                    return True
+            return False
+
+        if not enough(len(candidates)):
+            return None
+        length = bisect_left(range(len(candidates)), True, key=enough)
+        return fits[length], length
+
+    def _needed(self, claimant: Claimant, found: Found, victims: list[Victim]) -> list[Victim]:
+        """Spares every victim that the place can do without, the dearest first."""
+        space = self._space
+        spare: dict[tuple[str, int], int] = {}
+        for bundle, node in found.pods():
+            for resource, amount in found.layout.requests(bundle, node):
+                if (resource, node) not in spare:
+                    spare[resource, node] = space.spare(resource, node, Use.LEAVING, Use.WARM)
+                spare[resource, node] -= amount
+
+        def change(victim: Victim, times: int) -> None:
+            for entry in victim.entries:
+                for resource, amount in entry.requests:
+                    if (resource, entry.node) in spare:
+                        spare[resource, entry.node] += amount * times
+
+        def within_quota() -> bool:
+            going = (entry for victim in taken for entry in victim.entries)
+            return space.within_quota(claimant, found, (*space.ledger.leaving, *space.ledger.warm, *going))
+
+        nodes = {node for _, node in spare}
+        quota_matters = space.ledger.quotas.apply_to(claimant.demand.namespace)
+        taken = dict.fromkeys(
+            victim
+            for victim in victims
+            if any(entry.node in nodes for each in (victim, *victim.with_it) for entry in each.entries)
+            or (quota_matters and victim.demand.namespace == claimant.demand.namespace)
+        )
+        for victim in taken:
+            change(victim, 1)
+        going_anyway: set[Victim] = set()
+        for victim in reversed(list(taken)):
+            if victim in going_anyway:
+                continue
+            change(victim, -1)
+            del taken[victim]
+            if min(spare.values()) < 0 or (quota_matters and not within_quota()):
+                change(victim, 1)
+                taken[victim] = None
+                going_anyway.update(victim.with_it)
+        return sorted((victim for victim in taken if victim not in going_anyway), key=lambda each: each.order)
+
+    def _grounds(self, claimant: Claimant, found: Found, victims: list[Victim]) -> list[str]:
+        """The ground for each victim given those before it, up to the first for which there is none."""
+        pods = ((node, found.layout.requests(bundle, node)) for bundle, node in found.pods())
+        gain, grounds = measure_pods(self._space.ledger, pods), []
+        losses = [self.loss(victim) for victim in victims]
+        for victim, loss in zip(victims, losses, strict=True):
+            ground = self._policy.ground_to_take(claimant, gain, victim.demand, loss, victim.surplus)
+            if ground is None:
+                break
+            grounds.append(ground)
+            self._shares.add(victim.demand, loss, -1)
+        for victim, loss, _ in zip(victims, losses, grounds, strict=False):
+            self._shares.add(victim.demand, loss)
+        return grounds
+
+    def loss(self, victim: Victim) -> Measures:
+        return self._measure(self.running_pods(victim))
+
+    @staticmethod
+    def running_pods(victim: Victim) -> list[Entry]:
+        return [
+            entry for each in (victim, *victim.with_it) for entry in each.entries if entry.use is Use.TRIAL
+        ]

@@ -1,0 +1,94 @@
+"""Dominant resource shares: a job's share of a pool is its largest share of any one resource."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from trialyard.api.config import Pool
+from trialyard.placement.amounts import GPU, is_shared_out
+from trialyard.placement.grid import Grid, Mask
+from trialyard.placement.ledger import DEVICE, Ledger
+from trialyard.sharing.demand import Demand
+
+Measures = Mapping[str, int]
+NOTHING: Measures = {}
+
+
+def measure_room(ledger: Ledger, grid: Grid, nodes: Mask) -> dict[str, int]:
+    """Sums a grid over some nodes, with every kind of GPU resource as parts of a device."""
+    kinds, totals = ledger.nodes.gpus(), Counter[str]()
+    for resource in filter(is_shared_out, list(ledger.allocatable)):
+        amounts = np.maximum(grid[resource], 0) * (nodes & (ledger.allocatable[resource] > 0))
+        for offers in kinds.values:
+            for offer in offers:
+                if offer.resource == resource:
+                    totals[GPU] += int(amounts[kinds.where(offers)].sum()) * int(offer.size * DEVICE)
+                    amounts[kinds.where(offers)] = 0
+        totals[resource] += int(amounts.sum())
+    return dict(+totals)
+
+
+def pool_totals(ledger: Ledger, pool: str) -> dict[str, int]:
+    return measure_room(
+        ledger, ledger.allocatable, ledger.nodes.pools().where(pool) & ledger.nodes.in_service()
+    )
+
+
+def measure_pods(ledger: Ledger, pods: Iterable[tuple[int, tuple[tuple[str, int], ...]]]) -> Measures:
+    total: dict[str, int] = {}
+    for node, requests in pods:
+        for measure, amount in ledger.measures(node, requests):
+            total[measure] = total.get(measure, 0) + amount
+    return total
+
+
+def dominant(used: Measures, totals: Measures, change: Measures = NOTHING, times: int = 1) -> float:
+    return max(
+        (
+            (used.get(measure, 0) + change.get(measure, 0) * times) / total
+            for measure, total in totals.items()
+        ),
+        default=0.0,
+    )
+
+
+class Shares:
+    """The shares during one cycle. Room that is held for a job counts as that job's."""
+
+    def __init__(self, ledger: Ledger, pool: Pool, totals: Measures, demands: Sequence[Demand]) -> None:
+        self._totals = totals
+        self._weights = pool.weights
+        self._jobs: dict[str, dict[str, int]] = {}
+        self._namespaces: dict[str, dict[str, int]] = {}
+        self._active = Counter[str]()
+        for demand in demands:
+            account = ledger.accounts.get(demand.owner)
+            if account:
+                self.add(demand, account.measures)
+            if account or demand.waiting:
+                self._active[demand.namespace] += 1
+
+    def add(self, demand: Demand, change: Measures, times: int = 1) -> None:
+        for used in (
+            self._jobs.setdefault(demand.owner, {}),
+            self._namespaces.setdefault(demand.namespace, {}),
+        ):
+            for measure, amount in change.items():
+                used[measure] = used.get(measure, 0) + amount * times
+
+    def job(self, demand: Demand, change: Measures = NOTHING, times: int = 1) -> float:
+        return dominant(self._jobs.get(demand.owner, NOTHING), self._totals, change, times)
+
+    def namespace(self, namespace: str, change: Measures = NOTHING, times: int = 1) -> float:
+        """Divided by the namespace's weight."""
+        share = dominant(self._namespaces.get(namespace, NOTHING), self._totals, change, times)
+        return share / self._weights.get(namespace, 1.0)
+
+    def fair_for_namespaces(self) -> float:
+        """What `namespace` gives for each, when all that are active want all that they can get."""
+        return 1 / max(sum(self._weights.get(namespace, 1.0) for namespace in self._active), 1e-9)
+
+    def fair_for_jobs(self, namespace: str) -> float:
+        """An equal part of what the namespace holds."""
+        return self.namespace(namespace) * self._weights.get(namespace, 1.0) / max(self._active[namespace], 1)

@@ -1,0 +1,59 @@
+"""The ledger in the terms of the metrics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from trialyard.placement.amounts import CPU, GPU
+from trialyard.placement.ledger import DEVICE
+from trialyard.placement.pods import Use
+from trialyard.sharing.demand import Demand
+from trialyard.sharing.planner import Planner
+from trialyard.sharing.shares import dominant, measure_room
+
+_STATE = {
+    Use.TRIAL: "trials",
+    Use.LEAVING: "trials",
+    Use.WARM: "warm",
+    Use.DAEMON: "others",
+    Use.FOREIGN: "others",
+}
+_UNIT = {CPU: 1000, GPU: DEVICE}
+
+
+@dataclass(slots=True)
+class Usage:
+    # By pool, resource and state: cpu in cores, memory in bytes, gpu in devices.
+    pool_resources: dict[tuple[str, str, str], float] = field(default_factory=dict)
+    # By node and state, in the units that the node advertises.
+    gpu_slots: dict[tuple[str, str], float] = field(default_factory=dict)
+    nodes: list[str] = field(default_factory=list)
+    # By owner: its pool, and its dominant share there.
+    shares: dict[str, tuple[str, float]] = field(default_factory=dict)
+
+
+def usage_of(planner: Planner, demands: Sequence[Demand]) -> Usage:
+    ledger, usage = planner.ledger, Usage()
+    for pool in planner.config.pools:
+        nodes = ledger.nodes.pools().where(pool.name)
+        # What is unused on a cordoned node is free for nobody.
+        amounts = [("free", measure_room(ledger, ledger.free, nodes & ledger.nodes.in_service()))]
+        amounts += [(state, measure_room(ledger, ledger.held[use], nodes)) for use, state in _STATE.items()]
+        for resource in measure_room(ledger, ledger.allocatable, nodes):
+            for state, measures in amounts:
+                key, amount = (pool.name, resource, state), measures.get(resource, 0) / _UNIT.get(resource, 1)
+                usage.pool_resources[key] = usage.pool_resources.get(key, 0) + amount
+    for position, node in enumerate(ledger.nodes.at):
+        if node is None:
+            continue
+        usage.nodes.append(node.name)
+        if node.gpus:
+            slots = sum(node.allocatable[offer.resource] for offer in node.gpus)
+            free = sum(max(int(ledger.free[offer.resource][position]), 0) for offer in node.gpus)
+            usage.gpu_slots |= {(node.name, "used"): slots - free, (node.name, "free"): free}
+    for demand in demands:
+        account, name = ledger.accounts.get(demand.owner), demand.shape.pool
+        usage.shares[demand.owner] = (
+            name,
+            dominant(account.measures, planner.totals(name)) if account else 0.0,
+        )
+    return usage
