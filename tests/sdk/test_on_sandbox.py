@@ -104,7 +104,7 @@ def test_a_kill_in_mid_save_leaves_the_last_whole_checkpoint_to_go_on_from(clust
     source = """
         def train(trial):
             if trial.restore_dir:
-                print("restored", {file.name: file.read_text() for file in sorted(trial.restore_dir.iterdir())})
+                print("restored", {f.name: f.read_text() for f in sorted(trial.restore_dir.iterdir())})
             def save(folder):
                 (folder / "first").write_text(str(step))
                 if step == 4 and not trial.restore_dir:

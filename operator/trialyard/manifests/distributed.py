@@ -10,6 +10,8 @@ from trialyard.manifests.launch import Launch
 _FIRST_PORT, _PORT_PAIRS = 20000, 4500
 # torchrun counts a change of size that breaks a collective as a restart.
 _ELASTIC_RESTARTS = 1000
+# How long a group below its full size waits for more pods at each change. torch's default is 30.
+_LAST_CALL_SECONDS = 5
 
 
 def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
@@ -53,8 +55,10 @@ def _rank_variables(launch: Launch, member: Member, master: str, port: int) -> d
             "PET_RDZV_BACKEND": "c10d",
             "PET_RDZV_ENDPOINT": f"{master}:{port}",
             "PET_RDZV_ID": f"{launch.trial}-{launch.attempt}",
-            "PET_RDZV_CONF": f"is_host={int(rank == 0)},last_call_timeout=2",
+            "PET_RDZV_CONF": f"is_host={int(rank == 0)},last_call_timeout={_LAST_CALL_SECONDS}",
             "PET_MAX_RESTARTS": _ELASTIC_RESTARTS,
+            # With the store shared, the first pods never tell a later one where rank 0 is, and all time out.
+            "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": 1,
         }
     else:
         variables |= {
