@@ -341,14 +341,14 @@ spec:
                 x-kubernetes-validations:
                 - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
                   message: must be a duration such as 90s, 10m, 1h30m or 7d
-                description: Fails the trial after this much running time, such as `2h`.
+                description: Fails the trial, with no retry, after this much running time, such as `2h`.
               reportTimeout:
                 type: string
                 maxLength: 64
                 x-kubernetes-validations:
                 - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
                   message: must be a duration such as 90s, 10m, 1h30m or 7d
-                description: Fails the trial after this long without a report.
+                description: Fails an attempt after this long without a report, which spends a retry.
               podTemplate:
                 type: object
                 properties:
@@ -825,8 +825,8 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Complete, Failed, Suspended, SuccessCriteriaMet or FailureTarget, as on a batch
-                        Job; or AmbiguousMetric.
+                      description: One of a batch Job's, such as Complete, Failed or Suspended; or AmbiguousMetric,
+                        a warning.
                     status:
                       enum:
                       - 'True'

@@ -73,7 +73,7 @@ class Pool(Checked):
     reclaim_grace_period: Duration = "120s"
     """A reclaimed pod's time to save and leave."""
     queue_timeout: Duration | None = None
-    """A group that has waited this long for room fails as QueueTimeout."""
+    """A TrialGroup applied alone, or a job with no pod, fails as QueueTimeout after waiting this long."""
     start_timeout: Duration = "10m"
     """A group whose pods are not all running by then is taken down whole and queued again."""
     gpus_per_pod: list[Annotated[int, Field(ge=1, le=MAX_GPUS)]] | None = Field(default=None, min_length=1)

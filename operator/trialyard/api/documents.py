@@ -33,6 +33,13 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _SEPARATOR = re.compile(r"^---(.*)$", re.MULTILINE)
 _CORE_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
+_SYNTAX_HINTS = (
+    (r"^ *\t", "indent with spaces, not tabs"),
+    (r"\xa0", "there is a no-break space here, as copying from a web page leaves"),
+    (r"^```", "remove the Markdown fence"),
+    (r"^ *//", "JSON has no comments, and YAML's start with #"),
+    (r"""[\[,] *[^\s"',\[]*\$\{""", "inside [ ] or { }, put text that holds ${...} in quotes"),
+)
 
 
 class DocumentError(ValueError):
@@ -203,11 +210,11 @@ class _Reader:
         cause = " ".join(filter(None, (error.problem, error.context)))
         if error.context_mark and error.context_mark.line != index:
             cause += f" from line {self._first_line + error.context_mark.line}"
-        text = "".join(self._text.split("\n")[index : index + 1])
-        if re.match(r" *[\t\xa0]", text):
-            cause += "; indent with plain spaces, not tabs or no-break spaces"
-        elif "${" in text:
-            cause += "; inside [ ] or { }, put text that holds ${...} in quotes"
+        # The parser often stumbles a line or two after the mistake.
+        near = "\n".join(line[:500] for line in self._text.split("\n")[max(index - 2, 0) : index + 1])
+        cause += next(
+            (f"; {hint}" for sign, hint in _SYNTAX_HINTS if re.search(sign, near, re.MULTILINE)), ""
+        )
         return DocumentError(f"not valid YAML: {cause}", self._first_line + index)
 
     def _line(self, event: yaml.Event) -> int:

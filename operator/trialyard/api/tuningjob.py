@@ -187,7 +187,8 @@ class TuningJobSpec(Checked):
     """More failed trials than this fail the job. Without it, the job fails if its first five trials to end
     all failed."""
     timeout: Duration | None = None
-    """Ends the job after this long, such as `12h`."""
+    """A budget of time, such as `12h`, from the job's start or its last resuming or reopening. Running
+    trials are then stopped, and the job succeeds if it has a best trial."""
     ttl_after_finished: Duration | None = None
     """Deletes the job this long after it has ended."""
     suspend: bool = False
