@@ -62,7 +62,7 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
     spec = pod["spec"] = pod.get("spec") or {}
     spec["restartPolicy"] = "Never"
     if not spec.get("hostPID"):
-        # As PID 1 a program with no handler would ignore SIGTERM, and hold its room for the whole grace period.
+        # As PID 1 a program with no handler would ignore SIGTERM, and hold its room until killed.
         spec.setdefault("shareProcessNamespace", True)
     if launch.is_group:
         spec.update(hostname=launch.hostname(member.bundle, member.index), subdomain=launch.service)

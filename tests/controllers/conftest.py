@@ -1,0 +1,9 @@
+import pytest
+
+
+@pytest.fixture
+def operator(cluster):
+    """An operator that logs no traceback, whatever the test does to it."""
+    running = cluster.start_operator()
+    yield running
+    assert "Traceback" not in running.log(), running.log()[-6000:]
