@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -152,9 +153,8 @@ def test_a_mistake_gets_one_line(jobs, args, expected):
 
 def test_as_a_kubectl_plugin_and_in_completion(jobs):
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-    assert (
-        "Usage: kubectl trialyard" in jobs.cluster.kubectl("trialyard", "--help", env={"PATH": path}).stdout
-    )
+    kubectl = [jobs.cluster.sandbox.kubectl, "trialyard", "--help"]
+    assert "Usage: kubectl trialyard" in subprocess.check_output(kubectl, env={"PATH": path}, text=True)
     words = f"trialyard --kubeconfig {jobs.user[1]} status a"
     env = {"_TRIALYARD_COMPLETE": "bash_complete", "COMP_WORDS": words, "COMP_CWORD": "4"}
     assert trialyard(env=env).stdout == "plain,asha\n"

@@ -3,13 +3,12 @@
 import asyncio
 import os
 import sys
-from contextlib import suppress
 
 import click
 
 from trialyard.api.base import Json
 from trialyard.api.status import TrialGroupStatus
-from trialyard.api.times import epoch, stamp
+from trialyard.api.times import epoch
 from trialyard.cli import reader
 from trialyard.cli.analysis.job import Trial
 from trialyard.cli.cluster import Cluster, advice, in_cluster
@@ -24,11 +23,9 @@ from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 from trialyard.kube.logs import stream_log
 
-# How far a node's clock may lag the operator's.
-_CLOCK_SLACK_SECONDS = 60
 # How long a pod's last lines may take to arrive after its trial has let go of it.
 _DRAIN_SECONDS = 1.0
-_RETRY_SECONDS = 1.0
+_RETRY_SECONDS = 0.5
 
 
 @click.command("logs")
@@ -89,44 +86,36 @@ class _Logs:
         return (self._pod or first.name) if first else None
 
     async def _follow(self, stored: Json) -> Json:
+        """A trial may come back to a warm pod, so each pod that it has held is read, once, until it ends."""
+        readings: dict[str, asyncio.Task[None]] = {}
         async with following(self._cluster, TRIAL_GROUP, stored) as followed:
-            read_to_end: tuple[int, str | None] | None = None
-            while not (status := _status(followed.stored)).phase.ended:
-                held = self._held(followed)
-                if held[1] and held != read_to_end:
-                    if await self._follow_attempt(followed, held[1], status):
-                        read_to_end = held
-                    else:
-                        await followed.change(_RETRY_SECONDS)
-                else:
+            try:
+                while not _status(followed.stored).phase.ended:
+                    if (pod := self._pod_of(followed.stored)) and pod not in readings:
+                        readings[pod] = asyncio.create_task(self._follow_pod(pod, followed))
+                        readings[pod].add_done_callback(followed.wake)
                     await followed.change()
+                if readings:
+                    await asyncio.wait(readings.values(), timeout=_DRAIN_SECONDS)
+            finally:
+                for reading in readings.values():
+                    reading.cancel()
+                await asyncio.gather(*readings.values(), return_exceptions=True)
             return followed.stored
 
-    def _held(self, followed: Followed) -> tuple[int, str | None]:
-        return _status(followed.stored).attempt, self._pod_of(followed.stored)
-
-    async def _follow_attempt(self, followed: Followed, pod: str, status: TrialGroupStatus) -> bool:
-        """A warm pod's log goes on after the trial, so the trial's status says when to stop."""
-        held = self._held(followed)
-        reading = asyncio.create_task(self._print_pod(pod, status, follow=True))
-        reading.add_done_callback(followed.wake)
-        try:
-            await followed.until(lambda: reading.done() or self._held(followed) != held)
-            with suppress(TimeoutError):
-                return await asyncio.wait_for(reading, _DRAIN_SECONDS)
-            return True
-        finally:
-            reading.cancel()
+    async def _follow_pod(self, pod: str, followed: Followed) -> None:
+        status = _status(followed.stored)
+        while not await self._print_pod(pod, status, follow=True) and self._pod_of(followed.stored) == pod:
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def _print_pod(self, pod: str, status: TrialGroupStatus, *, follow: bool) -> bool:
         """False where the pod has not started, or is gone."""
-        placed = epoch(status.attempts[-1].placed_at) if status.attempts and not status.pods_created else None
-        own = OwnOutput(self._name, placed)
-        since = stamp(placed - _CLOCK_SLACK_SECONDS) if placed else None
+        inherited = status.attempts and not status.pods_created
+        own = OwnOutput(self._name, epoch(status.attempts[-1].placed_at) if inherited else None)
         cluster = self._cluster
         try:
             async for chunk in stream_log(
-                cluster.api, cluster.namespace, pod, follow=follow, since=since, timestamps=True
+                cluster.api, cluster.namespace, pod, follow=follow, timestamps=True
             ):
                 self._write(own.feed(chunk))
         except ApiError as error:

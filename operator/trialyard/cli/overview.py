@@ -125,7 +125,7 @@ def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[s
         more = f" (and {status.trials.failed - 1:,} more)" if status.trials.failed > 1 else ""
         yield "Failed", f"{failed.name}{more}: {_shortened(one_line(reason_of(failed)))}"
     for condition in job.true_conditions:
-        if label := _CONDITION_LABELS.get(condition.type):
+        if (label := _CONDITION_LABELS.get(condition.type)) and condition.reason != "Completed":
             yield label, _shortened(": ".join(filter(None, (condition.reason, condition.message))))
 
 
