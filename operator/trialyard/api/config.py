@@ -27,6 +27,9 @@ _Resource = Annotated[
     str, Matches(f"^{DNS_SUBDOMAIN}/{LABEL_NAME}$", "must be a resource such as nvidia.com/gpu.shared")
 ]
 
+# How `trialyard plan` finds the ConfigMap that holds it.
+CONFIG_LABEL, CONFIG_KEY = ("app.kubernetes.io/name", "trialyard"), "config.yaml"
+
 
 class ConfigError(ValueError):
     """A configuration that cannot be used. The message names the line and the field."""

@@ -38,6 +38,8 @@ class Entry:
     # Set while it is only a booking.
     slot: Slot | None = None
     overdue: bool = False
+    # Its trial was given the room while other jobs waited.
+    earned: bool = False
     node: int = NOWHERE
 
     @property
@@ -139,6 +141,9 @@ class Ledger:
         entry = self._bookings[slot] = Entry(namespace, "", facts, Use.TRIAL, next(self._serials), slot)
         self._enter(entry)
 
+    def booking(self, slot: Slot) -> Entry:
+        return self._bookings[slot]
+
     def name_booking(self, slot: Slot, namespace: str, name: str) -> None:
         if (namespace, name) in self._pods and not self._pods[namespace, name].booked:
             self.release(slot)
@@ -225,7 +230,7 @@ class Ledger:
         if entry.facts.grace_seconds is not None:
             entry.use = Use.LEAVING
         elif old and old.facts.use is Use.TRIAL:
-            entry.use, entry.overdue = old.use, old.overdue
+            entry.use, entry.overdue, entry.earned = old.use, old.overdue, old.earned
 
     def _enter(self, entry: Entry) -> None:
         if entry.facts.node is not None:

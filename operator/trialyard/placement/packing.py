@@ -7,7 +7,7 @@ from typing import NamedTuple
 Vector = tuple[int, ...]
 
 # About a tenth of a second.
-MOST_STEPS = 20_000
+MOST_STEPS = 60_000
 
 
 class Bin(NamedTuple):
@@ -116,7 +116,7 @@ class _Search:
 
         def extend(load: Vector, free: Vector) -> Iterator[Vector]:
             if len(load) == len(left):
-                self.steps += 1
+                self.steps += len(left)
                 if not any(_times(ask, free, 1) for ask, a, b in zip(asks, load, left, strict=True) if a < b):
                     yield load
                 return

@@ -124,12 +124,31 @@ class Supervisor:
         await self._client.create("/apis/storage.k8s.io/v1/storageclasses", objects.STORAGE_CLASS)
         self._tasks.create_task(Provisioner(self._client, self._layout, self._tasks).run())
         await self._start_nodes()
+        if self._settings.config:
+            await self._publish_config(Path(self._settings.config))
         account = path_of("serviceaccounts", "default", "default")
         await _until("the controller manager", lambda: self._client.get(account))
         if metrics:
             await _until("the operator", lambda: _answers(f"{metrics}/readyz"))
         addresses = {"metrics": metrics and f"{metrics}/metrics", "server": self._server}
         self._layout.addresses.write_text(json.dumps(addresses) + "\n")
+
+    async def _publish_config(self, file: Path) -> None:
+        """Keeps a copy in a ConfigMap, as the chart does, so that `trialyard plan` finds it."""
+        from trialyard.api.config import CONFIG_KEY, CONFIG_LABEL
+
+        async def follow(published: str) -> None:
+            while True:
+                await asyncio.sleep(1)
+                with contextlib.suppress(OSError, UnicodeError, Refused):
+                    if (text := file.read_text()) != published:
+                        await self._client.patch(f"{folder}/trialyard", {"data": {CONFIG_KEY: text}})
+                        published = text
+
+        folder, first = path_of("configmaps", "kube-system"), file.read_text()
+        metadata = {"name": "trialyard", "labels": dict([CONFIG_LABEL])}
+        await self._client.create(folder, {"metadata": metadata, "data": {CONFIG_KEY: first}})
+        self._tasks.create_task(follow(first))
 
     async def _etcd_listens(self) -> bool:
         return (self._layout.state / components.ETCD_SOCKET).exists()

@@ -40,6 +40,8 @@ class Claimant:
         self.started = 0
         # How many the next start takes at once.
         self.batch = max(1, min(demand.together, demand.waiting))
+        # Set while it asks for a place that an earlier cycle began to keep for it.
+        self.owed = False
         self.sprouts: list[Sprout] = []
         self._finder = finder
         self._unread_holders = demand.shape.elastic

@@ -9,6 +9,7 @@ from trialyard.placement.finder import Found
 from trialyard.placement.grid import Grid
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
+from trialyard.sharing.policy import Tenure
 from trialyard.sharing.shares import Measures, Shares
 from trialyard.sharing.space import Space
 
@@ -49,18 +50,22 @@ class FairShare:
                 heapq.heappush(turns, turn(namespace))
 
     def ground_to_take(
-        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, surplus: bool
+        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, tenure: Tenure
     ) -> str | None:
         shares, ours = self._shares, taker.demand.namespace
         if ours != victim.namespace:
             before, after = shares.namespace(victim.namespace), shares.namespace(victim.namespace, loss, -1)
-            evens = _evens_out(shares.namespace(ours, gain), before, after, shares.fair_for_namespaces())
+            reached, fair = shares.namespace(ours, gain), shares.fair_for_namespaces()
         elif taker.shape.priority != victim.shape.priority:
             return "has a higher priority" if taker.shape.priority > victim.shape.priority else None
         else:
             before, after = shares.job(victim), shares.job(victim, loss, -1)
-            evens = _evens_out(shares.job(taker.demand, gain), before, after, shares.fair_for_jobs(ours))
-        return "is below its share" if evens else None
+            reached, fair = shares.job(taker.demand, gain), shares.fair_for_jobs(ours)
+        # A trial larger than a fair share may be taken although that leaves its job with less than the
+        # taker. But not once it has waited its turn, or it would be started and taken for ever.
+        most = after if tenure is Tenure.EARNED else max(after, fair)
+        # The larger of the two shares must fall, so the victim cannot take the same room back.
+        return "is below its share" if reached < before - _SLACK and reached <= most + _SLACK else None
 
     def keep_room(self, claimant: Claimant) -> Found | None:
         """Holds a place once the only trials in its way are ones that started after it began to wait.
@@ -69,9 +74,10 @@ class FairShare:
         """
         space, owner = self._space, claimant.demand.owner
         marks = space.ledger.marks
-        layout = space.attainable(claimant) if self._deserves_room(claimant) else None
+        layout = space.attainable(claimant) if claimant.owed or self._deserves_room(claimant) else None
         if layout is None:
-            marks.pop(owner, None)
+            if owner not in space.holders:
+                marks.pop(owner, None)
             return None
         found = None
         if self._places < _MOST_PLACES and (owner in marks or len(marks) < _MOST_MARKS):
@@ -99,7 +105,7 @@ class FairShare:
                 own <= shares.namespace(each) for each in rivals
             )
         size = claimant.size()
-        return any(self.ground_to_take(claimant, size, each, size, False) for each in others)
+        return any(self.ground_to_take(claimant, size, each, size, Tenure.UNCONTESTED) for each in others)
 
     def _rank(self, at: int) -> _Rank:
         claimant = self._claimants[at]
@@ -112,8 +118,3 @@ class FairShare:
             claimant.demand.name,
         )
         return -claimant.shape.priority, share, tie, at
-
-
-def _evens_out(taker_after: float, victim_before: float, victim_after: float, fair: float) -> bool:
-    """The larger of the two shares must fall, so the victim can never take the same room back."""
-    return taker_after < victim_before - _SLACK and taker_after <= max(victim_after, fair) + _SLACK

@@ -10,6 +10,7 @@ from trialyard.placement.grid import Grid, zeros
 from trialyard.placement.layout import capacity
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
+from trialyard.sharing.policy import Tenure
 from trialyard.sharing.shares import Measures, Shares
 from trialyard.sharing.space import Space
 
@@ -35,11 +36,11 @@ class Fifo:
                 heapq.heappush(line, rank(at))
 
     def ground_to_take(
-        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, surplus: bool
+        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, tenure: Tenure
     ) -> str | None:
         if taker.shape.priority > victim.shape.priority:
             return "has a higher priority"
-        if surplus and not taker.growing and taker.shape.priority == victim.shape.priority:
+        if tenure is Tenure.SURPLUS and not taker.growing and taker.shape.priority == victim.shape.priority:
             return "is waiting to start"
         return None
 

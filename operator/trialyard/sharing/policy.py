@@ -1,6 +1,7 @@
 """A pool's policy: who goes next, who may take from whom, and what is kept for those who wait."""
 
 from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from typing import Protocol
 
 from trialyard.placement.finder import Found
@@ -8,6 +9,17 @@ from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.shares import Measures, Shares
 from trialyard.sharing.space import Space
+
+
+class Tenure(Enum):
+    """How firmly a pod or trial holds its room."""
+
+    # An elastic pod above its trial's minimum.
+    SURPLUS = auto()
+    # It started when no other job waited.
+    UNCONTESTED = auto()
+    # The policy gave it the room while other jobs waited.
+    EARNED = auto()
 
 
 class Policy(Protocol):
@@ -22,11 +34,10 @@ class Policy(Protocol):
         """Whose turn it is, step after step, until nobody wants more."""
 
     def ground_to_take(
-        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, surplus: bool
+        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, tenure: Tenure
     ) -> str | None:
         """Why the taker may preempt, to follow its name; None if it may not.
 
-        `surplus` is an elastic pod above its trial's minimum.
         No two jobs may each have a ground against the other.
         """
 

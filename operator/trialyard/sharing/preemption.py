@@ -14,7 +14,7 @@ from trialyard.placement.ledger import NOWHERE, Entry
 from trialyard.placement.pods import Use
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand, Holder
-from trialyard.sharing.policy import Policy
+from trialyard.sharing.policy import Policy, Tenure
 from trialyard.sharing.shares import NOTHING, Measures, Shares, dominant, measure_pods
 from trialyard.sharing.space import Space
 
@@ -27,7 +27,7 @@ class Victim:
 
     demand: Demand
     trial: str
-    surplus: bool
+    tenure: Tenure
     # A whole trial's pods less the surplus ones, which are victims of their own and go with it.
     entries: tuple[Entry, ...]
     with_it: tuple["Victim", ...]
@@ -64,7 +64,7 @@ class Preemption:
         gain, allowed = claimant.size(), []
         for demand in self._demands:
             if demand is claimant.demand or not self._policy.ground_to_take(
-                claimant, gain, demand, NOTHING, True
+                claimant, gain, demand, NOTHING, Tenure.SURPLUS
             ):
                 continue
             if demand.owner not in self._victims:
@@ -74,10 +74,10 @@ class Preemption:
                 ]
             grounds: dict[object, str | None] = {}
             for victim in self._victims[demand.owner]:
-                alike = (victim.surplus, *victim.loss.items())
+                alike = (victim.tenure, *victim.loss.items())
                 if alike not in grounds:
                     grounds[alike] = self._policy.ground_to_take(
-                        claimant, gain, demand, victim.loss, victim.surplus
+                        claimant, gain, demand, victim.loss, victim.tenure
                     )
                 if grounds[alike] and victim.entries[0].use is Use.TRIAL:
                     allowed.append(victim)
@@ -119,7 +119,7 @@ class Preemption:
             if need.most > need.count and kept[member.bundle] > need.count and holder.running:
                 order = (False, priority, -float(member.index), holder.trial)
                 surplus.append(
-                    Victim(demand, holder.trial, True, (entry,), (), self._measure([entry]), order)
+                    Victim(demand, holder.trial, Tenure.SURPLUS, (entry,), (), self._measure([entry]), order)
                 )
             else:
                 core.append(entry)
@@ -128,7 +128,8 @@ class Preemption:
             loss = self._measure([*core, *(each.entries[0] for each in surplus)])
             unsaved = max(self._now - holder.unsaved_since, 0) if holder.running else 0
             order = (True, priority, unsaved * dominant(loss, self._totals), holder.trial)
-            yield Victim(demand, holder.trial, False, tuple(core), tuple(surplus), loss, order)
+            tenure = Tenure.EARNED if core[0].earned else Tenure.UNCONTESTED
+            yield Victim(demand, holder.trial, tenure, tuple(core), tuple(surplus), loss, order)
 
     def _measure(self, entries: Sequence[Entry]) -> Measures:
         return measure_pods(self._space.ledger, ((entry.node, entry.requests) for entry in entries))
@@ -212,7 +213,7 @@ class Preemption:
         gain, grounds = measure_pods(self._space.ledger, pods), []
         losses = [self.loss(victim) for victim in victims]
         for victim, loss in zip(victims, losses, strict=True):
-            ground = self._policy.ground_to_take(claimant, gain, victim.demand, loss, victim.surplus)
+            ground = self._policy.ground_to_take(claimant, gain, victim.demand, loss, victim.tenure)
             if ground is None:
                 break
             grounds.append(ground)

@@ -14,7 +14,7 @@ from trialyard.sharing.claimant import Claimant, Sprout
 from trialyard.sharing.demand import Demand, Growth, Plan, Reclaim, Start
 from trialyard.sharing.fairshare import FairShare
 from trialyard.sharing.fifo import Fifo
-from trialyard.sharing.policy import Policy
+from trialyard.sharing.policy import Policy, Tenure
 from trialyard.sharing.preemption import Preemption, Taking
 from trialyard.sharing.shares import Measures, Shares, measure_pods
 from trialyard.sharing.space import Space
@@ -44,7 +44,7 @@ class Memory:
 
     # Steps for which pods were made to leave. They go first, so that nobody else gets that room.
     promised: Counter[str] = field(default_factory=Counter)
-    # Owners with nothing running for whom a place is kept. They go first too.
+    # Owners for whom a place is kept. They go first too, for one step.
     owed: dict[str, None] = field(default_factory=dict)
     last_served: dict[str, int] = field(default_factory=dict)
     starts: int = 0
@@ -79,6 +79,7 @@ class Turns:
             if pool.preemption
             else None
         )
+        self._contested = sum(bool(each.demand.waiting) for each in claimants) > 1
         self._effort = 0
         self._stuck: set[tuple[str, str, int]] = set()
         self._reclaims: dict[tuple[str, str], Reclaim] = {}
@@ -95,11 +96,14 @@ class Turns:
                 if outcome is Outcome.BLOCKED:
                     break
                 memory.promised[owner] += outcome is Outcome.HELD
-        memory.promised = +memory.promised
         for owner in owed:
             claimant = by_owner.get(owner)
-            if claimant and claimant.waiting and self._take_turn(claimant) is Outcome.HELD:
-                memory.owed[owner] = None
+            # A promise that was kept above has settled the debt.
+            if claimant and claimant.waiting and owner not in promised:
+                claimant.owed = True
+                memory.promised[owner] = int(self._take_turn(claimant) is Outcome.HELD)
+                claimant.owed = False
+        memory.promised = +memory.promised
         for claimant in self._policy.line():
             if self._effort >= _MOST_EFFORT:
                 self.cut_short = True
@@ -119,13 +123,11 @@ class Turns:
         if self._made_room:
             self._memory.promised[demand.owner] += 1
         if outcome is Outcome.BLOCKED and claimant.waiting and len(self._claimants) > 1:
-            has_nothing = not self._shares.job(demand)
             if found := self._policy.keep_room(claimant):
                 self.space.hold(demand, found)
                 self._count(claimant, found)
                 outcome = Outcome.KEPT
-                if has_nothing:
-                    self._memory.owed[demand.owner] = None
+                self._memory.owed[demand.owner] = None
         if outcome is Outcome.BLOCKED and likeness:
             self._stuck.add(likeness)
         return outcome
@@ -179,6 +181,7 @@ class Turns:
                 for resource, amount in entry.requests
             ):
                 self._ledger.set_use(entry, Use.TRIAL)
+                entry.earned = self._contested
                 self._plan.starts.append(Start(claimant.demand.owner, warm_pod=entry.name))
                 self._shares.add(claimant.demand, measure_pods(self._ledger, [(entry.node, entry.requests)]))
                 self._served(claimant, 1)
@@ -198,6 +201,8 @@ class Turns:
         self._count(claimant, found)
         for placement in found.placements:
             slots = self._finder.book(shape, layout, placement)
+            for slot in slots:
+                self._ledger.booking(slot).earned = self._contested
             if shape.elastic:
                 # It may grow before the cycle ends, and then starts with those pods too.
                 nodes = {(slot.bundle, slot.index): self._ledger.nodes.position[slot.node] for slot in slots}
@@ -269,7 +274,7 @@ class Turns:
                 self._ledger.expect_gone(entry, self._now + grace)
             key = (victim.demand.owner, victim.trial)
             earlier = self._reclaims[key].pods if key in self._reclaims else ()
-            pods = (*earlier, victim.entries[0].name) if victim.surplus else ()
+            pods = (*earlier, victim.entries[0].name) if victim.tenure is Tenure.SURPLUS else ()
             message = (
                 f"Reclaimed for {taker.name_for(victim.demand)}, which {ground} in pool {self._pool.name}"
             )

@@ -43,14 +43,24 @@ class Observer:
         self._own_pods: set[tuple[str, str]] = set()
         self._versions = Counter[str]()
         self._refused_by_quota: dict[str, set[Charge]] = {}
-        self._watches = [
-            Watch(api, kinds.NODE, self._node, self._node_gone),
-            Watch(api, kinds.POD, self._pod, self._pod_gone),
-            Watch(api, kinds.VOLUME, self._volume, self._volume_gone),
-            Watch(api, kinds.QUOTA, self._quota, self._quota_gone, namespaces),
-            Watch(api, kinds.LIMIT_RANGE, self._limit_range, self._limit_range_gone, namespaces),
-            Watch(api, kinds.CLAIM, self._claim, self._claim_gone, namespaces),
+        self._api = api
+        # Pods of every namespace hold room, watched or not.
+        self._sources = [
+            (kinds.NODE, self._node, self._node_gone, None),
+            (kinds.POD, self._pod, self._pod_gone, None),
+            (kinds.VOLUME, self._volume, self._volume_gone, None),
+            (kinds.QUOTA, self._quota, self._quota_gone, namespaces),
+            (kinds.LIMIT_RANGE, self._limit_range, self._limit_range_gone, namespaces),
+            (kinds.CLAIM, self._claim, self._claim_gone, namespaces),
         ]
+        self._watches = [Watch(api, *source) for source in self._sources]
+
+    async def read_once(self) -> None:
+        """In place of `run`, for a look at the cluster as it is now."""
+        for kind, take_in, _, namespaces in self._sources:
+            for namespace in namespaces or (None,):
+                async for item in self._api.list(kind, namespace):
+                    take_in(item)
 
     async def run(self) -> None:
         tasks = [asyncio.create_task(watch.run()) for watch in self._watches]

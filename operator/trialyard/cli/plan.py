@@ -1,0 +1,202 @@
+"""`trialyard plan`. It runs the operator's planner over its own reading of the cluster."""
+
+import asyncio
+import time
+import uuid
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import click
+
+from trialyard.api.base import Json
+from trialyard.api.config import CONFIG_KEY, CONFIG_LABEL, Config, ConfigError, load_config
+from trialyard.api.documents import MAX_FILE_BYTES, Document, DocumentError, read_documents
+from trialyard.api.fields import MAX_TRIALS
+from trialyard.api.status import Waiting
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.api.validation import parse
+from trialyard.cli.applying import refuse_invalid
+from trialyard.cli.cluster import Cluster, in_cluster
+from trialyard.cli.console import show, show_json, table
+from trialyard.cli.errors import Failure
+from trialyard.cli.options import Target, cluster_options, output_option
+from trialyard.cli.text import plural
+from trialyard.cli.waits import show_wait, some_of
+from trialyard.controllers.placing.admission import find_shape
+from trialyard.controllers.placing.observer import Listeners, Observer
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.kinds import CLAIM, Kind
+from trialyard.manifests.workload import Workload
+from trialyard.placement.shape import Invalid
+from trialyard.placement.volumes import read_claim
+from trialyard.search import SpaceError, make_search
+from trialyard.search.space import sample_params
+from trialyard.sharing.demand import Demand
+from trialyard.sharing.planner import Planner
+from trialyard.sharing.preview import Preview, preview
+
+_CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+
+
+@dataclass(frozen=True)
+class _Asked:
+    workload: Workload
+    trials: int = 1
+    together: bool = False
+
+
+@click.command("plan")
+@click.argument("file", type=click.File("rb"))
+@click.option(
+    "--config", type=click.File("rb"), help="The operator's configuration; by default the one in the cluster."
+)
+@output_option()
+@cluster_options
+def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target) -> None:
+    """Say how many of FILE's trials would start now, and where.
+
+    Creates nothing, and exits with 1 if none would start. It needs the right to list nodes, pods and
+    volumes across the cluster.
+    """
+    try:
+        documents = read_documents(file.read(MAX_FILE_BYTES + 1))
+    except DocumentError as error:
+        raise Failure(f"{file.name}:{error.line}: {error.cause}") from error
+    for document in documents:
+        refuse_invalid(file.name, document)
+    if all(isinstance(parse(document), list) for document in documents):
+        raise Failure(f"{file.name} holds no TuningJob or TrialGroup; `trialyard init` writes one")
+    given = _load(config.name, config.read(MAX_FILE_BYTES + 1)) if config else None
+
+    async def answer(cluster: Cluster) -> list[tuple[Workload, Preview]]:
+        asked = [each for document in documents if (each := _asked(document, cluster.namespace))]
+        planner = Planner(given or await _installed_config(cluster.api))
+        namespaces = sorted({each.workload.namespace for each in asked})
+        observer = Observer(cluster.api, planner.ledger, namespaces, Listeners())
+        await observer.read_once()
+        _expect_claims(observer, documents, cluster.namespace)
+        return await _preview(cluster.api, planner, observer, asked)
+
+    previews = in_cluster(target, answer)
+    if output == "json":
+        show_json([_as_json(*each) for each in previews])
+    else:
+        for position, each in enumerate(previews):
+            if position:
+                show()
+            _show(*each)
+    if stuck := [workload.name for workload, seen in previews if not seen.starting]:
+        raise Failure(f"no trial of {', '.join(stuck)} would start now")
+
+
+def _load(source: str, text: str | bytes) -> Config:
+    try:
+        return load_config(text)
+    except ConfigError as error:
+        raise Failure(f"{source}: {error}") from error
+
+
+async def _installed_config(api: Api) -> Config:
+    try:
+        found = [
+            each
+            async for each in api.list(_CONFIG_MAP, None, "=".join(CONFIG_LABEL))
+            if CONFIG_KEY in each.get("data", ())
+        ]
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        show(
+            "Warning: you may not read the operator's pools and sizes; pass them with --config.", stderr=True
+        )
+        return Config()
+    sources = [f"ConfigMap {each['metadata']['namespace']}/{each['metadata']['name']}" for each in found]
+    if len(found) > 1:
+        raise Failure(f"there are several configurations ({', '.join(sources)}); pass one with --config")
+    return _load(sources[0], found[0]["data"][CONFIG_KEY]) if found else Config()
+
+
+def _asked(document: Document, default_namespace: str) -> _Asked | None:
+    spec = parse(document)
+    if isinstance(spec, list):
+        return None
+    metadata, uid = document.body["metadata"], str(uuid.uuid4())
+    name = metadata.get("name") or metadata.get("generateName", "").rstrip("-.")
+    namespace = metadata.get("namespace") or default_namespace
+    if not isinstance(spec, TuningJobSpec):
+        return _Asked(Workload("TrialGroup", namespace, name, uid, spec, None, spec.params))
+    try:
+        params, points = sample_params(spec.parameters), make_search(spec, 0).size
+    except SpaceError as error:
+        raise Failure(f"{name}: {error}") from error
+    trials = min(filter(None, (spec.max_trials, points, spec.parallelism, MAX_TRIALS)))
+    workload = Workload("TuningJob", namespace, name, uid, spec.trial_template, spec.placement, params)
+    return _Asked(workload, trials, spec.placement.together)
+
+
+def _expect_claims(observer: Observer, documents: list[Document], default_namespace: str) -> None:
+    """A claim in the same file would be there by the time that the job is."""
+    for body in (document.body for document in documents if document.body.get("kind") == CLAIM.name):
+        try:
+            key = body["metadata"].get("namespace") or default_namespace, body["metadata"]["name"]
+            observer.volumes.claims.setdefault(key, read_claim(body))
+        except (AttributeError, KeyError, TypeError) as error:
+            raise Failure(f"a {CLAIM.name} needs metadata.name and a spec with accessModes") from error
+
+
+async def _preview(
+    api: Api, planner: Planner, observer: Observer, asked: list[_Asked]
+) -> list[tuple[Workload, Preview]]:
+    shapes = await asyncio.gather(
+        *(find_shape(api, planner.config, observer, each.workload) for each in asked)
+    )
+    demands, refused = [], {}
+    for position, (each, shape) in enumerate(zip(asked, shapes, strict=True)):
+        work = each.workload
+        if isinstance(shape, Invalid):
+            raise Failure(f"{work.name}: {shape.message}")
+        if isinstance(shape, Waiting):
+            refused[work.uid] = Preview(each.trials, waiting=shape)
+        else:
+            together = each.trials * each.together
+            demands.append(
+                Demand(work.uid, work.namespace, work.name, position, shape, each.trials, together, list)
+            )
+    previews = preview(planner, demands, time.time()) | refused
+    return [(each.workload, previews[each.workload.uid]) for each in asked]
+
+
+def _as_json(workload: Workload, seen: Preview) -> Json:
+    return {
+        "kind": workload.kind,
+        "name": workload.name,
+        "pool": workload.template.pool,
+        "wanted": seen.wanted,
+        "starting": seen.starting,
+        "fitsAtOnce": seen.fits_at_once,
+        "pods": dict(seen.pods),
+        "waiting": seen.waiting and seen.waiting.to_json(),
+        "note": seen.note,
+    }
+
+
+def _show(workload: Workload, seen: Preview) -> None:
+    if workload.placement is None:
+        show(f"TrialGroup {workload.name} would {'start now' if seen.starting else 'wait'}.")
+    else:
+        show(f"TuningJob {workload.name}: {seen.starting} of {plural(seen.wanted, 'trial')} would start now.")
+        show(f"Free of all trials, pool {workload.template.pool} would hold {seen.fits_at_once} at once.")
+    if seen.note:
+        show(seen.note)
+    if seen.pods:
+        alike: dict[int, list[str]] = {}
+        for node, pods in seen.pods.most_common():
+            alike.setdefault(pods, []).append(node)
+        rows = table("NODES", "PODS ON EACH", "WHICH", right=["NODES", "PODS ON EACH"])
+        for pods, nodes in alike.items():
+            rows.add_row(str(len(nodes)), str(pods), some_of(nodes[:8], len(nodes), width=52))
+        show()
+        show(rows)
+    if seen.waiting:
+        show()
+        show_wait(seen.waiting)

@@ -1,0 +1,109 @@
+import random
+
+import pytest
+
+from tests.placement.world import GPU, World, sliced
+from trialyard.placement.charge import charge_of
+from trialyard.placement.pods import Use, read_pod
+
+
+def container(cpu, side="requests", **fields):
+    return {"name": f"c{cpu}", "resources": {side: {"cpu": cpu}}, **fields}
+
+
+SIDECAR = {"restartPolicy": "Always"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "millicores"),
+    [
+        ({"containers": [container(1), container("500m")]}, 1500),
+        ({"containers": [container(2, "limits")]}, 2000),
+        ({"containers": [container(1)], "initContainers": [container(3), container(2)]}, 3000),
+        ({"containers": [container(1)], "initContainers": [container(2, **SIDECAR)]}, 3000),
+        ({"containers": [container(1)], "initContainers": [container(2, **SIDECAR), container(3)]}, 5000),
+        ({"containers": [container(1)], "initContainers": [container(4), container(2, **SIDECAR)]}, 4000),
+        ({"containers": [container(1)], "overhead": {"cpu": "250m"}}, 1250),
+        ({"containers": [container(1)], "resources": {"requests": {"cpu": 4}}, "overhead": {"cpu": 1}}, 5000),
+    ],
+)
+def test_effective_requests(spec, millicores):
+    assert dict(charge_of({"spec": spec}).requests) == {"cpu": millicores, "pods": 1}
+
+
+def test_a_pod_being_shrunk_in_place_still_holds_its_old_size():
+    status = {"containerStatuses": [{"name": "c1", "resources": {"requests": {"cpu": "3"}}}]}
+    assert dict(charge_of({"spec": {"containers": [container(1)]}, "status": status}).requests)["cpu"] == 3000
+
+
+@pytest.mark.parametrize(
+    ("metadata", "node", "status", "running"),
+    [
+        ({}, "node-1", {"phase": "Running"}, 1),
+        ({"deletionTimestamp": "2026-01-01T00:00:00Z"}, "node-1", {"phase": "Running"}, 1),
+        ({}, "node-1", {"phase": "Succeeded"}, 4),
+        ({}, "node-1", {"phase": "Failed"}, 4),
+        ({}, None, {"phase": "Pending"}, 4),
+        ({}, None, {"phase": "Pending", "nominatedNodeName": "node-1"}, 1),
+        ({"labels": {"trialyard.dev/owner": "x", "trialyard.dev/role": "placeholder"}}, "node-1", {}, 4),
+    ],
+)
+def test_which_pods_hold_room(metadata, node, status, running):
+    world = World()
+    world.add_nodes(1, cpu=4)
+    pod = {"metadata": metadata, "spec": {"nodeName": node, "containers": [container(3)]}, "status": status}
+    world.ledger.put_pod("others", "pod", read_pod(pod))
+    job = world.job("job", 9, {"cpu": 1})
+    world.plan()
+    assert job.running == running
+
+
+def test_a_booking_gives_way_to_its_pod_and_is_counted_once():
+    world = World()
+    world.add_nodes(1, cpu=4)
+    job = world.job("job", 1, {"cpu": 3})
+    world.plan()
+    (slot,), name = world.last.starts[0].slots, next(iter(job.trials.values())).pods[0].name
+    metadata = {
+        "labels": {"trialyard.dev/owner": "job", "trialyard.dev/role": "trial"},
+        "annotations": {"trialyard.dev/planned-node": "node-1"},
+    }
+    world.ledger.put_pod(
+        "team", name, read_pod({"metadata": metadata, "spec": {"containers": [container(3)]}})
+    )
+    assert not world.ledger.release(slot)
+    assert world.ledger.free["cpu"][0] == 1000
+    world.ledger.put_pod("team", name, None)
+    assert world.ledger.free["cpu"][0] == 4000
+
+
+def test_nothing_is_left_after_any_order_of_events():
+    rng, world = random.Random(1), World()
+    ledger, pods = world.ledger, []
+    pods += [world.add_pod(f"node-{number}", cpu=1) for number in (200, 201)]
+    job = world.job("job", 0, {"cpu": 1, "gpu": 0.5})
+    nodes = []
+    for _ in range(400):
+        match rng.randrange(6):
+            case 0:
+                nodes += world.add_nodes(2, labels=sliced(2), resources={GPU: 4})
+            case 1 if nodes:
+                ledger.put_node(rng.choice(nodes), None)
+            case 2 if nodes:
+                pods.append(world.add_pod(rng.choice(nodes), daemon=rng.random() < 0.5, cpu=1))
+            case 3 if job.trials:
+                job.waiting += 1
+                world.end(job, warm=rng.random() < 0.5)
+            case _:
+                job.waiting += 1
+                world.plan()
+        held = sum(ledger.held[use]["cpu"] for use in Use)
+        assert (ledger.free["cpu"] + held == ledger.allocatable["cpu"]).all()
+    for name in nodes:
+        ledger.put_node(name, None)
+    for name in [*job.warm, *(pod.name for trial in job.trials.values() for pod in trial.pods)]:
+        ledger.put_pod("team", name, None)
+    for name in pods:
+        ledger.put_pod("others", name, None)
+    assert not any(row.any() for grid in (ledger.free, *ledger.held.values()) for row in grid.values())
+    assert not (ledger.nodes.position or ledger.accounts or ledger.warm or ledger.leaving)

@@ -1,0 +1,120 @@
+import pytest
+
+from tests.placement.world import GPU, ZONE, World, sliced
+from trialyard.api.config import GpuSharing
+from trialyard.controllers.placing.admission import sample_of
+from trialyard.manifests.constraints import constrain
+from trialyard.manifests.placeholders import placeholder_pods
+from trialyard.manifests.pods import sample_pod
+from trialyard.placement import gpus
+from trialyard.placement.rules import HOSTNAME, REQUIRED, read_node
+from trialyard.placement.shaping import size_bundles
+
+POOLS = [
+    {"name": "private", "namespaces": ["others"]},
+    {"name": "default", "gpusPerPod": [2, 4], "maxPriority": 5},
+    {"name": "spare"},
+]
+
+
+@pytest.mark.parametrize(
+    ("bundle", "fields", "told"),
+    [
+        ({"cpu": 1}, {"pool": "gpus"}, "pool: there is no pool 'gpus'; the pools are default and spare"),
+        ({"cpu": 1}, {"pool": "private"}, "pool: namespace team may not use pool private"),
+        ({"cpu": 1}, {"priority": 6}, "priority: 6 is too high; pool default allows at most 5"),
+        ({"size": "huge"}, {}, "bundles[0].size: there is no size 'huge'; the sizes are big, cpu.large, "),
+        (
+            {"gpu": 3},
+            {},
+            "bundles[0].gpu: a pod of 3 gpu is not allowed; pool default allows pods of 2 or 4 gpu",
+        ),
+        (
+            {"gpuTotal": 7},
+            {},
+            "bundles[0].gpuTotal: 7 cannot be cut into equal pods; pool default allows pods of 2 or 4",
+        ),
+    ],
+)
+def test_what_the_configuration_forbids_names_the_choices(bundle, fields, told):
+    assert World(POOLS, {"big": {"cpu": 64}}).shape([bundle], **fields).message.startswith(told)
+
+
+@pytest.mark.parametrize(
+    ("bundle", "requests"),
+    [
+        ({"size": "gpu.small"}, {"cpu": "8000m", "memory": "32Gi", GPU: "1"}),
+        ({"size": "cpu.small"}, {"cpu": "3000m"}),
+        ({"size": "cpu.large", "cpu": 0.5}, {"cpu": "500m", "memory": "8Gi"}),
+    ],
+)
+def test_named_sizes(bundle, requests):
+    world = World(sizes={"cpu.small": {"cpu": 3}})
+    workload = world.workload([bundle])
+    (sized,) = size_bundles(workload.template, "team", world.config)
+    limits = {name: amount for name, amount in requests.items() if name != "cpu"}
+    resources = sample_of(workload, 0, sized)["spec"]["containers"][0]["resources"]
+    assert (resources["requests"], resources.get("limits", {})) == (requests, limits)
+
+
+def constrained(world, bundles, **fields):
+    job = world.job("job", 1, *bundles, **fields)
+    world.plan()
+    pod, slots = sample_pod(world.workload(bundles, **fields), 0), world.last.starts[0].slots
+    constrain(pod, job.shape, slots[0], slots)
+    return pod["spec"]
+
+
+def test_the_pin_joins_each_of_the_users_terms():
+    world = World()
+    world.add_nodes(1, labels={ZONE: "a", HOSTNAME: "other-name"})
+    terms = [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]} for zone in "ab"]
+    template = {"spec": {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}}
+    spec = constrained(world, [{"cpu": 1}], podTemplate=template)
+    pin = {"key": HOSTNAME, "operator": "In", "values": ["other-name"]}
+    pinned = spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
+    assert pinned == [{"matchExpressions": [*term["matchExpressions"], pin]} for term in terms]
+    assert "nodeName" not in spec
+
+
+def test_a_node_with_no_hostname_label_is_pinned_by_name():
+    world = World()
+    node = {"metadata": {"name": "bare"}, "status": {"allocatable": {"cpu": 4, "pods": 9}}}
+    world.ledger.put_node("bare", read_node(node))
+    spec = constrained(world, [{"cpu": 1, "count": 2}], strategy="StrictPack")
+    (term,) = spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
+    assert term == {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["bare"]}]}
+    assert "podAffinity" not in spec["affinity"]
+
+
+def test_a_pod_that_may_be_reused_names_no_trial():
+    world = World()
+    world.add_nodes(1, labels=sliced(2), resources={GPU: 2})
+    spec = constrained(world, [{"gpu": 0.5}], placement={"strategy": "StrictSpread"})
+    (term,) = spec["affinity"]["podAntiAffinity"][REQUIRED]
+    assert term["labelSelector"] == {
+        "matchLabels": {"trialyard.dev/owner": "job", "trialyard.dev/role": "trial"}
+    }
+    assert spec["nodeSelector"] == sliced(2)
+
+
+@pytest.mark.parametrize(
+    ("sharing", "resource"),
+    [
+        ({"kind": "timeSlicing", "replicas": 2}, GPU),
+        ({"kind": "mps", "replicas": 2, "resource": f"{GPU}.shared"}, f"{GPU}.shared"),
+        ({"kind": "gke", "replicas": 2}, GPU),
+        ({"kind": "mig", "profiles": ["1g.10gb", "4g.40gb", "7g.80gb"]}, "nvidia.com/mig-4g.40gb"),
+    ],
+)
+def test_a_node_made_for_a_placeholder_takes_the_trial(sharing, resource):
+    world, bundles = World(), [{"cpu": 1, "gpu": 0.5}, {"cpu": 2}]
+    group = world.group("group", *bundles, strategy="StrictPack")
+    offers = gpus.declared_offers(GpuSharing.model_validate(sharing))
+    (pod,) = placeholder_pods(
+        world.workload(bundles), group.shape, world.config.pools[0], offers, 0, "pause", None
+    )
+    assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "3000m", resource: "1"}
+    world.add_nodes(1, cpu=3, labels=pod["spec"]["nodeSelector"], resources={resource: 1})
+    world.plan()
+    assert group.running

@@ -1,0 +1,121 @@
+"""Random arrivals beside a job that never runs out of small trials, which would starve a careless policy."""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+
+from tests.placement.world import World
+
+SEEDS = int(os.environ.get("TRIALYARD_SIMULATION_SEEDS", "6"))
+ARRIVALS_UNTIL, HORIZON, GRACE = 40, 1500, 2
+POOLS = [(policy, preemption) for policy in ("fairshare", "fifo") for preemption in (False, True)]
+
+
+class Simulation:
+    def __init__(self, seed, policy, preemption):
+        self.rng = rng = random.Random(seed)
+        self.world = World(
+            policy=policy, preemption=preemption, maxPriority=1, reclaimGracePeriod=f"{GRACE}s"
+        )
+        self.cpus = {self.world.add_nodes(1, cpu=cpu)[0]: cpu for cpu in (8, *rng.choices([4, 6, 8], k=3))}
+        self.ends, self.victims, self.preemptions = {}, [], 0
+
+    def arrive(self, name):
+        rng = self.rng
+        fields = {"namespace": rng.choice("abc"), "priority": int(rng.random() < 0.2)}
+        match rng.randrange(4):
+            case 0:
+                self.world.group(name, {"cpu": 4, "count": rng.randint(2, 4)}, strategy="Spread", **fields)
+            case 1:
+                self.world.group(name, {"cpu": 1, "count": 12, "minCount": rng.randint(1, 3)}, **fields)
+            case _:
+                self.world.job(name, rng.randint(1, 12), {"cpu": rng.choice([1, 2, 3, 8])}, **fields)
+
+    def tick(self, trials_end=True):
+        world = self.world
+        world.now += 1
+        for job in list(world.jobs.values()) if trials_end else ():
+            for trial in list(job.trials.values()):
+                if (
+                    not trial.leaving
+                    and self.ends.setdefault(trial.name, world.now + self.rng.randint(1, 9)) <= world.now
+                ):
+                    world.end(job, trial.name, warm=job.name == "endless")
+        for reclaim in [
+            reclaim for due, reclaim in self.victims if due == world.now and reclaim.owner in world.jobs
+        ]:
+            world.let_go(reclaim)
+        world.remove_retired()
+        reclaims = world.plan()
+        self.preemptions += len(reclaims)
+        self.victims += [(world.now + GRACE, reclaim) for reclaim in reclaims]
+        self.check(reclaims)
+
+    def check(self, reclaims):
+        world, free = self.world, Counter(self.cpus)
+        for job in world.jobs.values():
+            for pod in [*job.warm.values(), *(pod for trial in job.trials.values() for pod in trial.pods)]:
+                free[pod.node] -= self.cpu_of(job)
+        assert min(free.values()) >= 0, "overbooked"
+        for reclaim in reclaims:
+            pods = world.jobs[reclaim.owner].trials[reclaim.trial].pods
+            assert all(pod.index for pod in pods if pod.name in reclaim.pods), "pod 0 was taken"
+
+        def fits(job):
+            return sum(cpu // self.cpu_of(job) for cpu in free.values()) >= job.shape.cuts[0][0].count
+
+        waiting = [job for job in world.jobs.values() if job.waiting]
+        for job in filter(fits, waiting):
+            # Room may stand idle only for a job that has a use for it, and that needs more than is there.
+            wait = world.wait(job)
+            assert wait.reason == "Queued", wait.message
+            assert world.ledger.leaving or not all(map(fits, waiting)), "idle room"
+
+    @staticmethod
+    def cpu_of(job):
+        return dict(job.shape.cuts[0][0].requests)["cpu"] // 1000
+
+
+@pytest.mark.parametrize(("policy", "preemption"), POOLS)
+def test_every_job_ends_and_room_is_idle_only_for_one_that_needs_more(policy, preemption):
+    preemptions = 0
+    for seed in range(SEEDS):
+        simulation = Simulation(seed, policy, preemption)
+        world = simulation.world
+        endless = world.job("endless", 10**6, {"cpu": 1}, namespace="a")
+        if policy == "fifo":
+            # Under fifo the oldest job may rightly take everything, so this one is the youngest.
+            endless.created = 10**9
+        for tick in range(HORIZON):
+            if tick < ARRIVALS_UNTIL and simulation.rng.random() < 0.3:
+                simulation.arrive(f"job-{tick}")
+            simulation.tick()
+            if tick >= ARRIVALS_UNTIL and len(world.jobs) == 1:
+                break
+        assert list(world.jobs) == ["endless"], f"seed {seed}: starved"
+        for _ in range(GRACE + 1):
+            simulation.tick()
+        assert endless.running == sum(simulation.cpus.values()), f"seed {seed}: room is still held"
+        preemptions += simulation.preemptions
+    assert bool(preemptions) == preemption
+
+
+@pytest.mark.parametrize("policy", ["fairshare", "fifo"])
+def test_preemption_comes_to_rest_when_nothing_else_happens(policy):
+    preemptions = 0
+    for seed in range(SEEDS * 4):
+        simulation = Simulation(seed, policy, preemption=True)
+        for number in range(8):
+            simulation.arrive(f"job-{number}")
+            for _ in range(simulation.rng.randrange(4)):
+                simulation.tick(trials_end=False)
+        for _ in range(12 * GRACE):
+            simulation.tick(trials_end=False)
+        so_far = simulation.preemptions
+        for _ in range(3 * GRACE):
+            simulation.tick(trials_end=False)
+        assert simulation.preemptions == so_far, f"seed {seed}: a loop"
+        preemptions += so_far
+    assert preemptions > SEEDS
