@@ -9,12 +9,13 @@ from trialyard.cli.analysis.job import Job, Trial
 from trialyard.cli.analysis.lineage import Schedule
 from trialyard.cli.analysis.winner import Winner, winner_of
 from trialyard.cli.cluster import Cluster, in_cluster
-from trialyard.cli.console import show, show_json, table
+from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
 from trialyard.cli.jobs import job_from, read_trials
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
 from trialyard.cli.overview import labelled
-from trialyard.cli.text import assignments, number, scalar, visible
+from trialyard.cli.parameter_table import ParameterTable
+from trialyard.cli.text import number, scalar, visible
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 
 
@@ -74,7 +75,7 @@ def winner_json(job: Job, winner: Winner) -> Json:
     return answer
 
 
-def show_winner(job: Job, winner: Winner, *, with_checkpoint: bool = True) -> None:
+def show_winner(job: Job, winner: Winner) -> None:
     best = winner.best
     title = "Best trial" if job.ended else "Best so far"
     found = f"{scalar(job.metric)} = {number(best.value, 6)}"
@@ -85,7 +86,7 @@ def show_winner(job: Job, winner: Winner, *, with_checkpoint: bool = True) -> No
     )
     show(labelled(*((f"  {name}", scalar(format_value(value))) for name, value in winner.params.items())))
     # Paths and commands are left for the terminal to wrap, so that they can be copied.
-    if best.checkpoint and with_checkpoint:
+    if best.checkpoint:
         _heading(f"Its checkpoint of step {number(best.checkpoint.step)}, on claim {winner.claim}:")
         click.echo(f"  {visible(best.checkpoint.path)}")
     if winner.schedule:
@@ -102,14 +103,10 @@ def _heading(text: str) -> None:
 
 def _show_schedule(job: Job, schedule: Schedule) -> None:
     _heading("Its weights were trained on this schedule:")
-    rows = table("  STEPS", "TRAINED BY", "PARAMETERS")
-    rows.columns[0].no_wrap = True
-    mutable = {parameter.name for parameter in job.spec.parameters if parameter.mutable}
+    mutable = [parameter.name for parameter in job.spec.parameters if parameter.mutable]
+    rows = ParameterTable(("  STEPS", "TRAINED BY"), (), mutable)
     for stretch in schedule.stretches:
-        params = {name: value for name, value in job.ordered(stretch.params).items() if name in mutable}
-        rows.add_row(
-            f"  {number(stretch.start)} to {number(stretch.end)}", stretch.trial, assignments(params)
-        )
+        rows.add((f"  {number(stretch.start)} to {number(stretch.end)}", stretch.trial), stretch.params)
     show(rows)
     if not schedule.complete:
         show("  The earliest steps are no longer on record.")

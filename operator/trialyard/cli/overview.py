@@ -12,10 +12,11 @@ from trialyard.cli.analysis import progress
 from trialyard.cli.analysis.job import Job, Trial
 from trialyard.cli.analysis.timeline import natural_order
 from trialyard.cli.console import table
+from trialyard.cli.parameter_table import ParameterTable
 from trialyard.cli.text import assignments, duration, number, one_line, plural, scalar
 
 _LEADERS = 5
-_PARAMETERS_SHOWN = 8
+_LONGEST_NAME = 28
 _NODES_NAMED = 8
 _BAR_WIDTH = 30
 _UNSEEN_SECONDS = 10
@@ -140,19 +141,21 @@ def _bar(job: Job, trials: Collection[Trial]) -> Text:
     return Text.assemble("[", ("#" * filled, "green"), ("-" * (_BAR_WIDTH - filled), "dim"), "]")
 
 
-def _leader_table(job: Job, leaders: list[Trial]) -> Table:
+def _leader_table(job: Job, leaders: list[Trial]) -> RenderableType:
     metric = scalar(job.metric)
-    result = table("TRIAL", "PHASE", "STEP", metric, "PARAMETERS", right=("STEP", metric))
-    for column in result.columns[1:4]:
-        column.no_wrap = True
-    result.columns[0].no_wrap = len(leaders[0].name) <= 28
+    result = ParameterTable(("TRIAL", "PHASE", "STEP", metric), ("STEP", metric), job.parameter_names)
     for trial in leaders:
-        params = list(job.ordered(trial.params).items())
-        more = f" and {len(params) - _PARAMETERS_SHOWN} more" if len(params) > _PARAMETERS_SHOWN else ""
         status = trial.status
-        shown = assignments(dict(params[:_PARAMETERS_SHOWN])) + more
-        result.add_row(trial.name, phase_text(status.phase), number(status.step), number(status.value), shown)
+        result.add(
+            (_short_name(trial), phase_text(status.phase), number(status.step), number(status.value)),
+            trial.params,
+        )
     return result
+
+
+def _short_name(trial: Trial) -> str:
+    """The job's name heads the screen, so a long one is not repeated in every row."""
+    return trial.name if len(trial.name) <= _LONGEST_NAME else f"...{trial.name[-12:]}"
 
 
 def _nodes(trials: Collection[Trial]) -> str:

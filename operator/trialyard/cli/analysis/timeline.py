@@ -23,6 +23,11 @@ class Stay:
     started: float
     ended: float
 
+    @property
+    def begins(self) -> float:
+        """Room is booked again as soon as a pod ends, a moment before its trial is recorded as ended."""
+        return self.started if self.started < self.ended else self.placed
+
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
@@ -70,8 +75,8 @@ def natural_order(name: str) -> str:
 def _lanes(stays: Iterable[Stay]) -> list[list[Stay]]:
     lanes: list[list[Stay]] = []
     free_from: list[tuple[float, int]] = []
-    for stay in sorted(stays, key=lambda stay: (stay.placed, stay.ended)):
-        if free_from and free_from[0][0] <= stay.placed:
+    for stay in sorted(stays, key=lambda stay: (stay.begins, stay.ended)):
+        if free_from and free_from[0][0] <= stay.begins:
             _, lane = heapq.heappop(free_from)
         else:
             lane = len(lanes)

@@ -88,8 +88,9 @@ def _program(job: Job, launch: Launch, member: Member, *, sdk: bool) -> Program:
     declared = [*template.env, *template.bundles[member.bundle].env]
     # A program whose arguments name no parameter can only have read them from the variable.
     ours = ["TRIALYARD_PARAMS"] if sdk or not parameters_named(template.model_dump_json()) else []
-    wanted = [*ours, "TRIALYARD_SEED", *(variable.name for variable in declared)]
     words = [expand(word, values) for field in ("command", "args") for word in container.get(field, ())]
+    ours += [name for name in values if name.startswith("TRIALYARD_") and any(name in word for word in words)]
+    wanted = [*ours, "TRIALYARD_SEED", *(variable.name for variable in declared)]
 
     bundle, image = template.bundle_name(member.bundle), container.get("image", "")
     remark = "To train with its last parameters" if job.spec.scheduler.pbt else "To repeat it"

@@ -133,6 +133,8 @@ def _sections(
         "A node has a lane for each trial that it ever held at once. "
         f"This job's trials ran for {stays.busy_share:.0%} of the lanes' time; other pods are not shown."
     )
+    if any(trial.status.attempt > len(trial.status.attempts) for trial in trials):
+        caption += " Only a trial's latest attempts are on record, so early gaps may not have been idle."
     yield Section(
         "timeline", "Trials on nodes", caption, history.node_timeline(job, stays), "No trial has started yet."
     )

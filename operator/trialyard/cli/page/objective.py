@@ -44,7 +44,10 @@ def learning_curves(job: Job, trials: Sequence[Trial]) -> Json | None:
         line = {"color": style.BEST, "width": 3}
         traces.append(
             broken_line(
-                [_curve(best.status.history, _POINTS_DRAWN)], line=line, name="Best", legendgroup="best"
+                [_curve(best.status.history, _POINTS_DRAWN)],
+                line=line,
+                name="Best member" if job.spec.scheduler.pbt else "Best",
+                legendgroup="best",
             )
         )
         star = {"color": style.BEST, "symbol": "star", "size": 14, "line": {"color": style.INK, "width": 1}}
