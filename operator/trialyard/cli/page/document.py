@@ -91,17 +91,28 @@ def _sections(
     caption = f"A cross marks where {marked}. Point at the end of a curve for its parameters."
     yield Section("curves", "Learning curves", caption, objective.learning_curves(job, trials))
 
+    caption = "Each trial's value as it ended" + (
+        ", and the values at each replacement." if scheduler.pbt else "."
+    )
+    results = timeline.results_over_time(job, trials, now)
+    yield Section("best", "Best value over time", caption, objective.best_over_time(job, results))
+
     if scheduler.pbt:
         caption = (
             "A row is a member. A weak one is replaced by a copy of a strong one, with changed parameters."
         )
         yield Section("family", "Family tree", caption, history.family_tree(job, trials, schedule))
 
-    caption = "Each trial's value as it ended" + (
-        ", and the values at each replacement." if scheduler.pbt else "."
+    stays = timeline.timeline(job, trials, now)
+    caption = (
+        "A node has a lane for each trial that it ever held at once. "
+        f"This job's trials ran for {stays.busy_share:.0%} of the lanes' time; other pods are not shown."
     )
-    results = timeline.results_over_time(job, trials, now)
-    yield Section("best", "Best value over time", caption, objective.best_over_time(job, results))
+    if any(trial.status.attempt > len(trial.status.attempts) for trial in trials):
+        caption += " Only a trial's latest attempts are on record, so early gaps may not have been idle."
+    yield Section(
+        "timeline", "Trials on nodes", caption, history.node_timeline(job, stays), "No trial has started yet."
+    )
 
     found = samples(job, trials)
     shares = importance.importances(job, found)
@@ -127,17 +138,6 @@ def _sections(
             objective.first_rung(job, foresight) if foresight else None,
             f"Fewer than {early_stopping.FEWEST_PAIRS} trials got to a later rung: too few to tell.",
         )
-
-    stays = timeline.timeline(job, trials, now)
-    caption = (
-        "A node has a lane for each trial that it ever held at once. "
-        f"This job's trials ran for {stays.busy_share:.0%} of the lanes' time; other pods are not shown."
-    )
-    if any(trial.status.attempt > len(trial.status.attempts) for trial in trials):
-        caption += " Only a trial's latest attempts are on record, so early gaps may not have been idle."
-    yield Section(
-        "timeline", "Trials on nodes", caption, history.node_timeline(job, stays), "No trial has started yet."
-    )
 
 
 def _parallel_caption(job: Job) -> str:

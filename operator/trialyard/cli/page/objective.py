@@ -53,7 +53,7 @@ def learning_curves(job: Job, trials: Sequence[Trial]) -> Json | None:
         star = {"color": style.BEST, "symbol": "star", "size": 14, "line": {"color": style.INK, "width": 1}}
         traces.append(_ends(job, [best], star, legendgroup="best", showlegend=False))
     values = [point.value for trial in drawn for point in trial.status.history if point.value is not None]
-    chart = figure(traces, 440, xaxis=axis("step"), yaxis=style.objective_axis(job, values))
+    chart = figure(traces, xaxis=axis("step"), yaxis=style.objective_axis(job, values))
     return chart | {"allowLog": min(values) > 0}
 
 
