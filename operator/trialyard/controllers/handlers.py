@@ -5,7 +5,7 @@ import contextlib
 import gc
 from collections.abc import Iterator
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, cast
 
 import kopf
 
@@ -43,6 +43,8 @@ async def run_operator(options: Options, config: Config) -> None:
             registry=_handlers(api, replica, work),
             settings=_settings(),
             standalone=True,
+            # Left to itself kopf looks the user up, and in a pod the user has no name.
+            identity=cast(Any, "trialyard"),
             clusterwide=not options.namespaces,
             namespaces=options.namespaces,
             liveness_endpoint=f"http://{host}:{options.health_port}/healthz" if options.health_port else None,
