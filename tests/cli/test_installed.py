@@ -54,13 +54,13 @@ def home(tmp_path):
     write_tutorial_files(tmp_path / "work")
     yield tmp_path / "work"
     assert list((tmp_path / "tmp").iterdir()) == []
-    assert carrying("TMPDIR", str(tmp_path / "tmp")) == []
+    assert carrying("STARTED_IN", str(tmp_path / "work")) == []
 
 
 def as_user(home, python):
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     env |= {"PATH": f"{Path(python).parent}:{env['PATH']}", "TMPDIR": str(home.parent / "tmp")}
-    return {"cwd": home, "env": env}
+    return {"cwd": home, "env": env | {"STARTED_IN": str(home)}}
 
 
 def tutorial_command(*words):

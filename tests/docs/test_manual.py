@@ -32,6 +32,10 @@ def test_every_manifest_is_accepted_by_validate_and_the_api_server(cluster):
     refused = []
     for where, text in found.items():
         for document in read_documents(text.encode()):
+            if where.endswith("torchx/search.yaml"):
+                # TorchX fills these in.
+                document.body["metadata"] = {"name": "search"}
+                document.body["spec"]["trialTemplate"] = {"image": "app", "bundles": [{"cpu": 1}]}
             refused += [f"{where}: {problem}" for problem in problems(document) + warnings(document)]
             document.body["metadata"].pop("namespace", None)
             try:

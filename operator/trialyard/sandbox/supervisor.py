@@ -199,7 +199,9 @@ class Supervisor:
         argv += [f"--metrics-port={metrics_port}", f"--report-port={self._ports.reserve()}"]
         if self._settings.config:
             argv.append(f"--config={self._settings.config}")
-        self._tasks.create_task(report_exit(self._start("operator", argv, Path.cwd(), dict(os.environ))))
+        # It is killed with the rest, and cannot remove its temporary files itself.
+        env = {**os.environ, "TMPDIR": str(self._layout.state)}
+        self._tasks.create_task(report_exit(self._start("operator", argv, Path.cwd(), env)))
         return f"http://{LOOPBACK}:{metrics_port}"
 
     def _keep_running(self, component: str) -> None:
