@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from trialyard.api.config import Pool
 from trialyard.placement.finder import Found
 from trialyard.placement.grid import Grid
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.policy import Tenure
-from trialyard.sharing.shares import Measures, Shares
+from trialyard.sharing.shares import NOTHING, Measures, Shares
 from trialyard.sharing.space import Space
 
 _SLACK = 1e-9
@@ -24,10 +25,11 @@ _Rank = tuple[int, float, _Tie, int]
 class FairShare:
     precedence = "has the smaller share or the higher priority"
 
-    def __init__(self, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None:
+    def __init__(self, pool: Pool, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None:
         self._claimants = claimants
         self._shares = shares
         self._space = space
+        self._preemption = pool.preemption
         self._places = 0
         self._stuck_priority: dict[str, int] = {}
 
@@ -54,7 +56,7 @@ class FairShare:
     ) -> str | None:
         shares, ours = self._shares, taker.demand.namespace
         if ours != victim.namespace:
-            before, after = shares.namespace(victim.namespace), shares.namespace(victim.namespace, loss, -1)
+            before, after = (shares.namespace_in_hand(victim.namespace, each) for each in (NOTHING, loss))
             reached, fair = shares.namespace(ours, gain), shares.fair_for_namespaces()
         elif taker.shape.priority != victim.shape.priority:
             return "has a higher priority" if taker.shape.priority > victim.shape.priority else None
@@ -98,14 +100,17 @@ class FairShare:
         if claimant.shape.priority < self._stuck_priority.get(demand.namespace, claimant.shape.priority):
             return False
         others = [each.demand for each in self._claimants if each is not claimant]
+        own, rivals = shares.namespace(demand.namespace), {each.namespace for each in others if each.waiting}
+        namespaces_turn = all(own <= shares.namespace(each) for each in rivals)
         if not shares.job(demand):
-            own = shares.namespace(demand.namespace)
-            rivals = {each.namespace for each in others if each.waiting}
-            return demand.owner in self._space.ledger.marks or all(
-                own <= shares.namespace(each) for each in rivals
-            )
+            return namespaces_turn or demand.owner in self._space.ledger.marks
+        # A job that has something deserves just what it could preempt, so it needs only one of the two.
         size = claimant.size()
-        return any(self.ground_to_take(claimant, size, each, size, Tenure.UNCONTESTED) for each in others)
+        return not self._preemption and any(
+            self.ground_to_take(claimant, size, each, size, Tenure.UNCONTESTED)
+            for each in others
+            if namespaces_turn or each.namespace != demand.namespace
+        )
 
     def _rank(self, at: int) -> _Rank:
         claimant = self._claimants[at]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from trialyard.api.config import Pool
 from trialyard.placement.finder import TRIAL_USES, Found
 from trialyard.placement.grid import Grid, zeros
 from trialyard.placement.layout import capacity
@@ -18,7 +19,7 @@ from trialyard.sharing.space import Space
 class Fifo:
     precedence = "has a higher priority or came first"
 
-    def __init__(self, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None:
+    def __init__(self, pool: Pool, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None:
         self._claimants = claimants
         self._space = space
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import Protocol
 
+from trialyard.api.config import Pool
 from trialyard.placement.finder import Found
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
@@ -28,7 +29,7 @@ class Policy(Protocol):
     # Why another job goes first, to follow its name.
     precedence: str
 
-    def __init__(self, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None: ...
+    def __init__(self, pool: Pool, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None: ...
 
     def line(self) -> Iterator[Claimant]:
         """Whose turn it is, step after step, until nobody wants more."""

@@ -15,7 +15,7 @@ from trialyard.placement.pods import Use
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand, Holder
 from trialyard.sharing.policy import Policy, Tenure
-from trialyard.sharing.shares import NOTHING, Measures, Shares, dominant, measure_pods
+from trialyard.sharing.shares import NOTHING, Measures, Shares, dominant, measure_found, measure_pods
 from trialyard.sharing.space import Space
 
 _MOST_TRIES = 16
@@ -209,8 +209,7 @@ class Preemption:
 
     def _grounds(self, claimant: Claimant, found: Found, victims: list[Victim]) -> list[str]:
         """The ground for each victim given those before it, up to the first for which there is none."""
-        pods = ((node, found.layout.requests(bundle, node)) for bundle, node in found.pods())
-        gain, grounds = measure_pods(self._space.ledger, pods), []
+        gain, grounds = measure_found(self._space.ledger, found), []
         losses = [self.loss(victim) for victim in victims]
         for victim, loss in zip(victims, losses, strict=True):
             ground = self._policy.ground_to_take(claimant, gain, victim.demand, loss, victim.tenure)

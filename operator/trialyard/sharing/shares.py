@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from trialyard.api.config import Pool
-from trialyard.placement.amounts import GPU, is_shared_out
+from trialyard.placement.amounts import GPU, Amounts, is_shared_out
+from trialyard.placement.finder import Found
 from trialyard.placement.grid import Grid, Mask
 from trialyard.placement.ledger import DEVICE, Ledger
 from trialyard.sharing.demand import Demand
@@ -35,12 +36,18 @@ def pool_totals(ledger: Ledger, pool: str) -> dict[str, int]:
     )
 
 
-def measure_pods(ledger: Ledger, pods: Iterable[tuple[int, tuple[tuple[str, int], ...]]]) -> Measures:
+def measure_pods(ledger: Ledger, pods: Iterable[tuple[int, Amounts]]) -> Measures:
     total: dict[str, int] = {}
     for node, requests in pods:
         for measure, amount in ledger.measures(node, requests):
             total[measure] = total.get(measure, 0) + amount
     return total
+
+
+def measure_found(ledger: Ledger, found: Found) -> Measures:
+    return measure_pods(
+        ledger, ((node, found.layout.requests(bundle, node)) for bundle, node in found.pods())
+    )
 
 
 def dominant(used: Measures, totals: Measures, change: Measures = NOTHING, times: int = 1) -> float:
@@ -61,6 +68,7 @@ class Shares:
         self._weights = pool.weights
         self._jobs: dict[str, dict[str, int]] = {}
         self._namespaces: dict[str, dict[str, int]] = {}
+        self._kept: dict[str, Counter[str]] = {}
         self._active = Counter[str]()
         for demand in demands:
             account = ledger.accounts.get(demand.owner)
@@ -76,6 +84,16 @@ class Shares:
         ):
             for measure, amount in change.items():
                 used[measure] = used.get(measure, 0) + amount * times
+
+    def keep(self, demand: Demand, change: Measures) -> None:
+        """Room that is kept for it while other trials still run there."""
+        self.add(demand, change)
+        self._kept.setdefault(demand.namespace, Counter()).update(change)
+
+    def namespace_in_hand(self, namespace: str, loss: Measures = NOTHING) -> float:
+        """Without the room that is only kept for it, which is no ground to take what it has."""
+        kept = self._kept.get(namespace)
+        return self.namespace(namespace, kept + Counter(loss) if kept else loss, -1)
 
     def job(self, demand: Demand, change: Measures = NOTHING, times: int = 1) -> float:
         return dominant(self._jobs.get(demand.owner, NOTHING), self._totals, change, times)

@@ -16,7 +16,7 @@ from trialyard.sharing.fairshare import FairShare
 from trialyard.sharing.fifo import Fifo
 from trialyard.sharing.policy import Policy, Tenure
 from trialyard.sharing.preemption import Preemption, Taking
-from trialyard.sharing.shares import Measures, Shares, measure_pods
+from trialyard.sharing.shares import Measures, Shares, measure_found, measure_pods
 from trialyard.sharing.space import Space
 
 # By their names in a pool's `policy`.
@@ -73,7 +73,7 @@ class Turns:
         self._plan = plan
         self._now = now
         self._shares = Shares(self._ledger, pool, totals, demands)
-        self._policy = POLICIES[pool.policy](claimants, self._shares, self.space)
+        self._policy = POLICIES[pool.policy](pool, claimants, self._shares, self.space)
         self._preemption = (
             Preemption(demands, self._policy, self._shares, self.space, totals, now)
             if pool.preemption
@@ -123,14 +123,20 @@ class Turns:
         if self._made_room:
             self._memory.promised[demand.owner] += 1
         if outcome is Outcome.BLOCKED and claimant.waiting and len(self._claimants) > 1:
-            if found := self._policy.keep_room(claimant):
-                self.space.hold(demand, found)
-                self._count(claimant, found)
-                outcome = Outcome.KEPT
-                self._memory.owed[demand.owner] = None
+            outcome = self._keep_room(claimant)
         if outcome is Outcome.BLOCKED and likeness:
             self._stuck.add(likeness)
         return outcome
+
+    def _keep_room(self, claimant: Claimant) -> Outcome:
+        found = self._policy.keep_room(claimant)
+        if found is None:
+            return Outcome.BLOCKED
+        self.space.hold(claimant.demand, found)
+        self._shares.keep(claimant.demand, measure_found(self._ledger, found))
+        self._memory.owed[claimant.demand.owner] = None
+        claimant.advance(found)
+        return Outcome.KEPT
 
     def _likeness(self, claimant: Claimant) -> tuple[str, str, int] | None:
         """Equal for claimants that must fare alike, such as a thousand copies of one TrialGroup."""
@@ -217,8 +223,7 @@ class Turns:
         claimant.last_served = self._memory.last_served[claimant.demand.owner] = self._memory.starts
 
     def _count(self, claimant: Claimant, found: Found) -> None:
-        pods = ((node, found.layout.requests(bundle, node)) for bundle, node in found.pods())
-        self._shares.add(claimant.demand, measure_pods(self._ledger, pods))
+        self._shares.add(claimant.demand, measure_found(self._ledger, found))
         claimant.advance(found)
 
     def _hold(self, claimant: Claimant, found: Found) -> None:

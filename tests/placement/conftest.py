@@ -1,0 +1,3 @@
+from tests.controllers.conftest import operator
+
+__all__ = ["operator"]
