@@ -54,7 +54,9 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def begin(partial: Path) -> None:
+    # A worker that torchrun restarted before its first report was heard goes on in the same turn.
     shutil.rmtree(partial, ignore_errors=True)
+    discard(partial.with_suffix(""))
     with writing_to(partial):
         partial.mkdir(parents=True)
 

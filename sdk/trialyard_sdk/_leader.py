@@ -36,6 +36,7 @@ class Leader:
             self._peers = Peers()
         self._message: Json = {}
         self._turn: Turn | None = None
+        self._answered = False
 
     @property
     def interrupted(self) -> bool:
@@ -79,14 +80,16 @@ class Leader:
             "logTail": self._output.end(turn.assignment.trial),
         }
         reusable = reusable and not (error or interrupted or self._peers.expected)
+        self._answered = False
         try:
             with self._termination.interruptible():
                 finished = with_reports(ending, self._uplink.close(turn.line, math.inf))
                 return self._ask(reusable, finished, math.inf) and reusable
         except Terminated:
-            # The request above may not have arrived. This one is answered at once.
-            finished = with_reports(ending, self._uplink.close(turn.line, _PARTING_SECONDS))
-            self._ask(False, finished, _PARTING_SECONDS)
+            if not self._answered:
+                # The request above may not have arrived. This one is answered at once.
+                finished = with_reports(ending, self._uplink.close(turn.line, _PARTING_SECONDS))
+                self._ask(False, finished, _PARTING_SECONDS)
             return False
 
     def close(self) -> None:
@@ -99,6 +102,7 @@ class Leader:
 
     def _ask(self, reusable: bool, finished: bytes | None, patience: float) -> bool:
         message = self._post(next_request(reusable, finished), patience)
+        self._answered = True
         while message.get("action") == "wait" and (reusable or finished is None):
             message = self._post(next_request(reusable, None), math.inf)
         self._message = message

@@ -108,25 +108,25 @@ def test_a_kill_in_mid_save_leaves_the_last_whole_checkpoint_to_go_on_from(clust
             def save(folder):
                 (folder / "first").write_text(str(step))
                 if step == 4 and not trial.restore_dir:
-                    (trial.trial_dir / "pid").symlink_to(str(os.getpid()))
+                    (trial.trial_dir / f"pid-{os.getpid()}").touch()
                     time.sleep(60)
                 (folder / "second").write_text(str(step))
             for step in trial.steps():
                 trial.report({"score": step}, save=save)
         run(train)
     """
-    start_job(cluster, "killed", template(source, retries=1), **PBT | {"maxTrials": 2})
-    hanging = wait_for(lambda: len(found := list(cluster.volume.rglob("pid"))) == 2 and found)
-    for link in hanging:
-        for checkpoint in (link.parents[2] / "checkpoints" / link.parent.name).glob("a*-t[1-9]*"):
-            whole = sorted(os.listdir(checkpoint)) == ["first", "second"]
-            assert whole != (checkpoint.suffix == ".partial")
-        os.kill(int(os.readlink(link)), signal.SIGKILL)
-    for status in ended(cluster, "killed"):
-        assert (status["phase"], status["step"], status["failures"]) == ("Succeeded", 6, 1)
-        log = folder(cluster, {"path": status["logPath"]}).read_text()
-        assert "restored {'first': '2', 'second': '2'}" in log
-    wait_for(lambda: not list(cluster.volume.glob("killed-*/checkpoints/*/*.partial")))
+    every_step = [{"name": "TRIALYARD_CHECKPOINT_SECONDS", "value": "0"}]
+    start_job(cluster, "killed", template(source, retries=1, env=every_step), maxSteps=6)
+    [hanging] = wait_for(lambda: list(cluster.volume.glob("killed-*/trials/*/pid-*")))
+    wait_for(lambda: statuses(cluster, "killed")[0].get("checkpoint", {}).get("step") == 3)
+    [torn] = cluster.volume.glob("killed-*/checkpoints/*/*-4*")
+    assert (torn.suffix, os.listdir(torn)) == (".partial", ["first"])
+    os.kill(int(hanging.name.removeprefix("pid-")), signal.SIGKILL)
+
+    [status] = ended(cluster, "killed")
+    assert (status["phase"], status["step"], status["failures"]) == ("Succeeded", 6, 1)
+    assert "restored {'first': '3', 'second': '3'}" in (hanging.parent / "output.log").read_text()
+    wait_for(lambda: not torn.exists())
 
 
 BAD_REPORTS = {

@@ -73,7 +73,7 @@ def test_a_stop_is_at_once_and_a_pause_waits_for_a_checkpoint(operator, action, 
 def test_an_old_attempt_stops_and_drops_its_reports(operator):
     operator.assign(decideAt=2)
     operator.answer = lambda request: {"status": 409, "error": "an old attempt"}
-    assert "at t0 3" not in operator.run(COUNT, PAUSE="0")
+    assert "at t0 3" not in operator.run(COUNT)
     assert operator.requests[-1][1]["finished"]["reports"] == []
 
 
@@ -168,6 +168,14 @@ def test_the_last_output_of_a_crash_reaches_the_file_and_the_log(operator):
     source = "current(); os.system('echo child'); os.write(2, b'last words'); os.kill(os.getpid(), 9)"
     assert operator.run(source, code=-signal.SIGKILL).endswith("child\nlast words")
     assert (operator.volume / "trials/t0/output.log").read_text() == "child\nlast words"
+
+
+def test_a_checkpoint_that_was_never_reported_is_replaced(operator):
+    operator.assign(maxSteps=1, saveLast=True)
+    checkpoint = operator.volume / "checkpoints/t0/a1-t1-1"
+    (checkpoint / "stale").mkdir(parents=True)
+    operator.run(COUNT)
+    assert [path.name for path in checkpoint.iterdir()] == ["step"]
 
 
 def test_a_missing_checkpoint_is_named(operator):

@@ -11,8 +11,9 @@ from tests.torch.support import TORCH_BIN, example, status_of, succeeded
 def test_one_model_trains_on_two_pods(cluster):
     cluster.add_nodes(2, cpu=1)
     cluster.start_operator()
-    group = cluster.apply(example("ddp.yaml"))
-    status = succeeded(cluster, group)
+    group = example("ddp.yaml")
+    group["spec"]["podTemplate"]["metadata"] = {"annotations": {"trialyard.dev/keep-after-exit": "true"}}
+    status = succeeded(cluster, cluster.apply(group))
     assert (status["step"], status["metrics"]["processes"], len(set(status["nodes"]))) == (10, 2, 2)
     assert status["metrics"]["accuracy"] > 0.9
     logs = "".join(cluster.log(pod["metadata"]["name"]) for pod in cluster.list("Pod"))

@@ -19,6 +19,8 @@ LAUNCHED_BY = ("app.kubernetes.io/created-by", "torchx")
 #: The roles' own names, in the order of the bundles, whose names are DNS labels.
 ROLES_ANNOTATION = f"{GROUP}/torchx-roles"
 
+# `torchx log` reads the pods' logs, also after the end.
+_KEEP_PODS = {f"{GROUP}/keep-after-exit": "true"}
 _FROM_COMPONENT = ("bundles", "image", "command", "args")
 _SHELLS = ("sh", "bash")
 
@@ -55,6 +57,8 @@ def app_manifest(app: AppDef, app_id: str, settings: Json, base: Json | None = N
     """`settings` are further fields of the trial template. They and the app are laid over `base`."""
     base = base or {"kind": TRIAL_GROUP}
     template = _merge(trial_template(app, app_id), settings)
+    if base["kind"] == TRIAL_GROUP:
+        template = _merge(template, {"podTemplate": {"metadata": {"annotations": _KEEP_PODS}}})
     ours = {
         "apiVersion": f"{GROUP}/{VERSION}",
         "metadata": {
