@@ -81,18 +81,20 @@ class Lattice:
     """`low`, `low + step`, ... up to `high`, in exact arithmetic."""
 
     def __init__(self, low: float, high: float, step: float, *, log: bool, whole: bool) -> None:
-        self._low, self._high, self._step = _as_typed(low), _as_typed(high), _as_typed(step)
-        self._whole = whole
-        self.size = (self._high - self._low) // self._step + 1
+        first, stride = _as_typed(low), _as_typed(step)
+        self._low, self._high, self._whole = low, high, whole
+        self.size = (_as_typed(high) - first) // stride + 1
+        # Integers over one denominator are as exact as fractions, and several times faster.
+        self._denominator = first.denominator * stride.denominator
+        self._first, self._stride = int(first * self._denominator), int(stride * self._denominator)
         # Each value owns the half step on either side of it, so that the ends are not slighted.
         bottom = max(low - step / 2, low / 2) if log else low - step / 2
         self.scale = Scale(bottom, self.value(self.size - 1) + step / 2, log)
         self.highest_chance = self.scale.share_of(low + step / 2) if log else 1 / self.size
 
     def value(self, position: int) -> float:
-        if self._whole:
-            return self._low.numerator + position * self._step.numerator
-        return float(self._low + position * self._step)
+        numerator = self._first + position * self._stride
+        return numerator if self._whole else numerator / self._denominator
 
     def position(self, value: Scalar) -> int | None:
         if isinstance(value, bool | str) or not math.isfinite(value):
@@ -101,8 +103,9 @@ class Lattice:
         return position if self.value(position) == value else None
 
     def nearest_position(self, number: float) -> int:
-        number = min(max(number, self.scale.low), self.scale.high)
-        return min(max(round((_as_typed(number) - self._low) / self._step), 0), self.size - 1)
+        numerator, denominator = min(max(number, self._low), self._high).as_integer_ratio()
+        offset, stride = numerator * self._denominator - self._first * denominator, self._stride * denominator
+        return min(max((2 * offset + stride) // (2 * stride), 0), self.size - 1)
 
     def nearest(self, number: float) -> float:
         return self.value(self.nearest_position(number))
@@ -115,7 +118,7 @@ class Lattice:
     def admit(self, value: Scalar) -> Scalar | None:
         if isinstance(value, bool | str) or not math.isfinite(value):
             return None
-        if not self._low <= _as_typed(value) <= self._high or (self._whole and value != int(value)):
+        if not self._low <= value <= self._high or (self._whole and value != int(value)):
             return None
         return int(value) if self._whole else float(value)
 
