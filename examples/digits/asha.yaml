@@ -11,7 +11,7 @@ spec:
   search: {algorithm: random, seed: 7}
   scheduler:
     asha: {graceSteps: 1, reductionFactor: 3}
-  maxTrials: 16
+  maxTrials: 12
   maxSteps: 27
   parallelism: 4
   trialTemplate:
