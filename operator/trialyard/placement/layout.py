@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -76,11 +76,11 @@ class Layout:
 
     @cached_property
     def whole_allowed(self) -> Mask:
-        return np.array(self.allowed).all(axis=0)
+        return reduce(np.logical_and, self.allowed)
 
     @cached_property
     def any_allowed(self) -> Mask:
-        return np.array(self.allowed).any(axis=0)
+        return reduce(np.logical_or, self.allowed)
 
     @cached_property
     def weights(self) -> list[tuple[str, Floats]]:

@@ -186,7 +186,7 @@ class _Explainer:
         return [*opening[:-1], f"{opening[-1]}, and {self._lacks(survey, where)}"]
 
     def _barred(self, survey: Survey) -> list[str]:
-        parts = []
+        parts: list[str] = []
         for text, count in survey.barred():
             of = "" if parts else f" of {counted(survey.pool_size, 'node')}"
             parts.append(f"{count}{of} {'has' if count == 1 else 'have'} {text}")

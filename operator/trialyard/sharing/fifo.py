@@ -61,7 +61,7 @@ class Fifo:
             times = capacity(ask, allowed if usable is None else allowed & usable, room)
             for resource, amount in ask.items():
                 could_use[resource] += times * amount
-                would_add[resource] += np.minimum(times, count * claimant.waiting) * amount
+                would_add[resource] += times.clip(max=count * claimant.waiting) * amount
         own = space.ledger.held_by(shape.owner)
         for resource, row in would_add.items():
             np.clip(np.minimum(could_use[resource], room[resource]) - own[resource], 0, row, out=row)

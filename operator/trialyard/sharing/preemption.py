@@ -4,12 +4,11 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from trialyard.placement.finder import Found
-from trialyard.placement.grid import Grid, Ints, zeros
 from trialyard.placement.ledger import NOWHERE, Entry
 from trialyard.placement.pods import Use
 from trialyard.sharing.claimant import Claimant
@@ -57,7 +56,7 @@ class Preemption:
         self._space = space
         self._totals = totals
         self._now = now
-        self._victims: dict[str, list[Victim]] = {}
+        self._victims: dict[str, list[list[Victim]]] = {}
 
     def candidates(self, claimant: Claimant, grace: float) -> list[Victim]:
         """What the policy would let it take if that were all it took, in the order of taking."""
@@ -67,25 +66,14 @@ class Preemption:
                 claimant, gain, demand, NOTHING, Tenure.SURPLUS
             ):
                 continue
-            if demand.owner not in self._victims:
-                holders = demand.holders()
-                self._victims[demand.owner] = [
-                    each for one in holders for each in self._read(demand, one, grace)
-                ]
-            grounds: dict[object, str | None] = {}
-            for victim in self._victims[demand.owner]:
-                alike = (victim.tenure, *victim.loss.items())
-                if alike not in grounds:
-                    grounds[alike] = self._policy.ground_to_take(
-                        claimant, gain, demand, victim.loss, victim.tenure
-                    )
-                if grounds[alike] and victim.entries[0].use is Use.TRIAL:
-                    allowed.append(victim)
-        return sorted(allowed, key=lambda victim: victim.order)
+            for alike in self._victims_of(demand, grace):
+                if self._policy.ground_to_take(claimant, gain, demand, alike[0].loss, alike[0].tenure):
+                    allowed += [victim for victim in alike if victim.entries[0].use is Use.TRIAL]
+        return sorted(allowed, key=attrgetter("order"))
 
     def choose(self, claimant: Claimant, candidates: list[Victim]) -> Taking | None:
         for _ in range(_MOST_TRIES):
-            fit = self._shortest_run(claimant, candidates)
+            fit = self._shortest_run(claimant, candidates) if candidates else None
             if fit is None:
                 return None
             found, length = fit
@@ -98,6 +86,16 @@ class Preemption:
                 each for each in candidates if each is not too_much and too_much not in each.with_it
             ]
         return None
+
+    def _victims_of(self, demand: Demand, grace: float) -> list[list[Victim]]:
+        """In lists of those that a policy cannot tell apart."""
+        if demand.owner not in self._victims:
+            victims = (each for holder in demand.holders() for each in self._read(demand, holder, grace))
+            alike: dict[object, list[Victim]] = {}
+            for victim in sorted(victims, key=attrgetter("order")):
+                alike.setdefault((victim.tenure, *victim.loss.items()), []).append(victim)
+            self._victims[demand.owner] = list(alike.values())
+        return self._victims[demand.owner]
 
     def _read(self, demand: Demand, holder: Holder, grace: float) -> Iterator[Victim]:
         ledger = self._space.ledger
@@ -136,33 +134,27 @@ class Preemption:
 
     def _shortest_run(self, claimant: Claimant, candidates: list[Victim]) -> tuple[Found, int] | None:
         """Where the step fits with the fewest of the first candidates gone, and how many those are."""
-        space = self._space
-        soon, fits = space.soon(), {}
-        entries = [entry for victim in candidates for entry in victim.entries]
-        ends = np.cumsum([0, *(len(victim.entries) for victim in candidates)])
-        nodes = np.array([entry.node for entry in entries], np.int64)
-        amounts = Grid(
-            lambda each: np.array([dict(entry.requests).get(each, 0) for entry in entries], np.int64)
-        )
+        space, fits = self._space, {}
 
         def enough(length: int) -> bool:
-            end = ends[length]
-
-            def with_victims_gone(resource: str) -> Ints:
-                freed = zeros(space.ledger.nodes.size)
-                np.add.at(freed, nodes[:end], amounts[resource][:end])
-                return freed + soon[resource]
-
-            gone = [*space.ledger.leaving, *space.ledger.warm, *entries[:end]]
-            for found in claimant.find(Grid(with_victims_gone)):
-                if space.within_quota(claimant, found, gone):
+            room, entries = space.soon(), [each for victim in candidates[:length] for each in victim.entries]
+            for entry in entries:
+                room.add(entry.node, entry.requests)
+            for found in claimant.find(room):
+                if space.within_quota(
+                    claimant, found, chain(space.ledger.leaving, space.ledger.warm, entries)
+                ):
                     fits[length] = found
                     return True
             return False
 
-        if not enough(len(candidates)):
-            return None
-        length = bisect_left(range(len(candidates)), True, key=enough)
+        # Usually the first few are enough, however many there are.
+        too_few, length = -1, 1
+        while not enough(length):
+            if length == len(candidates):
+                return None
+            too_few, length = length, min(length * 2, len(candidates))
+        length = bisect_left(range(length), True, lo=too_few + 1, key=enough)
         return fits[length], length
 
     def _needed(self, claimant: Claimant, found: Found, victims: list[Victim]) -> list[Victim]:
@@ -183,7 +175,7 @@ class Preemption:
 
         def within_quota() -> bool:
             going = (entry for victim in taken for entry in victim.entries)
-            return space.within_quota(claimant, found, (*space.ledger.leaving, *space.ledger.warm, *going))
+            return space.within_quota(claimant, found, chain(space.ledger.leaving, space.ledger.warm, going))
 
         nodes = {node for _, node in spare}
         quota_matters = space.ledger.quotas.apply_to(claimant.demand.namespace)

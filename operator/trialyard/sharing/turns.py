@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import chain
 
 from trialyard.api.config import Pool
 from trialyard.api.units import seconds
@@ -171,7 +172,7 @@ class Turns:
                     return Outcome.HELD
         if ledger.warm:
             for found in claimant.find(space.soon()):
-                if space.within_quota(claimant, found, (*ledger.leaving, *ledger.warm)):
+                if space.within_quota(claimant, found, chain(ledger.leaving, ledger.warm)):
                     self._clear_and_hold(claimant, found)
                     return Outcome.HELD
         return Outcome.BLOCKED
@@ -262,7 +263,7 @@ class Turns:
             self._plan.again_in = min(self._plan.again_in or pause, pause)
             return Outcome.BLOCKED
         candidates = preemption.candidates(claimant, grace)
-        taking = preemption.choose(claimant, candidates) if candidates else None
+        taking = preemption.choose(claimant, candidates)
         if taking is None:
             if len(candidates) > _MANY_VICTIMS:
                 self._memory.search_again_at[owner] = self._now + _SEARCH_PAUSE

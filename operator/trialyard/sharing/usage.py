@@ -54,6 +54,6 @@ def usage_of(planner: Planner, demands: Sequence[Demand]) -> Usage:
         account, name = ledger.accounts.get(demand.owner), demand.shape.pool
         usage.shares[demand.owner] = (
             name,
-            dominant(account.measures, planner.totals(name)) if account else 0.0,
+            min(dominant(account.measures, planner.totals(name)), 1.0) if account else 0.0,
         )
     return usage

@@ -18,6 +18,7 @@ from trialyard.placement.shape import Invalid, Shape
 from trialyard.placement.shaping import Sized, build_shape, size_bundles
 
 _LONGEST_MESSAGE = 1000
+_RETRY_PAUSES = (0.1, 0.4, 1.5)
 
 
 async def find_shape(
@@ -59,7 +60,7 @@ def sample_of(workload: Workload, index: int, sized: Sized) -> Json:
 
 async def _admit(api: Api, observer: Observer, namespace: str, pod: Json) -> Json | Waiting:
     try:
-        return await api.create(POD, namespace, pod, dry_run=True)
+        return await _dry_run(api, namespace, pod)
     except ApiError as error:
         if error.status != 403 or "exceeded quota" not in error.message:
             return _rejected(error.message)
@@ -68,6 +69,18 @@ async def _admit(api: Api, observer: Observer, namespace: str, pod: Json) -> Jso
         _apply_defaults(pod, limits)
     observer.retry_when_quota_allows(namespace, charge_of(pod))
     return pod
+
+
+async def _dry_run(api: Api, namespace: str, pod: Json) -> Json:
+    """A hiccup of the API server should not show as a refusal of the pod."""
+    for pause in _RETRY_PAUSES:
+        try:
+            return await api.create(POD, namespace, pod, dry_run=True)
+        except ApiError as error:
+            if not error.transient:
+                raise
+        await asyncio.sleep(pause)
+    return await api.create(POD, namespace, pod, dry_run=True)
 
 
 def _apply_defaults(pod: Json, limits: Iterable[Json]) -> None:
