@@ -3,11 +3,13 @@ ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS dependencies
 COPY requirements/image.txt /tmp/requirements.txt
+# Half of the Kubernetes client is an asynchronous twin that nothing imports.
 # The root file system is read-only, so bytecode is compiled here or never.
 RUN python -m venv /opt/trialyard \
     && /opt/trialyard/bin/pip install --no-cache-dir --no-compile --no-deps --only-binary :all: \
         --requirement /tmp/requirements.txt \
     && /opt/trialyard/bin/pip uninstall --yes pip setuptools \
+    && rm -r /opt/trialyard/lib/python*/site-packages/kubernetes/aio \
     && python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/trialyard/lib
 
 FROM ${BASE} AS package

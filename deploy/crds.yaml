@@ -238,8 +238,8 @@ spec:
                     message: must not be above count
                     rule: '!has(self.minCount) || self.minCount <= self.count'
                   - fieldPath: .gpuTotal
-                    message: decides the number of pods and their GPUs, so it cannot
-                      be set together with gpu, count or minCount
+                    message: decides the pods and their GPUs, so it cannot be set
+                      together with gpu, count or minCount
                     rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count ==
                       1 && !has(self.minCount))'
                 maxItems: 32
@@ -356,7 +356,8 @@ spec:
                 minimum: -1000000000
                 type: integer
               reportTimeout:
-                description: Fails the trial after this long without a report.
+                description: Fails an attempt after this long without a report, which
+                  spends a retry.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -380,7 +381,7 @@ spec:
                 properties:
                   claimName:
                     description: A PersistentVolumeClaim in the same namespace. A
-                      ReadWriteOnce claim confines all trials to one node.
+                      ReadWriteOnce one confines all trials to a node.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -419,8 +420,8 @@ spec:
                 - STRICT_SPREAD
                 type: string
               timeout:
-                description: Fails the trial after this much running time, such as
-                  `2h`.
+                description: Fails the trial, with no retry, after this much running
+                  time, such as `2h`.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -599,8 +600,8 @@ spec:
                       - "False"
                       type: string
                     type:
-                      description: Complete, Failed, Suspended, SuccessCriteriaMet
-                        or FailureTarget, as on a batch Job; or AmbiguousMetric.
+                      description: One of a batch Job's, such as Complete, Failed
+                        or Suspended; or AmbiguousMetric, a warning.
                       type: string
                   type: object
                 type: array
@@ -1114,7 +1115,7 @@ spec:
                       properties:
                         parameter:
                           description: A choice, an int or a float with a step. If
-                            it has a `when` itself, it must come earlier in the list.
+                            it has a `when` itself, it must be listed earlier.
                           maxLength: 63
                           type: string
                           x-kubernetes-validations:
@@ -1330,7 +1331,9 @@ spec:
                 description: While true, trials save, give up their pods and wait.
                 type: boolean
               timeout:
-                description: Ends the job after this long, such as `12h`.
+                description: A budget of time, such as `12h`, from the job's start
+                  or its last resuming or reopening. Running trials are then stopped,
+                  and the job succeeds if it has a best trial.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -1514,8 +1517,8 @@ spec:
                         message: must not be above count
                         rule: '!has(self.minCount) || self.minCount <= self.count'
                       - fieldPath: .gpuTotal
-                        message: decides the number of pods and their GPUs, so it
-                          cannot be set together with gpu, count or minCount
+                        message: decides the pods and their GPUs, so it cannot be
+                          set together with gpu, count or minCount
                         rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count
                           == 1 && !has(self.minCount))'
                     maxItems: 32
@@ -1623,7 +1626,8 @@ spec:
                     minimum: -1000000000
                     type: integer
                   reportTimeout:
-                    description: Fails the trial after this long without a report.
+                    description: Fails an attempt after this long without a report,
+                      which spends a retry.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -1642,7 +1646,7 @@ spec:
                     properties:
                       claimName:
                         description: A PersistentVolumeClaim in the same namespace.
-                          A ReadWriteOnce claim confines all trials to one node.
+                          A ReadWriteOnce one confines all trials to a node.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
@@ -1681,8 +1685,8 @@ spec:
                     - STRICT_SPREAD
                     type: string
                   timeout:
-                    description: Fails the trial after this much running time, such
-                      as `2h`.
+                    description: Fails the trial, with no retry, after this much running
+                      time, such as `2h`.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -1926,8 +1930,8 @@ spec:
                       - "False"
                       type: string
                     type:
-                      description: Complete, Failed, Suspended, SuccessCriteriaMet
-                        or FailureTarget, as on a batch Job; or AmbiguousMetric.
+                      description: One of a batch Job's, such as Complete, Failed
+                        or Suspended; or AmbiguousMetric, a warning.
                       type: string
                   type: object
                 type: array

@@ -38,7 +38,7 @@ rules:
     verbs: [update]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, create, patch, delete]
+    verbs: [create, patch, delete]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

@@ -27,7 +27,7 @@ class Release:
     def upgrade(self, chart=CHART, **changes):
         """Installs or upgrades, and returns the notes once the rollout is complete."""
         self._values |= changes
-        options = ("--install", "--wait", "--timeout=3m", "--values=-")
+        options = ("--install", "--wait", "--timeout=2m", "--values=-")
         notes = run(*self._helm, "upgrade", "trialyard", chart, *options, input=json.dumps(self._values))
         self.home.kubectl("rollout", "status", "deployment/trialyard", "--timeout=3m")
         return notes
@@ -35,6 +35,8 @@ class Release:
     def uninstall(self):
         run(*self._helm, "uninstall", "trialyard", "--ignore-not-found")
         wait_for(lambda: not self.home.list("pods"), what="the operator's pods to go")
+        # The leader lost its permissions before it could resign, and the next need not wait for that.
+        self.home.kubectl("delete", "lease", "trialyard", "--ignore-not-found")
 
     def pods(self):
         pods = self.home.list("pods", "app.kubernetes.io/name=trialyard")

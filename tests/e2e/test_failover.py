@@ -26,8 +26,9 @@ for n, _ in enumerate(trial.steps(), 1):
 
 
 def steps(team):
-    groups = team.list("trialgroups")
-    return {each["metadata"]["name"]: each.get("status", {}).get("step") or 0 for each in groups}
+    """How far each trial that has reported has come."""
+    trials = team.trials("log") | team.trials("sdk")
+    return {name: trial["step"] for name, trial in trials.items() if "step" in trial}
 
 
 def pod_ids(team):
@@ -39,13 +40,13 @@ def in_mid_job(team):
     """Four trials report while the body runs, and two more can start only after it."""
     size = {"maxTrials": 3, "parallelism": 2}
     team.apply(job("log", template(SHELL), **size), job("sdk", sdk_template(SDK), **size))
-    wait_for(lambda: sum(map(bool, steps(team).values())) == 4, what="four trials to report")
-    pods, running = pod_ids(team), steps(team)
+    wait_for(lambda: len(steps(team)) == 4, what="four trials to report")
+    pods = pod_ids(team)
 
     yield
 
     after = steps(team)
-    wait_for(lambda: all(steps(team)[name] > after[name] for name in running), what="reports to go on")
+    wait_for(lambda: all(now > after[name] for name, now in steps(team).items()), what="reports to go on")
     assert pod_ids(team) == pods
 
     def finished():
@@ -87,14 +88,26 @@ def test_helm_upgrade_loses_nothing_and_upgrades_the_crds(release, team, tmp_pat
 
 def test_new_pools_arrive_with_no_restart_and_a_bad_configuration_changes_nothing(release, team):
     before = release.pods().keys()
-    team.apply(group("early", template("true", pool="new")))
-    wait_for(lambda: "default" in team.status("trialgroup/early").get("message", ""), what="the known pools")
     release.upgrade(pools=[{"name": "new"}])
-    team.wait("trialgroup/early", phase="Succeeded")
-
+    wait_for(lambda: release.log().count("was reloaded") == 2, 180, what="both replicas to reload")
     release.upgrade(pools=[{"name": "twice"}, {"name": "twice"}])
-    wait_for(lambda: "twice" in release.log(), 180, what="the complaint")
+    wait_for(lambda: release.log().count("last good configuration") == 2, 180, what="their complaints")
+    assert "twice" in release.log()
     team.apply(group("late", template("true", pool="new")))
     team.wait("trialgroup/late", phase="Succeeded")
     assert release.pods().keys() == before
+
+    # A replica that starts has no good configuration to fall back on.
+    release.home.kubectl("delete", "pod", release.leader(), "--wait=false")
+
+    def last_words():
+        states = [
+            each for pod in release.pods().values() for each in pod["status"].get("containerStatuses", [])
+        ]
+        return [ended.get("message", "") for each in states if (ended := each["lastState"].get("terminated"))]
+
+    [message] = wait_for(last_words, what="the new replica to exit")
+    assert len(message.splitlines()) == 1
+    assert "pools" in message and "twice" in message
+    release.uninstall()
     release.upgrade(pools=[{"name": "default"}])

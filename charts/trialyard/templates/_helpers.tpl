@@ -53,7 +53,7 @@ subjects:
   verbs: [update]
 - apiGroups: [""]
   resources: [pods]
-  verbs: [get, create, patch, delete]
+  verbs: [create, patch, delete]
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]

@@ -184,7 +184,7 @@ spec:
                           - rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_./]*$')
                             message: must be letters, digits, '_', '-', '.' and '/'
                           description: A choice, an int or a float with a step. If it has a `when` itself, it must
-                            come earlier in the list.
+                            be listed earlier.
                         values:
                           type: array
                           items:
@@ -423,7 +423,8 @@ spec:
                 x-kubernetes-validations:
                 - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
                   message: must be a duration such as 90s, 10m, 1h30m or 7d
-                description: Ends the job after this long, such as `12h`.
+                description: A budget of time, such as `12h`, from the job's start or its last resuming or reopening.
+                  Running trials are then stopped, and the job succeeds if it has a best trial.
               ttlAfterFinished:
                 type: string
                 maxLength: 64
@@ -657,8 +658,8 @@ spec:
                         message: must not be above count
                         fieldPath: .minCount
                       - rule: '!has(self.gpuTotal) || (!has(self.gpu) && self.count == 1 && !has(self.minCount))'
-                        message: decides the number of pods and their GPUs, so it cannot be set together with gpu,
-                          count or minCount
+                        message: decides the pods and their GPUs, so it cannot be set together with gpu, count or
+                          minCount
                         fieldPath: .gpuTotal
                     minItems: 1
                     maxItems: 32
@@ -671,8 +672,8 @@ spec:
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
-                        description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce claim confines
-                          all trials to one node.
+                        description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce one confines
+                          all trials to a node.
                       mountPath:
                         type: string
                         maxLength: 1024
@@ -716,14 +717,14 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
                       message: must be a duration such as 90s, 10m, 1h30m or 7d
-                    description: Fails the trial after this much running time, such as `2h`.
+                    description: Fails the trial, with no retry, after this much running time, such as `2h`.
                   reportTimeout:
                     type: string
                     maxLength: 64
                     x-kubernetes-validations:
                     - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
                       message: must be a duration such as 90s, 10m, 1h30m or 7d
-                    description: Fails the trial after this long without a report.
+                    description: Fails an attempt after this long without a report, which spends a retry.
                   podTemplate:
                     type: object
                     properties:
@@ -1030,8 +1031,8 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: Complete, Failed, Suspended, SuccessCriteriaMet or FailureTarget, as on a batch
-                        Job; or AmbiguousMetric.
+                      description: One of a batch Job's, such as Complete, Failed or Suspended; or AmbiguousMetric,
+                        a warning.
                     status:
                       enum:
                       - 'True'
