@@ -12,7 +12,7 @@ def shell(script, name="main", **fields):
 
 
 def pod(name, *containers, **spec):
-    spec = {"restartPolicy": "Never", "containers": list(containers), **spec}
+    spec = {"restartPolicy": "Never", "shareProcessNamespace": True, "containers": list(containers), **spec}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
 
 

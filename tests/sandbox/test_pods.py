@@ -86,6 +86,23 @@ def test_no_process_outlives_its_container(cluster, cause):
     wait_for(lambda: not alive(escaped) and not alive(main))
 
 
+def test_pid_1_gets_sigterm_only_if_it_has_a_handler(cluster):
+    cluster.add_nodes(1)
+    scripts = {
+        "deaf": "echo up; exec sleep 1000",
+        "heeding": "trap 'exit 7' TERM; echo up; sleep 1000 & wait",
+    }
+    for name, script in scripts.items():
+        cluster.apply(pod(name, shell(script), shareProcessNamespace=False, terminationGracePeriodSeconds=2))
+        printed(cluster, name)
+        cluster.patch("Pod", name, {"metadata": {"finalizers": ["example.com/keep"]}})
+        cluster.delete("Pod", name)
+    codes = [state(reaches(cluster, name, "Failed"), "terminated")["exitCode"] for name in scripts]
+    for name in scripts:
+        cluster.patch("Pod", name, {"metadata": {"finalizers": None}})
+    assert codes == [137, 7]
+
+
 def test_a_pod_does_not_run_again_on_a_new_node_of_the_same_name(cluster):
     cluster.apply(pod("lost", shell("exec sleep 1000")))
     reaches(cluster, "lost", "Running")

@@ -41,6 +41,13 @@ def read_proc(pid: int | str, name: str) -> bytes:
         return b""
 
 
+def handles(pid: int, number: signal.Signals) -> bool:
+    """Whether the process catches the signal, or blocks it in order to wait for it."""
+    lines = read_proc(pid, "status").splitlines()
+    masks = (int(line.split()[1], 16) for line in lines if line.startswith((b"SigCgt:", b"SigBlk:")))
+    return any(mask >> (number - 1) & 1 for mask in masks)
+
+
 def _all_pids() -> Iterator[int]:
     return (int(name) for name in os.listdir("/proc") if name.isdigit())
 

@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
+from trialyard.sandbox import processes
 from trialyard.sandbox.children import Child
 from trialyard.sandbox.kubelet.admission import amount
 from trialyard.sandbox.kubelet.host import Host
@@ -20,11 +21,12 @@ _EPOCH = "1970-01-01T00:00:00Z"
 
 class Container:
     def __init__(
-        self, host: Host, status: ContainerStatus, folder: Path, on_change: Callable[[], None]
+        self, host: Host, status: ContainerStatus, folder: Path, on_change: Callable[[], None], is_pid_1: bool
     ) -> None:
         self._host = host
         self._folder = folder
         self._on_change = on_change
+        self._is_pid_1 = is_pid_1
         self._child: Child | None = None
         self._idle_exit: asyncio.Future[int] | None = None
         self._out_of_memory = False
@@ -86,7 +88,9 @@ class Container:
     def send(self, number: signal.Signals) -> None:
         """Only the first process gets the signal; the others are killed when it ends."""
         if self._child:
-            self._child.send(number)
+            # The kernel drops a signal that PID 1 of a container has no handler for.
+            if number is signal.SIGKILL or not self._is_pid_1 or processes.handles(self._child.pid, number):
+                self._child.send(number)
         elif self._idle_exit and not self._idle_exit.done():
             self._idle_exit.set_result(128 + number)
 

@@ -48,6 +48,7 @@ class Pod:
                 status.ContainerStatus(container, field == "initContainers", waiting),
                 self._folder,
                 self._changed,
+                is_pid_1=not (spec.get("shareProcessNamespace") or spec.get("hostPID")),
             )
             for field in ("initContainers", "containers")
             for container in spec.get(field, [])
