@@ -9,7 +9,7 @@ of the operator's planner, after a pod event. The two sizes take turns, and figu
 import random
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tests.placement.world import GPU, ZONE, World, sliced
@@ -59,8 +59,10 @@ class Row:
     # Milliseconds on the small cluster and on the large one.
     small: float
     large: float
-    # The same with the wait put into words, for a trial that does not fit.
-    explained: tuple[float, float] | None
+    # The ratio with the wait put into words too, for a trial that does not fit.
+    explained_ratio: float | None
+    # The ratio for the first cycle after a node has changed, which rebuilds what the planner keeps of nodes.
+    node_event_ratio: float
 
     @property
     def ratio(self) -> float:
@@ -82,9 +84,12 @@ def nearly_full(nodes: int) -> World:
     return world
 
 
-def one_cycle(world: World, demand: Any) -> tuple[bool, float, float]:
+def one_cycle(world: World, demand: Any, node_event: bool) -> tuple[bool, float, float]:
     # An event comes first, as it would, and nothing is remembered of the last search.
     world.ledger.put_pod("others", world.add_pod("node-1", cpu="1m"), None)
+    if node_event:
+        node = world.ledger.nodes.node(0)
+        world.ledger.put_node(node.name, replace(node, ready=not node.ready))
     packing.pack.cache_clear()
     began = time.process_time()
     plan = world.planner.plan([demand], world.now)
@@ -98,32 +103,42 @@ def one_cycle(world: World, demand: Any) -> tuple[bool, float, float]:
     return bool(plan.starts), (planned - began) * 1000, (explained - began) * 1000
 
 
-def run(repeats: int = 101) -> list[Row]:
+def medians(
+    worlds: list[World], demands: list[Any], repeats: int, node_event: bool
+) -> tuple[bool, list[float]]:
+    """Planning on the small cluster and on the large one, then both again with the explanation."""
+    pairs = list(zip(worlds, demands, strict=True))
+    samples = [[one_cycle(*pair, node_event) for pair in pairs] for _ in range(repeats)]
+    (fits,) = {outcome for turn in samples for outcome, _, _ in turn}
+    return fits, [
+        statistics.median(turn[size][part] for turn in samples) for part in (1, 2) for size in (0, 1)
+    ]
+
+
+def run(repeats: int = 100) -> list[Row]:
     worlds, rows = [nearly_full(SMALL), nearly_full(LARGE)], []
     for case, (bundles, fields) in CASES.items():
         demands = [world.job("job", 1, *bundles, **fields).demand() for world in worlds]
-        samples = [[one_cycle(*pair) for pair in zip(worlds, demands, strict=True)] for _ in range(repeats)]
-        (fits,) = {outcome for turn in samples for outcome, _, _ in turn}
-        small, large, small_told, large_told = (
-            statistics.median(turn[size][part] for turn in samples) for part in (1, 2) for size in (0, 1)
+        fits, (small, large, small_told, large_told) = medians(worlds, demands, repeats, node_event=False)
+        _, (small_anew, large_anew, _, _) = medians(worlds, demands, repeats, node_event=True)
+        rows.append(
+            Row(case, fits, small, large, None if fits else large_told / small_told, large_anew / small_anew)
         )
-        rows.append(Row(case, fits, small, large, None if fits else (small_told, large_told)))
     return rows
 
 
 def as_markdown(rows: list[Row]) -> str:
+    sizes = f"{SMALL} nodes | {LARGE:,} nodes"
     lines = [
-        f"| trial | fits | {SMALL} nodes | {LARGE:,} nodes | ratio (at most {TARGET:g}) | explained too |",
-        "| --- | --- | --- | --- | --- | --- |",
+        f"| trial | fits | {sizes} | ratio (at most {TARGET:g}) | explained too | after a node event |",
+        "| --- | --- | --- | --- | --- | --- | --- |",
     ]
     for row in rows:
-        told = (
-            f"{row.explained[1]:.1f} ms, ratio {row.explained[1] / row.explained[0]:.1f}"
-            if row.explained
-            else ""
+        told = f"{row.explained_ratio:.1f}" if row.explained_ratio else ""
+        figures = (
+            f"{row.small:.2f} ms | {row.large:.2f} ms | {row.ratio:.1f} | {told} | {row.node_event_ratio:.1f}"
         )
-        times = f"{row.small:.2f} ms | {row.large:.2f} ms"
-        lines.append(f"| {row.case} | {'yes' if row.fits else 'no'} | {times} | {row.ratio:.1f} | {told} |")
+        lines.append(f"| {row.case} | {'yes' if row.fits else 'no'} | {figures} |")
     return "\n".join(lines)
 
 

@@ -23,6 +23,7 @@ from trialyard.placement.words import capitalized, counted, having, listed
 
 _CUT_SHORT = "The search for a way to place its pods was cut short, so there may be one"
 _ASK_FOR_LESS = "That is with only DaemonSets on the nodes: ask for less, or add nodes that can hold it"
+_ADD_NODES = "It starts once the pool has nodes that it can use"
 _TURN_SHARING_ON = (
     "No GPU in the pool is shared: turn on time-slicing, MPS or MIG in the NVIDIA device plugin, "
     "or GPU sharing on GKE, or ask for a whole gpu"
@@ -127,7 +128,7 @@ class _Explainer:
             if self._shares_no_gpus(layout):
                 hints.append(_TURN_SHARING_ON)
             else:
-                hints += self._under_pack() or [_ASK_FOR_LESS]
+                hints += self._under_pack() or [_ASK_FOR_LESS if survey.open.any() else _ADD_NODES]
         return sentences + hints + self._claim_note()
 
     def _no_room(self, layout: Layout, room: Grid, survey: Survey) -> tuple[WaitReason, list[str]]:
