@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # Each worker has a control plane of its own, and the tests mostly wait on it.
 TEST_WORKERS ?= 2
 
-.PHONY: install demo lint test generate pins faults bench
+.PHONY: install demo lint test faults generate pins
 
 install: $(VENV)/.installed
 
@@ -27,6 +27,10 @@ lint: install
 
 test: lint
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist worksteal --durations 10 $(TEST_ARGS)
+
+SEEDS ?= 1-50
+faults: install
+	TRIALYARD_FAULT_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses $(TEST_WORKERS) tests/faults
 
 # The CRDs, the JSON Schema and the reference; then the chart, deploy/ and the dashboards.
 generate: install

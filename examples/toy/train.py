@@ -20,7 +20,7 @@ def train(trial: Trial) -> None:
     for _ in trial.steps():
         for axis, weight in enumerate([trial.params["h0"], trial.params["h1"]]):
             theta[axis] -= STEP_SIZE * 2 * weight * theta[axis]
-        trial.report({"q": 1.2 - theta[0] ** 2 - theta[1] ** 2, "t0": theta[0], "t1": theta[1]}, save=save)
+        trial.report({"q": 1.2 - (theta[0] ** 2 + theta[1] ** 2), "t0": theta[0], "t1": theta[1]}, save=save)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ def train(trial):
     for step in trial.steps():
         if x == BEHAVIOUR.get("fail_with") and step == BEHAVIOUR.get("fail_at", 1):
             raise RuntimeError("this one diverged")
+        if step > BEHAVIOUR.get("lasts", {}).get(str(x), step):
+            return
         time.sleep(BEHAVIOUR.get("seconds", 0))
         weights.append([trial.name, x])
         done = {"trial": trial.name, "step": step, "x": x, "pid": os.getpid(), "weights": weights}
@@ -26,7 +28,8 @@ def train(trial):
             steps.write(json.dumps({**done, "changed": trial.params_changed}) + "\n")
         score = sum(each for _, each in weights)
         trial.report(
-            {"score": score}, save=lambda folder: (folder / "weights").write_text(json.dumps(weights))
+            {"score": score, "attempt": int(os.environ["TRIALYARD_ATTEMPT"])},
+            save=lambda folder: (folder / "weights").write_text(json.dumps(weights)),
         )
 
 

@@ -200,3 +200,32 @@ def test_training_goes_on_while_the_operator_is_away(cluster, operator, volume):
         step["trial"] for step in steps
     )
     assert len({step["pid"] for step in steps}) == 3
+
+
+def test_helper_containers_pass_quotas_and_limit_ranges(cluster, operator, volume):
+    cluster.add_nodes(1)
+    core = {"apiVersion": "v1", "metadata": {"name": "rules"}}
+    least = {"type": "Container", "min": {"cpu": "100m", "memory": "32Mi"}}
+    cluster.apply(
+        {**core, "kind": "LimitRange", "spec": {"limits": [{**least, "default": {"memory": "64Mi"}}]}}
+    )
+    cluster.apply({**core, "kind": "ResourceQuota", "spec": {"hard": {"limits.memory": "1Gi"}}})
+    wait_for(lambda: cluster.get("ResourceQuota", "rules")["status"].get("used"))
+    spec = {"scheduler": {"asha": {"promotion": True}}, "maxSteps": 3, **choices(1, 2)}
+
+    status = Job(cluster, shell(cluster, INTERVAL, **STORED), **spec).until(
+        lambda status: status.get("swept")
+    )
+
+    assert status["best"]["value"] == 6
+    assert checkpoints(volume) == [status["best"]["checkpoint"]["path"]]
+
+
+def test_a_service_does_not_outstay_the_ranks_that_were_told_to_stop(cluster, operator):
+    cluster.add_nodes(1)
+    bundles = [{"cpu": 1}, {"name": "loader", "cpu": 1, "service": True, "command": ["sleep", "600"]}]
+    template = sdk(cluster, 1, {"bundles": bundles})
+    job = Job(cluster, template, scheduler={"asha": {}}, maxSteps=3, parallelism=1, **choices(2, 1))
+
+    assert job.ended(timeout=90)["trials"]["stopped"] == 1
+    assert not cluster.list("Service")

@@ -83,7 +83,9 @@ def test_what_a_log_means(cluster, operator):
 def test_a_value_reaches_the_program_unchanged(cluster, operator):
     cluster.add_nodes(1)
     value = """a b "c" 'd' $(HOME) $$ ${params.x}"""
-    script = 'printf "%s\\n" "$X" "$0" "$#" > "$DIR/seen"; printf %s "$TRIALYARD_PARAMS" > "$DIR/json"; echo score=1'
+    script = (
+        'cd "$DIR"; printf "%s\\n" "$X" "$0" "$#" >seen; printf %s "$TRIALYARD_PARAMS" >json; echo score=1'
+    )
     template = shell(cluster, script, args=["${params.x}", "--momentum=${params.momentum}"])
     inactive = {
         "name": "momentum",
@@ -223,3 +225,31 @@ def test_tpe_goes_on_from_stored_trials(cluster, operator):
     assert drawn[0] == 0.25
     assert len(set(drawn)) == 24
     assert sorted(drawn[14:])[3] > 0.6
+
+
+def test_the_goal_is_judged_on_the_value_that_stands(cluster, operator):
+    cluster.add_nodes(1)
+    script = 'for e in 1 2 3; do echo "epoch=$e score=0.99"; sleep 0.6; echo "epoch=$e score=0.$e"; done'
+    job = Job(
+        cluster,
+        shell(cluster, script),
+        objective={"metric": "score", "mode": "max", "goal": 0.95},
+        maxTrials=1,
+    )
+
+    assert job.ended()["best"]["value"] == 0.3
+    assert job.condition("Complete")["reason"] == "Completed"
+
+
+def test_a_program_that_exited_unseen_has_succeeded_though_its_job_was_suspended(cluster, operator):
+    cluster.add_nodes(1)
+    job = Job(cluster, shell(cluster, f"{UNTIL_GO}; echo score=1"), maxTrials=2, parallelism=1)
+    job.until_counts(running=1)
+    operator.kill()
+    go(cluster)
+    wait_for(lambda: job.pods()[0]["status"]["phase"] == "Succeeded")
+    job.patch(suspend=True)
+
+    operator.start()
+
+    assert job.until(lambda status: status["phase"] == "Suspended")["trials"]["succeeded"] == 1

@@ -41,16 +41,9 @@ def test_an_error_retires_its_pod_and_rules_stop_the_sdk(cluster, operator):
 
 def test_warm_pods_time_out_but_for_the_reserve_and_yield_to_a_waiting_trial(cluster, operator):
     cluster.add_nodes(1, cpu=3)
-    template = sdk(cluster, seconds=0.5)
-    job = Job(
-        cluster,
-        template,
-        maxSteps=2000,
-        maxTrials=3,
-        scheduler={"asha": {"reductionFactor": 4}},
-        warmPods={"idleTimeout": "1s", "reserve": 1},
-    )
-    job.until(lambda status: status["trials"]["stopped"] == 2)
+    warm = {"idleTimeout": "1s", "reserve": 1}
+    job = Job(cluster, sdk(cluster, seconds=0.2, lasts={"1": 1, "2": 1}), warmPods=warm, **choices(1, 2, 3))
+    job.until_counts(succeeded=2)
     wait_for(lambda: len(job.pods()) == 2)
     assert operator.metric("trialyard_pool_resources", resource="cpu", state="warm") == 1
 

@@ -24,7 +24,8 @@ async def advance(world: World, trial: Trial, clock: Clock) -> None:
         return
     if trial.attempt and not status.leaving:
         await _watch_pods(world, trial, trial.attempt, clock)
-    if not status.phase.ended:
+    # A program that has exited 0 has succeeded, whatever is ordered while its log is still being read.
+    if not status.phase.ended and (trial.deleted or not attempts.has_exited(trial)):
         _obey(world, trial)
     if trial.attempt and status.leaving:
         _see_off(world, trial, trial.attempt, clock)

@@ -161,7 +161,8 @@ class Desk:
         else:
             outcome = Outcome(leaving.phase, leaving.reason, leaving.message)
         transitions.end_attempt(world, trial, outcome)
-        if outcome.phase is not TrialPhase.FAILED:
+        # After a crash in mid hand-over, the pod may have its next trial already.
+        if outcome.phase is not TrialPhase.FAILED and not _trial_on(pod):
             warm.keep(world, job, pod, trial)
             self._plan_now()
 
@@ -189,8 +190,7 @@ class Desk:
 
 def _begin_turn(trial: Trial) -> None:
     status = trial.status
-    if status.restored_from:
-        trial.owner.note_untidy(retention.folder_of(status.restored_from.path))
+    trial.owner.note_untidy_around(trial)
     status.cursor.turn += 1
     status.cursor.sequence, status.restored_from = 0, status.checkpoint
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from trialyard.api.names import SDK_MARKER, TRIAL_CONTAINER
 from trialyard.controllers import hearing, transitions
-from trialyard.controllers.rules import conditions, history
+from trialyard.controllers.rules import conditions, endings, history
 from trialyard.controllers.state.job import Job
 from trialyard.controllers.state.pod import Pod
 from trialyard.controllers.state.trial import Attempt, Report, Trial
@@ -49,7 +49,9 @@ async def fetch_tail(api: Api, pod: Pod) -> str | None:
 def settle(world: World, trial: Trial) -> None:
     """The latest step is over, so its value stands and can be judged."""
     assert trial.attempt
-    trial.attempt.settle_at = None
+    trial.attempt.settle_at, trial.attempt.step_open = None, False
+    if endings.meets_goal(trial.owner.objective, trial.status.value):
+        world.owner_queue.wake(trial.owner)
     judged_at_exit = trial.owner.scheduler.needs_checkpoints
     if not judged_at_exit and hearing.decision_due(trial) and (outcome := hearing.judge(world, trial)):
         transitions.leave(world, trial, outcome)
@@ -159,13 +161,12 @@ class Follower:
             return
         cursor = status.cursor
         cursor.log_time, cursor.log_lines, cursor.numbered = line.time, line.count, self._parser.numbered
+        self._attempt.step_open, self._attempt.settle_at = True, None
         if not cursor.numbered or job.reports_per_step == "one":
             settle(world, trial)
-        elif job.reports_per_step is None and hearing.decision_due(trial):
+        elif job.reports_per_step is None:
             self._attempt.settle_at = time.time() + _SETTLE_SECONDS
             world.trial_queue.wake(trial, _SETTLE_SECONDS)
-        else:
-            self._attempt.settle_at = None
 
     def _warn(self, reason: str, message: str) -> None:
         job = self._trial.owner

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import sys
 from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import Any, cast
@@ -17,6 +18,9 @@ from trialyard.kube.client import Api, connect
 from trialyard.kube.kinds import TUNING_JOB
 from trialyard.kube.rights import check_installation
 
+# The API server takes objects nested 10,000 deep, which must be decoded to be refused.
+_RECURSION_LIMIT = 12_000
+
 
 class _Forever:
     """Endless back-offs: kopf would otherwise end the operator after a minute without an API server."""
@@ -26,6 +30,7 @@ class _Forever:
 
 
 async def run_operator(options: Options, config: Config) -> None:
+    sys.setrecursionlimit(_RECURSION_LIMIT)
     # The Lease has a client of its own, so that renewing it never queues behind other calls.
     async with (
         connect(options.kubeconfig, options.context) as api,

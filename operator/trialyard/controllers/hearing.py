@@ -6,9 +6,10 @@ from collections import deque
 from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.api.times import stamp
 from trialyard.controllers import transitions
-from trialyard.controllers.rules import endings, history, retention
+from trialyard.controllers.rules import endings, history
 from trialyard.controllers.state.trial import Outcome, Report, Trial
 from trialyard.controllers.world import World
+from trialyard.manifests.layout import Layout
 from trialyard.schedulers.base import Decision, Verdict
 
 EARLY_STOPPED, EXPLOIT, MAX_STEPS = "EarlyStopped", "Exploit", "MaxSteps"
@@ -42,15 +43,13 @@ def hear(world: World, trial: Trial, report: Report) -> bool:
             )
         return False
     reached_goal = endings.meets_goal(owner.objective, status.value)
-    if reached_goal and not endings.meets_goal(owner.objective, report.value):
+    if reached_goal and report.step != status.step and not endings.meets_goal(owner.objective, report.value):
         return False
     history.record(status, report, owner.objective)
     if report.checkpoint:
         trial.saved_at = attempt.heard_at
     reached_goal = not reached_goal and endings.meets_goal(owner.objective, status.value)
     transitions.touch(world, trial, urgent=reached_goal or report.checkpoint is not None)
-    if reached_goal:
-        world.owner_queue.wake(owner)
     return True
 
 
@@ -78,7 +77,7 @@ def carry_out(trial: Trial, verdict: Verdict) -> Outcome | None:
     if verdict.donor and verdict.params is not None:
         history.take_over(trial.status, verdict.donor, verdict.params, stamp(time.time()))
         assert trial.status.checkpoint
-        owner.housekeeping.borrowers.setdefault(retention.folder_of(trial.status.checkpoint.path), set()).add(
+        owner.housekeeping.borrowers.setdefault(Layout.saver_of(trial.status.checkpoint.path), set()).add(
             trial
         )
     if verdict.decision is Decision.CONTINUE:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from pydantic import ValidationError
 
@@ -33,6 +34,7 @@ from trialyard.search.space import restore_types, sample_params
 logger = logging.getLogger(__name__)
 
 _Key = tuple[str, str]
+_DEEPEST_TEMPLATE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,9 +166,7 @@ class Intake:
 
     def _job_from(self, item: Json) -> Job:
         metadata, spec = item["metadata"], TuningJobSpec.model_validate(item["spec"])
-        _check_placeholders(
-            spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate"
-        )
+        _check_template(spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate")
         ReportParser(spec.objective)
         workload = Workload(
             "TuningJob",
@@ -223,7 +223,7 @@ class Intake:
 
     def _adopt_alone(self, item: Json, handle: Handle) -> Trial:
         spec = TrialGroupSpec.model_validate(item["spec"])
-        _check_placeholders(spec, list(spec.params), "spec")
+        _check_template(spec, list(spec.params), "spec")
         status = TrialGroupStatus.model_validate(item.get("status", {}))
         status.params = spec.params
         workload = Workload(
@@ -260,7 +260,17 @@ class Intake:
         world.replan()
 
 
-def _check_placeholders(template: TrialTemplate, known: Sequence[str], path: str) -> None:
+def _check_template(template: TrialTemplate, known: Sequence[str], path: str) -> None:
+    level: list[object] = [template.pod_template]
+    for _ in range(_DEEPEST_TEMPLATE):
+        nested = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        level = list(chain.from_iterable(nested))
+    if level:
+        raise ValueError(f"{path}.podTemplate: is nested more than {_DEEPEST_TEMPLATE} levels deep")
     for field, name in unknown_parameters(template, known):
         listed = ", ".join(known[:20]) or "none"
         raise ValueError(

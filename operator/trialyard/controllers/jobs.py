@@ -40,7 +40,7 @@ def reopen_if_extended(job: Job, now: float) -> None:
 
 def steer(world: World, job: Job, clock: Clock) -> None:
     if not job.finished and not job.ending:
-        job.status.start_time = job.status.start_time or stamp(clock.now)
+        job.status.start_time, job.status.total = job.status.start_time or stamp(clock.now), job.total
         _follow_suspension(world, job, clock.now)
         if job.idle and not job.suspended:
             _settle(world, job)
@@ -56,7 +56,7 @@ def decide_end(world: World, job: Job, outcome: Outcome) -> None:
         return
     kind = conditions.WILL_SUCCEED if outcome.phase is TrialPhase.SUCCEEDED else conditions.WILL_FAIL
     conditions.set_condition(job.status.conditions, kind, outcome.reason, outcome.message, time.time())
-    job.ending = endings.for_trials(job.status.conditions[-1])
+    job.ending, job.status.total = endings.for_trials(job.status.conditions[-1]), job.total
     world.replan()
 
 
@@ -135,7 +135,6 @@ def _update_phase(job: Job, now: float) -> None:
         status.phase = JobPhase.RUNNING if runs else JobPhase.PENDING
         if runs and not job.suspended:
             job.news.append(("Started", "its trials have begun to run", False))
-    status.total = job.total
 
 
 def trial_counts(owner: Owner) -> TrialCounts:

@@ -14,8 +14,9 @@ from trialyard.controllers.world import World
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import POD, SERVICE, TRIAL_GROUP, Kind
 from trialyard.kube.statuses import Handle
+from trialyard.manifests.chores import size_restore_check
 from trialyard.manifests.constraints import constrain
-from trialyard.manifests.launch import Launch
+from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
 from trialyard.search import Observation
@@ -62,9 +63,10 @@ async def draw(trial: Trial) -> None:
     job = trial.owner
     if trial.status.params is not None or not isinstance(job, Job):
         return
-    if not job.search.adaptive:
+    if not job.search.adaptive and job.has_drawn:
         trial.status.params = job.search.draw(trial.index)
         return
+    # The first draw after a restart may replay all earlier ones, so it too keeps off the event loop.
     async with job.drawing:
         changed, job.unobserved = job.unobserved, set()
         news = [
@@ -75,7 +77,8 @@ async def draw(trial: Trial) -> None:
             if each.status.params is not None
         ]
         trial.status.params = await asyncio.to_thread(job.search.draw, trial.index, news)
-        job.unobserved.add(trial)
+        job.has_drawn = True
+        job.refile(trial)
 
 
 async def create_pods(world: World, trial: Trial, attempt: Attempt) -> None:
@@ -98,6 +101,14 @@ async def create_pods(world: World, trial: Trial, attempt: Attempt) -> None:
                 raise result
 
 
+async def remove_service(world: World, trial: Trial) -> None:
+    workload = trial.owner.workload
+    if trial.handle and trial.status.attempt and is_group(workload):
+        await world.api.delete(
+            SERVICE, workload.namespace, service_name(workload, trial.name, trial.handle.uid)
+        )
+
+
 async def _create_pod(world: World, trial: Trial, attempt: Attempt, launch: Launch, member: Member) -> None:
     if trial.attempt is not attempt or trial.status.leaving or member.name not in attempt.uncreated:
         return
@@ -105,6 +116,7 @@ async def _create_pod(world: World, trial: Trial, attempt: Attempt, launch: Laun
     slot = attempt.slots[member.name]
     pod = trial_pod(launch, member, slot.gpus, slot.gpu_fraction)
     constrain(pod, attempt.shape, slot, list(attempt.slots.values()))
+    size_restore_check(pod)
     refusal = await _create(world, POD, launch.workload.namespace, pod)
     # A quota is checked before the name is, so a create sent twice can be refused for its own first try.
     if refusal is None or attempt.pods[member.name].view:

@@ -71,6 +71,7 @@ class Leader:
             for owner in world.owners.values():
                 restoring.restore(world, owner)
             restoring.restore_idle_pods(world)
+            restoring.forget_lost_nodes(world)
             intake.live = True
             world.pods.queue.start(world.pods.reconcile)
             world.trial_queue.start(TrialController(world).reconcile)

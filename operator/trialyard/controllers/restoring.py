@@ -5,16 +5,19 @@ import time
 
 from trialyard.api.status import TrialPhase
 from trialyard.api.times import epoch
-from trialyard.controllers import transitions
-from trialyard.controllers.rules import conditions, endings, retention
+from trialyard.controllers import jobs, transitions
+from trialyard.controllers.rules import conditions, endings
 from trialyard.controllers.state.job import OPENING_TRIALS, Job
 from trialyard.controllers.state.owner import Owner
 from trialyard.controllers.state.pod import Pod
 from trialyard.controllers.state.trial import Attempt, Outcome, Stage, Trial
 from trialyard.controllers.world import World
+from trialyard.manifests.layout import Layout
 
 # An SDK that was between two trials asks again within this time.
 _WARM_PATIENCE = 30.0
+# A lone TrialGroup does not record its clean-up, so a recent one is cleaned up again.
+_SWEEP_AGAIN_WITHIN = 3600.0
 
 
 def adopt(owner: Owner, trial: Trial) -> Trial:
@@ -24,7 +27,7 @@ def adopt(owner: Owner, trial: Trial) -> Trial:
     last_ended = status.attempts[-1].ended_at if status.attempts else None
     trial.queued_at = epoch(last_ended) if last_ended else owner.created
     for checkpoint in (status.checkpoint, status.restored_from):
-        if checkpoint and (donor := retention.folder_of(checkpoint.path)) != trial.name:
+        if checkpoint and (donor := Layout.saver_of(checkpoint.path)) != trial.name:
             owner.housekeeping.borrowers.setdefault(donor, set()).add(trial)
     owner.add(trial)
     if status.phase.ended:
@@ -37,9 +40,12 @@ def restore(world: World, owner: Owner) -> None:
     world.running_trials += owner.count(Stage.RUNNING)
     if isinstance(owner, Job):
         _restore_job(owner)
+        tidy = owner.status.swept
     else:
-        owner.without_room_since = owner.trials[0].queued_at
-    tidy = owner.status.swept if isinstance(owner, Job) else owner.finished
+        alone = owner.trials[0]
+        owner.without_room_since = alone.queued_at
+        ended = alone.status.completion_time
+        tidy = ended is not None and epoch(ended) < time.time() - _SWEEP_AGAIN_WITHIN
     for trial in owner.trials.values():
         if trial.status.pods:
             _restore_attempt(world, trial)
@@ -57,6 +63,12 @@ def restore_idle_pods(world: World) -> None:
         if owner and owner.reuses_pods and not owner.finished and not pod.trials and pod.usable:
             pod.kept = True
             asyncio.get_running_loop().call_later(_WARM_PATIENCE, _give_up_on, world, owner, pod)
+
+
+def forget_lost_nodes(world: World) -> None:
+    for node in {pod.view.node for pod in world.pods.known.values() if pod.view}:
+        if node and not world.placer.has_node(node):
+            world.pods.lose_node(node)
 
 
 def _give_up_on(world: World, owner: Owner, pod: Pod) -> None:
@@ -83,6 +95,7 @@ def _restore_job(job: Job) -> None:
     )
     job.wait_shown = status.waiting
     job.without_room_since = None
+    jobs.reopen_if_extended(job, time.time())
     if decided := conditions.holding(status.conditions, conditions.WILL_SUCCEED, conditions.WILL_FAIL):
         job.ending, job.ending_stored = endings.for_trials(decided), True
 

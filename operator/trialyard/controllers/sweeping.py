@@ -38,8 +38,8 @@ def sweep_if_due(world: World, owner: Owner, clock: Clock) -> None:
         return
     if keeping.failures and not clock.passed(keeping.swept_at + _RETRY_SECONDS * keeping.failures):
         return
+    keeping.attempts_since = 0
     if sweeps := _due(owner):
-        keeping.attempts_since = 0
         keeping.task = world.spawn(_run(world, owner, sweeps))
     elif owner.finished and isinstance(owner, Job):
         owner.status.swept = True
@@ -51,7 +51,9 @@ def _due(owner: Owner) -> dict[Trial, Sweep]:
     for trial, last in list(untidy.items()):
         sweep = retention.sweep_of(trial, best)
         may_have_saved = trial.status.sdk or trial.deleted or owner.scheduler.needs_checkpoints
-        if not may_have_saved or (sweep == last and not sweep.keep):
+        # What the best trial keeps, or a population shares, can fall out of use with no change to the trial.
+        may_change = bool(sweep.keep) and (trial in best or owner.scheduler.is_population)
+        if not may_have_saved or (sweep == last and trial.settled and not may_change):
             del untidy[trial]
         elif sweep != last and trial.settled and sweep.through_attempt:
             sweeps[trial] = sweep
@@ -67,7 +69,11 @@ async def _run(world: World, owner: Owner, sweeps: dict[Trial, Sweep]) -> None:
     pod.kept = True
     try:
         await world.api.create(
-            POD, pod.namespace, cleanup_pod(workload, pod.name, list(sweeps.values()), node)
+            POD,
+            pod.namespace,
+            cleanup_pod(
+                workload, pod.name, list(sweeps.values()), node, like_trial=keeping.failures % 2 == 1
+            ),
         )
         async with asyncio.timeout(_PATIENCE):
             await pod.changed.until(lambda: not pod.usable)
@@ -84,6 +90,7 @@ async def _run(world: World, owner: Owner, sweeps: dict[Trial, Sweep]) -> None:
         keeping.untidy.update(sweeps)
     else:
         keeping.failures += 1
+        keeping.attempts_since += len(sweeps)
         logger.warning("%s: cannot remove old checkpoints: %s", owner, problem)
         world.events.post(
             owner.handle, "CleanupFailed", f"old checkpoints were not removed: {problem}", warning=True

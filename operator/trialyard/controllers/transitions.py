@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase, WaitReason
 from trialyard.api.times import epoch, stamp
-from trialyard.controllers.rules import conditions, retention
+from trialyard.controllers.rules import conditions
 from trialyard.controllers.rules.attempts import FailedStart, Failure, after_failure
 from trialyard.controllers.rules.waits import ORDINARY_START
 from trialyard.controllers.state.job import Job
@@ -182,10 +182,6 @@ def end_attempt(world: World, trial: Trial, outcome: Outcome) -> None:
     record.ended_at, record.reason = stamp(now), outcome.reason
     if record.started_at:
         status.running_seconds = round(status.running_seconds + now - epoch(record.started_at), 3)
-    if status.restored_from:
-        donor = retention.folder_of(status.restored_from.path)
-        owner.note_untidy(donor)
-    owner.note_untidy(trial.name)
     owner.housekeeping.attempts_since += 1
     status.pods, status.leaving, status.restored_from = [], None, None
     if outcome.phase is TrialPhase.PENDING and outcome.reason in tuple(WaitReason):
@@ -210,6 +206,7 @@ def let_go(world: World, trial: Trial) -> None:
 
 def take_outcome(world: World, trial: Trial, outcome: Outcome) -> None:
     now, status = time.time(), trial.status
+    trial.owner.note_untidy_around(trial)
     status.phase, status.reason, status.waiting = outcome.phase, outcome.reason or None, None
     status.message = outcome.message[:_LONGEST_MESSAGE] or None
     trial.queued_at = now

@@ -1,27 +1,25 @@
 """One pass over a trial: decide, store, and only then act."""
 
-import asyncio
 import logging
 import time
 
 from trialyard.api import names
+from trialyard.api.status import TrialPhase
 from trialyard.api.times import epoch
 from trialyard.controllers import advancing, launching, transitions
 from trialyard.controllers.following import Follower
 from trialyard.controllers.rules.attempts import TOLD_PATIENCE
 from trialyard.controllers.rules.clock import Clock
+from trialyard.controllers.rules.endings import meets_goal
 from trialyard.controllers.state.job import Job
 from trialyard.controllers.state.trial import Attempt, Trial
 from trialyard.controllers.world import World
 from trialyard.kube.client import ApiError
-from trialyard.kube.kinds import POD, SERVICE, TRIAL_GROUP
+from trialyard.kube.kinds import POD, TRIAL_GROUP
 from trialyard.kube.statuses import write_status
-from trialyard.manifests.launch import is_group, service_name
 
 logger = logging.getLogger(__name__)
 
-# Few enough that the first pods of a large job start early, and that other jobs' decisions do not queue.
-_LAUNCHES_AT_ONCE = 8
 # A warm pod's labels are for people, so they wait until the hand-over is done.
 _LABEL_DELAY = 0.2
 
@@ -29,7 +27,6 @@ _LABEL_DELAY = 0.2
 class TrialController:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._launches = asyncio.Semaphore(_LAUNCHES_AT_ONCE)
 
     async def reconcile(self, trial: Trial) -> None:
         if trial.owner.gone:
@@ -38,7 +35,7 @@ class TrialController:
             await self._withdraw(trial)
         elif trial.needs_group or (trial.attempt and trial.attempt.uncreated):
             await launching.draw(trial)
-            async with self._launches:
+            async with trial.owner.launches:
                 await self._pass(trial)
         else:
             await self._pass(trial)
@@ -50,6 +47,9 @@ class TrialController:
         clock = Clock(time.time())
         await advancing.advance(world, trial, clock)
         changed = trial.version > trial.stored_version
+        if changed and trial.status.phase.ended:
+            # Before the store: a restarted operator does not look at an ended trial again.
+            await launching.remove_service(world, trial)
         if changed and (
             not trial.settled or clock.passed(trial.changed_at + transitions.routine_delay(world))
         ):
@@ -75,10 +75,12 @@ class TrialController:
                 world.trial_queue.wake(trial)
         trial.stored_version, trial.stored_checkpoints, trial.stored_sequence = version, in_use, sequence
         trial.changed_at, trial.news = time.time(), trial.news[len(news) :]
-        if trial.settled:
+        if trial.settled and trial in owner.unsettled:
             owner.unsettled.discard(trial)
-            if not owner.unsettled and not owner.holding:
-                world.owner_queue.wake(owner)
+            # The job's own end waits for the trial's status that it rests on.
+            may_end = not (owner.unsettled or owner.holding) or status.phase is TrialPhase.FAILED
+            at_once = may_end or meets_goal(owner.objective, status.value)
+            world.owner_queue.wake(owner, 0 if at_once else transitions.JOB_STATUS_DELAY)
         trial.stored.fire()
 
     async def _act(self, trial: Trial, clock: Clock) -> None:
@@ -88,10 +90,7 @@ class TrialController:
             world.pods.unclaim(trial, pod)
         if trial.attempt:
             await self._tend(trial, trial.attempt, clock)
-        elif status.phase.ended and status.attempts:
-            if trial.handle and is_group(trial.owner.workload):
-                name = service_name(trial.owner.workload, trial.name, trial.handle.uid)
-                await world.api.delete(SERVICE, trial.handle.namespace, name)
+        elif status.phase.ended:
             trial.shed_detail()
 
     async def _tend(self, trial: Trial, attempt: Attempt, clock: Clock) -> None:
@@ -99,7 +98,8 @@ class TrialController:
         if attempt.follower is None and (pod := trial.first_rank_to_follow()):
             attempt.follower = world.spawn(Follower(world, trial, attempt, pod).run())
         if leaving:
-            if not leaving.told or clock.passed(epoch(leaving.since) + TOLD_PATIENCE):
+            ranks_gone = all(attempt.pods[member.name].over for member in trial.ranked_members())
+            if not leaving.told or ranks_gone or clock.passed(epoch(leaving.since) + TOLD_PATIENCE):
                 # One that has exited is left until its log has been read.
                 for pod in attempt.pods.values():
                     if not pod.over:

@@ -1,6 +1,7 @@
 """JSON over aiohttp: a write costs a third of the CPU that the official client's typed calls take."""
 
 import asyncio
+import json
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -116,8 +117,7 @@ class Api:
                 path, query, method=method, headers=headers, data=data, timeout=_CALL_TIMEOUT
             ) as response,
         ):
-            answer: Json = orjson.loads(await response.read())
-            return answer
+            return decode(await response.read())
 
     async def get(self, kind: Kind, namespace: str | None, name: str) -> Json:
         return await self.request("GET", kind.path(namespace, name))
@@ -183,6 +183,15 @@ class Api:
             ):
                 return None
             raise
+
+
+def decode(data: bytes) -> Json:
+    """A podTemplate may nest ten times as deep as orjson reads, and one such object must not stop a watch."""
+    try:
+        decoded: Json = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        decoded = json.loads(data)
+    return decoded
 
 
 def _write_query(dry_run: bool) -> dict[str, str]:

@@ -6,10 +6,9 @@ import random
 from collections.abc import Callable, Sequence
 
 import aiohttp
-import orjson
 
 from trialyard.api.base import Json
-from trialyard.kube.client import Api, ApiError
+from trialyard.kube.client import Api, ApiError, decode
 from trialyard.kube.kinds import Kind
 
 logger = logging.getLogger(__name__)
@@ -109,7 +108,7 @@ class Watch:
             async for chunk in response.content.iter_any():
                 *lines, partial = (partial + chunk).split(b"\n")
                 for line in lines:
-                    event = orjson.loads(line)
+                    event = decode(line)
                     self._deliver(event["type"], event["object"], known)
                     position.version = event["object"]["metadata"]["resourceVersion"]
                 await asyncio.sleep(0)

@@ -13,7 +13,7 @@ RESTORE_CHECK = "trialyard-check"
 NOTHING_SAVED = 3
 
 # `$$` is how a `$` gets past the kubelet.
-_CHECK = f'[ -n "$(ls -A "$1")" ] || exit {NOTHING_SAVED}'.replace("$", "$$")
+_CHECK = f'saved=$(ls -A "$1") || exit 0; [ -n "$saved" ] || exit {NOTHING_SAVED}'.replace("$", "$$")
 _SWEEP = """
 cd "$1" || exit 0; shift
 while [ $# -gt 0 ]; do
@@ -58,8 +58,27 @@ def restore_check(workload: Workload, restore_dir: str, trial_container: Json) -
     return _shell(workload, RESTORE_CHECK, _CHECK, [restore_dir], trial_container)
 
 
-def cleanup_pod(workload: Workload, name: str, sweeps: Sequence[Sweep], node: str | None) -> Json:
-    """It prefers `node`, where a trial ran, since a ReadWriteOnce claim may be attached there."""
+def size_restore_check(pod: Json) -> None:
+    """Gives it the trial's cpu and memory: every quota and LimitRange takes those, and the pod grows no larger."""
+    first = (pod["spec"].get("initContainers") or [{}])[0]
+    if first.get("name") == RESTORE_CHECK:
+        resources = pod["spec"]["containers"][0].get("resources", {})
+        first["resources"] = {
+            bound: {
+                name: amount for name, amount in resources.get(bound, {}).items() if name in ("cpu", "memory")
+            }
+            for bound in ("requests", "limits")
+        }
+
+
+def cleanup_pod(
+    workload: Workload, name: str, sweeps: Sequence[Sweep], node: str | None, like_trial: bool = False
+) -> Json:
+    """It prefers `node`, where a trial ran, since a ReadWriteOnce claim may be attached there.
+
+    `like_trial` is the second try, for a namespace that refuses root or so small a container: the trial's
+    own image and user, with the namespace's default resources.
+    """
     layout = Layout.of(workload)
     assert layout
     given = (workload.template.pod_template or {}).get("spec") or {}
@@ -70,6 +89,19 @@ def cleanup_pod(workload: Workload, name: str, sweeps: Sequence[Sweep], node: st
     for sweep in sweeps:
         arguments += [sweep.trial, str(sweep.through_attempt), " ".join(sweep.keep)]
     spec = {key: given[key] for key in _INHERITED if key in given}
+    container = _shell(workload, names.TRIAL_CONTAINER, _SWEEP, arguments, trial)
+    security = (given.get("securityContext") or {}) | (trial.get("securityContext") or {})
+    if like_trial:
+        container["image"] = workload.template.image or workload.template.bundles[0].image
+    else:
+        # No request, so that a full node takes it; limits, since a quota may insist on them.
+        container["resources"] = {
+            "requests": {"cpu": "0", "memory": "0"},
+            "limits": {"cpu": "200m", "memory": "128Mi"},
+        }
+        if "runAsUser" not in security and not security.get("runAsNonRoot"):
+            # The trial ran as its image's user, whose files the helper image's user could not remove.
+            container["securityContext"] = {**container.get("securityContext", {}), "runAsUser": 0}
     if node:
         near = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
         preferred = [{"weight": 100, "preference": near}]
@@ -87,7 +119,7 @@ def cleanup_pod(workload: Workload, name: str, sweeps: Sequence[Sweep], node: st
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
             "terminationGracePeriodSeconds": 1,
-            "containers": [_shell(workload, names.TRIAL_CONTAINER, _SWEEP, arguments, trial)],
+            "containers": [container],
             "volumes": [storage_volume(workload)],
         },
     }
@@ -101,8 +133,6 @@ def _shell(workload: Workload, name: str, script: str, arguments: list[str], tri
         "image": workload.access.helper_image,
         "imagePullPolicy": "IfNotPresent",
         "command": ["sh", "-c", script, "sh", *(argument.replace("$", "$$") for argument in arguments)],
-        # Explicit, since a quota refuses a container that names none; nothing, so that a full node takes it.
-        "resources": {"requests": {"cpu": "0", "memory": "0"}},
         "volumeMounts": [{"name": STORAGE_VOLUME, "mountPath": layout.mount}],
     }
     if "securityContext" in trial_container:

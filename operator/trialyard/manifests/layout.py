@@ -1,7 +1,7 @@
 """Where things lie on the shared volume. Paths are relative to its root."""
 
 from dataclasses import dataclass
-from posixpath import join, normpath, relpath
+from posixpath import basename, dirname, join, normpath, relpath
 
 from trialyard.manifests.workload import Workload
 
@@ -28,6 +28,11 @@ class Layout:
     def attempt_checkpoint(self, trial: str, attempt: int) -> str:
         """Where a program without the SDK saves. It counts as complete once the program has exited 0."""
         return f"{self.checkpoints(trial)}/a{attempt}-t0-0"
+
+    @staticmethod
+    def saver_of(checkpoint: str) -> str:
+        """The name of the trial in whose folder it lies."""
+        return basename(dirname(checkpoint))
 
     def absolute(self, path: str) -> str:
         return join(self.mount, path)

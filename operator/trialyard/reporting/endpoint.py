@@ -69,7 +69,7 @@ class Endpoint:
         try:
             if self.desk is None:
                 return await self._forward(request)
-            caller = await self._tokens.caller(request.headers.get("Authorization", ""))
+            caller = await self._tokens.caller(request.headers.get("Authorization", ""), request.remote or "")
             body = await _read(request)
             answer: Message
             if request.match_info["call"] == "report":

@@ -1,8 +1,10 @@
 """Turns a pod's token into the pod that it is bound to, through a cached TokenReview."""
 
+import asyncio
 import hashlib
 import time
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from trialyard.api.names import TOKEN_AUDIENCE
 from trialyard.kube.client import Api, ApiError
@@ -16,8 +18,8 @@ _LONGEST_TOKEN = 8192
 _TRUSTED_SECONDS = 600
 _REFUSED_SECONDS = 2
 _MOST_CACHED = 50_000
-# So that a stream of made-up tokens cannot take the operator's share of the API server.
-_MOST_REVIEWS_AT_ONCE = 16
+# So that a stream of made-up tokens holds up neither other pods nor the operator's own calls.
+_REVIEWS_AT_ONCE, _REVIEWS_A_PEER = 12, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,16 +33,21 @@ class TokenChecker:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._cache: dict[bytes, tuple[Caller | None, float]] = {}
-        self._reviews = 0
+        self._reviews = asyncio.Semaphore(_REVIEWS_AT_ONCE)
+        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def caller(self, authorization: str) -> Caller:
+    async def caller(self, authorization: str, peer: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
         if scheme != "Bearer" or not token.isascii() or not 0 < len(token) <= _LONGEST_TOKEN:
             raise Refused(401, "send the pod's token as `Authorization: Bearer`")
         key = hashlib.sha256(token.encode()).digest()
         caller, good_until = self._cache.get(key, (None, 0.0))
         if good_until < time.monotonic():
-            caller = await self._review(token)
+            try:
+                caller = await self._review(token, peer)
+            except ApiError as error:
+                if caller is None:
+                    raise Refused(503, "the API server cannot check the token now; try again") from error
             self._cache.pop(key, None)
             self._cache[key] = caller, time.monotonic() + (_TRUSTED_SECONDS if caller else _REFUSED_SECONDS)
             self._drop_oldest()
@@ -53,17 +60,11 @@ class TokenChecker:
         if len(self._cache) > _MOST_CACHED or self._cache[oldest][1] < time.monotonic():
             del self._cache[oldest]
 
-    async def _review(self, token: str) -> Caller | None:
-        if self._reviews >= _MOST_REVIEWS_AT_ONCE:
-            raise Refused(503, "too many tokens are being checked; try again")
-        self._reviews += 1
-        try:
-            review = {"spec": {"token": token, "audiences": [TOKEN_AUDIENCE]}}
+    async def _review(self, token: str, peer: str) -> Caller | None:
+        review = {"spec": {"token": token, "audiences": [TOKEN_AUDIENCE]}}
+        turn = self._turns.setdefault(peer, asyncio.Semaphore(_REVIEWS_A_PEER))
+        async with turn, self._reviews:
             status = (await self._api.create(TOKEN_REVIEW, None, review)).get("status", {})
-        except ApiError as error:
-            raise Refused(503, "the API server cannot check the token now; try again") from error
-        finally:
-            self._reviews -= 1
         user = status.get("user", {})
         name, extra = user.get("username", ""), user.get("extra", {})
         ours = status.get("authenticated") and TOKEN_AUDIENCE in status.get("audiences", ())

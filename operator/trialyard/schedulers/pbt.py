@@ -78,7 +78,8 @@ class Pbt(Scheduler):
         share = min(math.ceil(self._quantile * len(ranking)), len(ranking) // 2)
         if bisect_left(ranking, score) < len(ranking) - share and rung.value is not None:
             return GO_ON
-        stronger = (self._members[index] for key, index in ranking[: len(ranking) - share] if key < score[0])
+        above = ranking[: len(ranking) - share]
+        stronger = (self._members[index] for key, index in above if key < math.inf)
         donors = list(islice(filter(self._can_give, stronger), share))
         if not donors:
             return GO_ON

@@ -91,6 +91,10 @@ class Placer:
         if self._ledger.release(slot):
             self._on_change()
 
+    def has_node(self, name: str) -> bool:
+        nodes = self._ledger.nodes
+        return name in nodes.position and nodes.at[nodes.position[name]] is not None
+
     def set_warm(self, namespace: str, pod_name: str, warm: bool) -> None:
         self._ledger.set_warm(namespace, pod_name, warm)
 

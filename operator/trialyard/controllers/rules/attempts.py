@@ -80,12 +80,20 @@ def assess(trial: Trial, attempt: Attempt, clock: Clock, start_timeout: str) -> 
     for member, problem in sorted(problems, key=lambda each: not isinstance(each[1], Interrupted)):
         excused = first_done or not isinstance(problem, Failure)
         return Shrink(member, problem) if excused and can_spare(trial, member) else problem
-    if first_done and all(_done(attempt.pods[each.name]) or _late_joiner(trial, each) for each in ranked):
+    if has_exited(trial):
         return Exited()
     views = [attempt.pods[member.name].view for member in trial.status.pods]
     if trial.status.phase is TrialPhase.RUNNING or all(view and view.started for view in views):
         return _overdue(trial, attempt, clock) or Running()
     return Starting(next((view.trouble for view in views if view and view.trouble), None))
+
+
+def has_exited(trial: Trial) -> bool:
+    """Whether every rank has exited 0 of its own accord."""
+    attempt, ranked = trial.attempt, trial.ranked_members()
+    if attempt is None or not ranked:
+        return False
+    return all(_done(attempt.pods[member.name]) or _late_joiner(trial, member) for member in ranked)
 
 
 def has_left(trial: Trial, attempt: Attempt, clock: Clock) -> bool:

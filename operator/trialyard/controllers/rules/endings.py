@@ -7,7 +7,7 @@ from trialyard.api.units import seconds
 from trialyard.controllers.rules import conditions
 from trialyard.controllers.rules.clock import Clock
 from trialyard.controllers.state.job import OPENING_TRIALS, Job
-from trialyard.controllers.state.trial import Outcome, Stage
+from trialyard.controllers.state.trial import Outcome, Stage, Trial
 from trialyard.schedulers.base import rank_key
 
 
@@ -20,7 +20,10 @@ def meets_goal(objective: Objective | None, value: float | None) -> bool:
 def job_outcome(job: Job, clock: Clock) -> Outcome | None:
     """How the job is to end, if that is clear by now."""
     spec, best, failed = job.spec, job.best(), job.count(Stage.FAILED)
-    if best and meets_goal(job.objective, best.value):
+    # An end is not decided on what a crash could still undo.
+    if any(trial.stage is Stage.FAILED or job.idle for trial in job.unsettled):
+        return None
+    if best and meets_goal(job.objective, best.value) and _stands(job.trial_named(best.trial)):
         return Outcome(
             TrialPhase.SUCCEEDED, "GoalReached", f"{best.trial} reached the goal with {best.value:g}"
         )
@@ -51,6 +54,11 @@ def for_trials(decided: Condition) -> Outcome:
     succeeded = decided.type == conditions.WILL_SUCCEED
     reason = "GoalReached" if decided.reason == "GoalReached" else "JobEnded" if succeeded else "JobFailed"
     return Outcome(TrialPhase.STOPPED, reason, decided.message.partition("\n")[0])
+
+
+def _stands(trial: Trial | None) -> bool:
+    """Its value is stored, and no later line for the same step can replace it."""
+    return trial is not None and trial.settled and not (trial.attempt and trial.attempt.step_open)
 
 
 def _failed(job: Job, cause: str) -> Outcome:

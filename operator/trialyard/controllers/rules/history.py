@@ -47,14 +47,16 @@ def thin(history: list[Point], peak: Peak | None = None) -> list[Point]:
     """Keeps the ends, the peak and the points of decisions, and spaces the rest evenly by step."""
     decided = sum(point.decision is not None for point in history)
     spare = max(0, decided - MOST_DECISION_POINTS)
-    gap = (history[-1].step / PLAIN_POINTS) - (history[0].step / PLAIN_POINTS)
-    kept, next_step = [], -math.inf
+    # A power of two, so that each thinning merges the spans of the last and none is left empty.
+    width = 2.0 ** math.frexp(history[-1].step / PLAIN_POINTS - history[0].step / PLAIN_POINTS)[1]
+    kept, last_span = [], None
     for point in history[:-1]:
         pinned = point.decision is not None and spare <= 0
         spare -= point.decision is not None
-        if pinned or point.step >= next_step or (peak and peak.step == point.step):
+        span = point.step // width
+        if pinned or span != last_span or (peak and peak.step == point.step):
             kept.append(point)
-            next_step = point.step + gap
+        last_span = span
     return [*kept, history[-1]]
 
 

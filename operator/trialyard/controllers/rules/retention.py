@@ -1,15 +1,11 @@
 """Which checkpoints must stay."""
 
 from collections.abc import Collection
-from posixpath import basename, dirname
+from posixpath import basename
 
 from trialyard.controllers.state.trial import Trial
 from trialyard.manifests.chores import Sweep
-
-
-def folder_of(checkpoint: str) -> str:
-    """The name of the trial that saved it."""
-    return basename(dirname(checkpoint))
+from trialyard.manifests.layout import Layout
 
 
 def names_to_keep(trial: Trial, best: Collection[Trial] = ()) -> list[str]:
@@ -20,7 +16,7 @@ def names_to_keep(trial: Trial, best: Collection[Trial] = ()) -> list[str]:
         for holder in holders
         for path in (*holder.checkpoints_in_use(), *holder.stored_checkpoints, *_kept_for_good(holder, best))
     }
-    return sorted(basename(path) for path in paths if folder_of(path) == trial.name)
+    return sorted(basename(path) for path in paths if Layout.saver_of(path) == trial.name)
 
 
 def sweep_of(trial: Trial, best: Collection[Trial]) -> Sweep:

@@ -49,6 +49,7 @@ class Job(Owner):
         self.news: list[tuple[str, str, bool]] = []
 
         self.drawing = asyncio.Lock()
+        self.has_drawn = False
         # For an adaptive search: the trials that changed since its last draw.
         self.unobserved: set[Trial] = set()
         self.ranking: list[tuple[float, int]] = []

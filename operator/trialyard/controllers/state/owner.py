@@ -17,6 +17,9 @@ from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Shape
 from trialyard.schedulers.base import Scheduler
 
+# Few enough that the first pods of a large job start early, and that other jobs' calls do not queue.
+_LAUNCHES_AT_ONCE = 8
+
 
 class Housekeeping:
     """Which checkpoint folders may hold something that nobody needs."""
@@ -52,6 +55,7 @@ class Owner:
 
         self.trials: dict[int, Trial] = {}
         self.stages: dict[Stage, dict[Trial, None]] = {stage: {} for stage in Stage}
+        self.launches = asyncio.Semaphore(_LAUNCHES_AT_ONCE)
         self.unsettled: set[Trial] = set()
         # Idle pods, the longest idle first: since when, and whose they were.
         self.warm: dict[Pod, tuple[float, Trial | None]] = {}
@@ -139,6 +143,12 @@ class Owner:
     def note_untidy(self, name: str) -> None:
         if self.layout and (trial := self.trial_named(name)):
             self.housekeeping.untidy[trial] = None
+
+    def note_untidy_around(self, trial: Trial) -> None:
+        """Its own folder, and those of the donors whose checkpoints it holds."""
+        self.note_untidy(trial.name)
+        for path in trial.stored_checkpoints | trial.checkpoints_in_use():
+            self.note_untidy(Layout.saver_of(path))
 
     def best_candidates(self) -> list[Trial]:
         """The ended trials whose checkpoint `storage.keep: best` may come to name."""

@@ -90,6 +90,8 @@ def view_of(pod: Json) -> PodView:
     init_exits = (_exit(each) for each in inits if each["name"] not in sidecars)
     exited = next((each for each in init_exits if each and each.code), None) or _exit(trial)
     failed = status.get("phase") == "Failed" and (status.get("reason") or not exited)
+    # A nominated pod waits only for the pods that kube-scheduler preempts for it.
+    refused = scheduled.get("reason") == "Unschedulable" and not status.get("nominatedNodeName")
     return PodView(
         uid=metadata["uid"],
         owner=metadata["labels"][names.OWNER_LABEL],
@@ -100,7 +102,7 @@ def view_of(pod: Json) -> PodView:
         failure=(status.get("reason", "Failed"), status.get("message", "")) if failed else None,
         started=bool({"running", "terminated"} & trial.get("state", {}).keys()),
         exit=exited,
-        unschedulable=scheduled.get("message", "") if scheduled.get("reason") == "Unschedulable" else None,
+        unschedulable=scheduled.get("message", "") if refused else None,
         trouble=_trouble([*inits, *containers]),
         # With a second container it might never end, and would hold its room.
         kept_after_exit=len(spec["containers"]) == 1

@@ -72,6 +72,7 @@ class Attempt:
     metrics_seen: list[str] = field(default_factory=list)
     # When to judge a log report that a later line could still replace.
     settle_at: float | None = None
+    step_open: bool = False
     # Reports that came after a stop was decided. They count if the program turns out to have finished.
     overrun: deque[Report] | None = None
     # What the SDK said before it exited, as (reason, message).
