@@ -1,0 +1,101 @@
+"""One job's latencies alone and beside each hostile job, and the operator's memory meanwhile."""
+
+import time
+from dataclasses import dataclass
+from statistics import median, quantiles
+
+from benchmarks.programs import hostile
+from benchmarks.programs.trial import Call, Work, arrivals, now, read_calls
+from benchmarks.rig import Options, cpu_seconds, forget_peak, fresh_cluster, peak_mebibytes, require
+from benchmarks.table import SANDBOX, Row, Target, number
+from benchmarks.tuners import blocks, gaps, python_template, submit
+from tests.controllers.jobs import ENDED, Job
+from tests.harness import Cluster, Operator, wait_for
+
+_LATENCY, _FLAT = Target(2), Target(1.1)
+# The operator reads a job that is over its share later. This many times the job's length is waited for that.
+_LONGEST = 3
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A hostile job's stay."""
+
+    began: float
+    ended: float
+    resident_before: float
+    peak: float
+    effect: str
+
+
+def isolation(options: Options) -> list[Row]:
+    """A job's decision and hand-over latency beside hostile jobs."""
+    seconds = options.size(10, 2)
+    megabytes = f"{seconds * hostile.BYTES_A_SECOND // 10**6} MB"
+    titles = {
+        "output": f"{megabytes} of output",
+        "endless_line": f"one line of {megabytes}",
+        "log_reports": f"{hostile.REPORTS_A_SECOND:,} reports a second by log",
+        "sdk_reports": f"{hostile.REPORTS_A_SECOND:,} reports a second by SDK",
+        "pattern": "a pathological `pattern`",
+    }
+    with fresh_cluster() as cluster:
+        work = Work(10_000, 8, step_seconds=0.05, at_once=4, rule="asha", tied=True, folder=str(cluster.dir))
+        cluster.add_nodes(1, cpu=work.at_once + 1)
+        operator = cluster.start_operator()
+        submit(cluster, work)
+        wait_for(lambda: len(arrivals(work)) >= work.at_once, 120)
+        stays = []
+        for kind in titles:
+            quiet_from = now()
+            time.sleep(max(2, seconds / 2))
+            quiet = quiet_from, now()
+            with options.profiling(operator.pid, f"isolation-{kind}"):
+                stays.append((quiet, _visit(cluster, operator, kind, seconds)))
+        calls = read_calls(work)
+
+    rows = []
+    for title, (quiet, visit) in zip(titles.values(), stays, strict=True):
+        alone, beside = _within(calls, *quiet), _within(calls, visit.began, visit.ended)
+        memory = visit.peak, visit.resident_before
+        rows += [
+            _latency(f"decision beside {title}", blocks(beside, work.rungs), blocks(alone, work.rungs)),
+            _latency(f"hand-over beside {title}", gaps(beside), gaps(alone)),
+            Row(f"peak memory with {title}", SANDBOX, "MiB", *memory, "just before", _FLAT, visit.effect),
+        ]
+    return rows
+
+
+def _visit(cluster: Cluster, operator: Operator, kind: str, seconds: float) -> Visit:
+    mark = cluster.dir / f"begun-{kind}"
+    objective = {"metric": "score", "mode": "max"} | (
+        {"pattern": hostile.PATTERN} if kind == "pattern" else {}
+    )
+    forget_peak(operator.pid)
+    resident = peak_mebibytes(operator.pid)
+    template = python_template("hostile", kind, seconds, mark)
+    job = Job(cluster, template, kind.replace("_", "-"), maxTrials=1, objective=objective)
+    wait_for(mark.exists)
+    began, cpu_before = now(), cpu_seconds(operator.pid)
+    wait_for(lambda: job.status.get("phase") in ENDED or now() > began + _LONGEST * seconds, 600)
+    ended, peak = now(), peak_mebibytes(operator.pid)
+    load = (cpu_seconds(operator.pid) - cpu_before) / (ended - began)
+    (trial,) = job.trials()
+    require(trial["phase"] != "Failed", f"the hostile job failed: {trial}")
+    state = "read to its end in" if trial["phase"] in ENDED else "still being read after"
+    effect = f"{state} {ended - began:.0f} s, reports heard: {trial['reports']:,}, CPU {load:.0%}"
+    for pod in job.pods():
+        cluster.delete("Pod", pod["metadata"]["name"], grace=0)
+    cluster.delete("TuningJob", job.name)
+    wait_for(lambda: not job.pods())
+    return Visit(began, ended, resident, peak, effect)
+
+
+def _within(calls: list[Call], began: float, ended: float) -> list[Call]:
+    """A call that overlaps the period counts, so that a stall at its edge is not left out."""
+    return [call for call in calls if call.ended > began and call.began < ended]
+
+
+def _latency(case: str, beside: list[float], alone: list[float]) -> Row:
+    tails = [f"p95 {number(quantiles(each, n=20, method='inclusive')[-1])}" for each in (beside, alone)]
+    return Row(case, SANDBOX, "ms", median(beside), median(alone), f"alone ({tails[1]})", _LATENCY, tails[0])
