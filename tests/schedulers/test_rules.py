@@ -84,7 +84,8 @@ def test_a_report_enters_every_rung_that_it_passes_and_the_last_step_is_never_st
 def test_promotion_with_room_for_one_carries_the_best_to_the_end(qualities):
     rule, trials, finished = PromotionAsha(AshaSpec(), "max", 27), [], []
     while True:
-        assert bool(promotable := rule.promotable()) == bool(trial := rule.promote()), promotable
+        promotable, trial = rule.promotable(), rule.promote()
+        assert bool(promotable) == bool(trial)
         if trial is None and len(trials) < len(qualities):
             trials.append(trial := enter(rule, len(trials)))
         if trial is None:

@@ -59,7 +59,7 @@ def restore_check(workload: Workload, restore_dir: str, trial_container: Json) -
 
 
 def size_restore_check(pod: Json) -> None:
-    """Gives it the trial's cpu and memory: every quota and LimitRange takes those, and the pod grows no larger."""
+    """Gives it the trial's cpu and memory: quotas and LimitRanges take those, and the pod does not grow."""
     first = (pod["spec"].get("initContainers") or [{}])[0]
     if first.get("name") == RESTORE_CHECK:
         resources = pod["spec"]["containers"][0].get("resources", {})
@@ -82,7 +82,7 @@ def cleanup_pod(
     layout = Layout.of(workload)
     assert layout
     given = (workload.template.pod_template or {}).get("spec") or {}
-    trial = next(
+    trial: Json = next(
         (each for each in given.get("containers") or [] if each.get("name") == names.TRIAL_CONTAINER), {}
     )
     arguments = [layout.absolute(layout.checkpoints(""))]

@@ -68,7 +68,7 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
         spec.update(hostname=launch.hostname(member.bundle, member.index), subdomain=launch.service)
 
     given = spec.get("containers") or []
-    container = next((each for each in given if each.get("name") == names.TRIAL_CONTAINER), {})
+    container: Json = next((each for each in given if each.get("name") == names.TRIAL_CONTAINER), {})
     spec["containers"] = [container, *(each for each in given if each is not container)]
     variables = {"PYTHONUNBUFFERED": "1"} | peer_variables(launch, member, gpus)
     variables |= trial_variables(launch, gpu_fraction or gpus)
