@@ -1,20 +1,23 @@
 """One job's latencies alone and beside each hostile job, and the operator's memory meanwhile."""
 
+import math
 import time
 from dataclasses import dataclass
-from statistics import median, quantiles
+from statistics import median
 
 from benchmarks.programs import hostile
 from benchmarks.programs.trial import Call, Work, arrivals, now, read_calls
 from benchmarks.rig import Options, cpu_seconds, forget_peak, fresh_cluster, peak_mebibytes, require
 from benchmarks.table import SANDBOX, Row, Target, number
-from benchmarks.tuners import blocks, gaps, python_template, submit
+from benchmarks.tuners import python_template, submit, successive
 from tests.controllers.jobs import ENDED, Job
 from tests.harness import Cluster, Operator, wait_for
 
 _LATENCY, _FLAT = Target(2), Target(1.1)
 # The operator reads a job that is over its share later. This many times the job's length is waited for that.
 _LONGEST = 3
+
+Period = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,19 @@ def isolation(options: Options) -> list[Row]:
             quiet = quiet_from, now()
             with options.profiling(operator.pid, f"isolation-{kind}"):
                 stays.append((quiet, _visit(cluster, operator, kind, seconds)))
-        calls = read_calls(work)
+        # A call is written down at its end, so one that the last visitor stalled is still to come.
+        over = now()
+        wait_for(
+            lambda: len({call.pid for call in read_calls(work) if call.began > over}) >= work.at_once, 300
+        )
+        decisions, hand_overs = _waits(read_calls(work), work.rungs)
 
     rows = []
     for title, (quiet, visit) in zip(titles.values(), stays, strict=True):
-        alone, beside = _within(calls, *quiet), _within(calls, visit.began, visit.ended)
         memory = visit.peak, visit.resident_before
         rows += [
-            _latency(f"decision beside {title}", blocks(beside, work.rungs), blocks(alone, work.rungs)),
-            _latency(f"hand-over beside {title}", gaps(beside), gaps(alone)),
+            _latency(f"decision beside {title}", decisions, quiet, visit),
+            _latency(f"hand-over beside {title}", hand_overs, quiet, visit),
             Row(f"peak memory with {title}", SANDBOX, "MiB", *memory, "just before", _FLAT, visit.effect),
         ]
     return rows
@@ -91,11 +98,24 @@ def _visit(cluster: Cluster, operator: Operator, kind: str, seconds: float) -> V
     return Visit(began, ended, resident, peak, effect)
 
 
-def _within(calls: list[Call], began: float, ended: float) -> list[Call]:
-    """A call that overlaps the period counts, so that a stall at its edge is not left out."""
-    return [call for call in calls if call.ended > began and call.began < ended]
+def _waits(calls: list[Call], rungs: list[int]) -> tuple[list[Period], list[Period]]:
+    """The decisions and the hand-overs."""
+    decisions = [
+        (step.worked, step.reported) for call in calls for step in call.steps if step.number in rungs
+    ]
+    return decisions, [(old.ended, new.began) for old, new in successive(calls, lambda call: call.pid)]
 
 
-def _latency(case: str, beside: list[float], alone: list[float]) -> Row:
-    tails = [f"p95 {number(quantiles(each, n=20, method='inclusive')[-1])}" for each in (beside, alone)]
-    return Row(case, SANDBOX, "ms", median(beside), median(alone), f"alone ({tails[1]})", _LATENCY, tails[0])
+def _during(waits: list[Period], period: Period) -> list[float]:
+    """Milliseconds. A wait that overlaps the period counts whole, so that no stall is left out."""
+    return [1000 * (ended - began) for began, ended in waits if ended > period[0] and began < period[1]]
+
+
+def _latency(case: str, waits: list[Period], quiet: Period, visit: Visit) -> Row:
+    both = _during(waits, (visit.began, visit.ended)), _during(waits, quiet)
+    if not all(both):
+        return Row(
+            case, SANDBOX, "ms", math.nan, target=_LATENCY, note="the job stood still, so none was due"
+        )
+    beside, alone = (f"longest of {len(each)}: {number(max(each))}" for each in both)
+    return Row(case, SANDBOX, "ms", *map(median, both), f"alone ({alone})", _LATENCY, beside)
