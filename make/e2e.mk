@@ -1,4 +1,4 @@
-.PHONY: e2e generate-deploy
+.PHONY: e2e generate-deploy image-pins
 
 # Makes a cluster for the run, unless E2E_KUBECONFIG names one. docs/install.md has the details.
 e2e: install
@@ -7,3 +7,12 @@ e2e: install
 
 generate-deploy: install
 	$(BIN)/python -m charts.generate
+
+PIN_LIKE_DEV = $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 \
+	--python-platform linux --constraint requirements/dev.txt -
+
+# Run it after `make pins`. The operator's image leaves out what only the command line and the sandbox need.
+image-pins: install
+	printf '%s\n' aiohttp click google-re2 kopf kubernetes numpy optuna orjson prometheus-client pydantic pyyaml \
+		| $(PIN_LIKE_DEV) >requirements/image.txt
+	echo scikit-learn | $(PIN_LIKE_DEV) >requirements/examples.txt

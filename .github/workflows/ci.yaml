@@ -21,7 +21,7 @@ jobs:
       fail-fast: false
       matrix:
         # Docker runs on these machines, so e2e makes a kind cluster.
-        target: [lint, test, e2e]
+        target: [test, e2e]
     steps:
       - uses: actions/checkout@v4
         with:

@@ -32,6 +32,7 @@ def main():
         parser.error(f"--keep: {options.keep} exists already")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
+    ensure("kubernetes-helm=3")  # Some tests use it, and nothing can be downloaded in a private cluster.
     path = [Path(sys.executable).parent, ensure("kubernetes-helm=4"), os.environ["PATH"]]
     if sys.platform == "linux":
         path.insert(0, control_plane())
