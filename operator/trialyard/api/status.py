@@ -195,7 +195,7 @@ class TrialGroupStatus(StatusModel):
     phase: TrialPhase = TrialPhase.PENDING
     """Where the trial is in its life."""
     reason: str | None = None
-    """Why it waits, or why it ended."""
+    """Why it waits, why it is being stopped, or why it ended."""
     message: str | None = None
     """The reason in full."""
     waiting: Waiting | None = None

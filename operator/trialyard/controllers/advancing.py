@@ -16,6 +16,8 @@ _STOPPED = Outcome(TrialPhase.STOPPED, "StopRequested", "spec.stop was set")
 _SUSPENDED = Outcome(TrialPhase.PAUSED, SUSPENDED, "its job is suspended")
 _RESUMED = Outcome(TrialPhase.PENDING, "Resumed", "its job was resumed")
 _MESSAGE_TAIL_LINES = 8
+# A trial stored ahead gets a status only if it waits this long, since short trials would pay for the write.
+_SHOWN_AFTER = 5.0
 
 
 async def advance(world: World, trial: Trial, clock: Clock) -> None:
@@ -32,6 +34,14 @@ async def advance(world: World, trial: Trial, clock: Clock) -> None:
     if trial.stage is Stage.BACKING_OFF and trial.backoff_until and clock.passed(trial.backoff_until):
         trial.backoff_until = None
         transitions.touch(world, trial, urgent=False)
+    if (
+        trial.stage is Stage.QUEUED
+        and trial.drawn_at
+        and not trial.version
+        and clock.passed(trial.drawn_at + _SHOWN_AFTER)
+    ):
+        status.message = "stored ahead of time, for the next pod of its job that comes free"
+        transitions.touch(world, trial)
 
 
 def _obey(world: World, trial: Trial) -> None:

@@ -142,6 +142,8 @@ def leave(
         told=told,
         grace_seconds=grace,
     )
+    if trial.status.phase is TrialPhase.RUNNING and not told:
+        trial.status.reason = outcome.reason
     touch(world, trial)
 
 

@@ -151,7 +151,7 @@ def _problem(
         if clock.passed(attempt.refused_at.setdefault(pod.name, clock.now) + _SCHEDULER_PATIENCE):
             return FailedStart(WaitReason.UNSCHEDULABLE, view.unschedulable, member.node)
     elif not (view and view.started) and clock.passed(created_at + seconds(start_timeout)):
-        cause = f": {view.trouble}" if view and view.trouble else ""
+        cause = f": {view.trouble}" if view and view.trouble else "; its Events say why"
         return FailedStart(WaitReason.STARTING, f"pod {pod.name} did not start within {start_timeout}{cause}")
     return None
 

@@ -6,7 +6,7 @@ from trialyard.api.status import Waiting, WaitReason
 from trialyard.controllers.state.owner import Owner
 from trialyard.controllers.state.trial import Stage
 
-ORDINARY_START = "placed, and its pods are starting"
+ORDINARY_START = "placed, and its pods are starting; if that takes long, see their Events"
 
 
 def wait_for_room(owner: Owner) -> Waiting | None:

@@ -1,0 +1,151 @@
+"""Fuzzes the SDK's endpoint, from a request's bytes to the status that would be stored. Needs atheris:
+
+python tests/fuzz/fuzz_endpoint.py -max_total_time=180 -timeout=5 CORPUS_FOLDER
+"""
+
+import asyncio
+import json
+import sys
+
+import atheris
+import orjson
+
+with atheris.instrument_imports(include=["trialyard"]):
+    from trialyard.api.config import Config
+    from trialyard.api.status import TrialGroupStatus
+    from trialyard.controllers import transitions
+    from trialyard.controllers.desk import Desk
+    from trialyard.controllers.intake import Intake
+    from trialyard.controllers.placing.placer import Placer
+    from trialyard.controllers.pods import PodKeeper
+    from trialyard.controllers.state.pod import PodView
+    from trialyard.controllers.world import World
+    from trialyard.manifests.workload import Access
+    from trialyard.metrics import Metrics
+    from trialyard.reporting import protocol
+    from trialyard.reporting.endpoint import parse_message
+    from trialyard.reporting.tokens import Caller
+
+protocol.LONG_POLL_SECONDS = 0
+METRICS = Metrics()
+RULES = [
+    {},
+    {"asha": {}},
+    {"asha": {"promotion": True}},
+    {"median": {"minTrials": 1}},
+    {"pbt": {"interval": 2}},
+]
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    0.5,
+    5e-324,
+    1.7e308,
+    -1.7e308,
+    2**53,
+    2**64,
+    -(10**30),
+    "NaN",
+    "-Infinity",
+    "",
+    "\ud800",
+    [],
+    {},
+]
+
+
+def ignore(*_):
+    pass
+
+
+def two_running_trials(data):
+    callbacks = dict.fromkeys(("on_change", "on_pod", "on_pod_gone", "on_node_gone"), ignore)
+    placer = Placer(None, Config(), None, **callbacks, pause_image="", placeholder_priority_class=None)
+    world = World(None, Config(), placer, PodKeeper(None, ignore), None, METRICS)
+    spec = {
+        "objective": {
+            "metric": "m",
+            "mode": "max",
+            "summary": data.PickValueInList(["last", "best"]),
+            "goal": 1e9,
+        },
+        "parameters": [{"name": "x", "type": "float", "min": 0, "max": 1}],
+        "scheduler": data.PickValueInList(RULES),
+        "maxTrials": 2,
+        "maxSteps": 9,
+        "trialTemplate": {"image": "i", "bundles": [{"cpu": 1}], "storage": {"claimName": "c"}},
+    }
+    metadata = {"namespace": "n", "name": "j", "uid": "u", "resourceVersion": "1", "generation": 1}
+    item = {"metadata": {**metadata, "creationTimestamp": "2026-01-01T00:00:00Z"}, "spec": spec}
+    intake = Intake(world, Access())
+    intake.job_listed(item)
+    intake.job_changed(item)
+    job = world.owners["u"]
+    for name in ("a", "b"):
+        pod, trial = world.pods.expect("n", name), job.draw(1.0)
+        pod.view = PodView(name, "u", "node", 30, False, None, None, True, None, None, None, False)
+        trial.status.params = {"x": 0.5}
+        transitions.begin(world, trial, (), pod)
+    return world, list(job.trials.values())
+
+
+async def store(trial):
+    trial.stored_version = trial.version
+    trial.stored.fire()
+
+
+def request_for(trial, data):
+    def maybe(value):
+        return data.PickValueInList(ODD) if data.ConsumeIntInRange(0, 15) == 15 else value
+
+    status, reports = trial.status, []
+    for number in range(1, data.ConsumeIntInRange(1, 5)):
+        metrics = {"m": maybe(data.ConsumeIntInRange(0, 9)), data.ConsumeUnicode(2): maybe(1)}
+        report = {"seq": maybe(status.cursor.sequence + number), "step": maybe(data.ConsumeIntInRange(0, 10))}
+        report |= {"metrics": maybe(metrics), "checkpoint": maybe("a1-t1-1"), "skipped": maybe(False)}
+        reports.append(maybe(report))
+    turn = {
+        "trial": maybe(trial.name),
+        "attempt": maybe(1),
+        "turn": maybe(status.cursor.turn),
+        "reports": reports,
+    }
+    if data.ConsumeIntInRange(0, 5):
+        return "report", {**turn, "waiting": maybe(True)}
+    error = {"reason": maybe("Error"), "message": maybe("x")} if data.ConsumeBool() else None
+    finished = {**turn, "error": error, "interrupted": maybe(False), "logTail": maybe(data.ConsumeUnicode(4))}
+    return "next", {"reusable": maybe(True), "finished": maybe(finished)}
+
+
+async def converse(data):
+    world, trials = two_running_trials(data)
+    world.trial_queue.start(store)
+    desk = Desk(world, ignore)
+    while data.remaining_bytes():
+        index = data.ConsumeIntInRange(0, 1)
+        call, message = request_for(trials[index], data)
+        body = json.dumps(message).encode()
+        if data.ConsumeIntInRange(0, 20) == 20:
+            cut = data.ConsumeIntInRange(0, len(body))
+            body = body[:cut] + data.ConsumeBytes(4) + body[cut + 1 :]
+        before, caller = [trial.status.to_json() for trial in trials], Caller("n", "ab"[index], "ab"[index])
+        try:
+            model = protocol.Batch if call == "report" else protocol.NextRequest
+            json.loads((await getattr(desk, call)(caller, parse_message(model, body))).model_dump_json())
+        except protocol.Refused:
+            assert trials[index].status.to_json() == before[index], "a refused request changed its trial"
+        assert trials[1 - index].status.to_json() == before[1 - index], "a request changed another trial"
+        stored = trials[index].status.to_json()
+        assert TrialGroupStatus.model_validate(orjson.loads(orjson.dumps(stored))).to_json() == stored
+    world.trial_queue.stop()
+
+
+def one_input(raw):
+    asyncio.run(converse(atheris.FuzzedDataProvider(raw)))
+
+
+if __name__ == "__main__":
+    atheris.Setup(sys.argv, one_input)
+    atheris.Fuzz()
