@@ -78,7 +78,7 @@ class Proxies:
         )
         writes = ours and request.method != "GET" and "dryRun" not in request.query
         status = self._rng.choice([409, 429, 500] if writes else [429, 500])
-        if "accessreviews" not in request.path and self._strikes(status):
+        if self._strikes(status):
             refusal = {"kind": "Status", "code": status, "reason": _REFUSALS[status], "message": "injected"}
             return web.json_response(refusal, status=status)
         headers = {

@@ -1,31 +1,41 @@
 """Keeps one job's output from taking the event loop that all jobs share."""
 
+import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Iterable
+from typing import TypeVar
 
-_SHARE = 0.2
-_BURST_SECONDS = 0.05
+Item = TypeVar("Item")
+
+_SHARE = 0.3
+_BURST_SECONDS = 0.02
+# Another job's decision takes several turns of the loop, and may wait this long at each.
+_SLICE_SECONDS = 0.0003
 
 
-class CpuBudget:
-    """A leaky bucket of processor time. Nothing is dropped: a job over its share is only read later."""
-
-    __slots__ = ("_paid_off_at",)
+class LoopBudget:
+    """A leaky bucket of the loop's time. Nothing is dropped: a job over its share is only read later."""
 
     def __init__(self) -> None:
         self._paid_off_at = 0.0
+        # So that a job's trials rest one after another, and its share does not grow with their number.
+        self._resting = asyncio.Lock()
 
-    @contextmanager
-    def spend(self) -> Iterator[None]:
-        began = time.thread_time()
-        try:
-            yield
-        finally:
-            self._paid_off_at = (
-                max(self._paid_off_at, time.monotonic()) + (time.thread_time() - began) / _SHARE
-            )
+    async def paced(self, items: Iterable[Item]) -> AsyncGenerator[Item, None]:
+        """Charges the time that the caller spends on the items, and rests between them."""
+        began = time.monotonic()
+        for item in items:
+            if time.monotonic() - began > _SLICE_SECONDS:
+                await self.pay(began)
+                began = time.monotonic()
+            yield item
+        self._charge(began)
 
-    def rest(self) -> float:
-        """How long to wait before taking more."""
-        return max(0.0, self._paid_off_at - time.monotonic() - _BURST_SECONDS / _SHARE)
+    async def pay(self, began: float) -> None:
+        """Charges the time since `began`, and rests if that was too much."""
+        self._charge(began)
+        async with self._resting:
+            await asyncio.sleep(self._paid_off_at - time.monotonic() - _BURST_SECONDS / _SHARE)
+
+    def _charge(self, began: float) -> None:
+        self._paid_off_at = max(self._paid_off_at, began) + (time.monotonic() - began) / _SHARE

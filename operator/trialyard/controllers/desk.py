@@ -27,7 +27,6 @@ from trialyard.reporting.tokens import Caller
 
 _STORE_PATIENCE = 15.0
 _LONGEST_ERROR = 2000
-_REPORTS_AT_A_TIME = 100
 _TAKING_TURNS = Outcome(TrialPhase.PENDING, "TakingTurns", "the population is larger than the room")
 
 
@@ -101,15 +100,11 @@ class Desk:
         if trial is None:
             return None
         _check(trial, turn)
-        budget = trial.owner.budget
-        for first in range(0, len(turn.reports), _REPORTS_AT_A_TIME):
-            if first:
-                await asyncio.sleep(budget.rest())
-                if _current_trial(pod, turn) is None:
-                    return None
-            with budget.spend():
-                for report in turn.reports[first : first + _REPORTS_AT_A_TIME]:
-                    self._hear(trial, report, waiting and report is turn.reports[-1])
+        attempt = trial.attempt
+        async for report in trial.owner.budget.paced(turn.reports):
+            if trial.attempt is not attempt or trial.status.cursor.turn != turn.turn:
+                return None
+            self._hear(trial, report, waiting and report is turn.reports[-1])
         return trial
 
     def _hear(self, trial: Trial, sent: protocol.SdkReport, waiting: bool) -> None:

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _TAIL_LINES, _TAIL_LINE_LENGTH, _TAIL_LENGTH = 20, 400, 2048
 _LONGEST_PAUSE = 5.0
+_LONG_LINE = 300
 # How long the log of an ended container may stay unreadable while the API server answers.
 _UNREADABLE_PATIENCE = 60.0
 # Until a job's program has shown whether it repeats a step, a quiet moment says that the step is over.
@@ -65,13 +66,14 @@ class Follower:
         self._reader = LineReader(cursor.log_time, cursor.log_lines)
         last_step = status.step if cursor.reported else trial.start_step or None
         self._parser = objective and ReportParser(objective, last_step, cursor.numbered)
+        self._has_pattern = bool(objective and objective.pattern)
         kept = status.log_tail if cursor.log_time else None
         self._tail = deque(kept.split("\n") if kept else (), maxlen=_TAIL_LINES)
 
     async def run(self) -> None:
         try:
             await self._follow()
-            self._take(self._reader.finish())
+            await self._take(self._reader.finish())
         except Exception:
             logger.exception("%s: cannot read its log", self._trial)
         self._attempt.log_read = True
@@ -115,25 +117,33 @@ class Follower:
         )
         async with contextlib.aclosing(chunks):
             async for chunk in chunks:
-                with owner.budget.spend():
-                    self._take(self._reader.feed(chunk))
+                began = time.monotonic()
+                lines = self._reader.feed(chunk)
+                await owner.budget.pay(began)
+                await self._take(lines)
                 if self._trial.status.sdk:
                     return
-                await asyncio.sleep(owner.budget.rest())
 
-    def _take(self, lines: list[Line]) -> None:
+    async def _take(self, lines: list[Line]) -> None:
         trial, status = self._trial, self._trial.status
         if skipped := self._reader.skipped:
             self._reader.skipped = 0
             status.skipped_reports += skipped
             trial.owner.skipped_reports += skipped
             transitions.touch(self._world, trial, urgent=False)
-        for line in lines:
+        async for line in trial.owner.budget.paced(lines):
             if status.sdk or SDK_MARKER in line.text:
                 status.sdk = True
                 return
             self._tail.append(line.text)
-            if self._parser and (report := self._parser.parse(line.text)):
+            if self._parser is None:
+                continue
+            # A pattern can take many milliseconds on one long line, and RE2 lets go of the interpreter.
+            if self._has_pattern and len(line.text) > _LONG_LINE:
+                report = await asyncio.to_thread(self._parser.parse, line.text)
+            else:
+                report = self._parser.parse(line.text)
+            if report:
                 self._report(report, line)
         if lines:
             status.log_tail = tail_text(self._tail)

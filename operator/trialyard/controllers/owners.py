@@ -42,6 +42,8 @@ class OwnerController:
         clock = Clock(time.time())
         if isinstance(owner, Job):
             jobs.steer(world, owner, clock)
+        while owner.unfollowed and not owner.in_burst:
+            world.trial_queue.wake(owner.unfollowed.pop())
         self._time_out_queue(owner, clock)
         self._explain(owner, clock)
         sweeping.sweep_if_due(world, owner, clock)

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 # A warm pod's labels are for people, so they wait until the hand-over is done.
 _LABEL_DELAY = 0.2
+_LONGEST_BURST = 60.0
 
 
 class TrialController:
@@ -96,7 +97,19 @@ class TrialController:
     async def _tend(self, trial: Trial, attempt: Attempt, clock: Clock) -> None:
         world, leaving = self._world, trial.status.leaving
         if attempt.follower is None and (pod := trial.first_rank_to_follow()):
-            attempt.follower = world.spawn(Follower(world, trial, attempt, pod).run())
+            # Each log costs two TLS handshakes and loses nothing by waiting, so a burst of starts goes first.
+            if (
+                pod.over
+                or leaving
+                or not trial.owner.in_burst
+                or clock.passed(attempt.known_since + _LONGEST_BURST)
+            ):
+                attempt.follower = world.spawn(Follower(world, trial, attempt, pod).run())
+                attempt.heard_at = clock.now
+                if trial.owner.workload.template.report_timeout:
+                    world.trial_queue.wake(trial)
+            else:
+                trial.owner.unfollowed.add(trial)
         if leaving:
             ranks_gone = all(attempt.pods[member.name].over for member in trial.ranked_members())
             if not leaving.told or ranks_gone or clock.passed(epoch(leaving.since) + TOLD_PATIENCE):

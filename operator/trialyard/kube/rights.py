@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from trialyard.api.base import Json
 from trialyard.api.names import API_VERSION
 from trialyard.kube import kinds
 from trialyard.kube.client import Api, ApiError
@@ -37,7 +38,9 @@ class NotInstalled(Exception):
 
 async def check_installation(api: Api, namespaces: Sequence[str], lease: tuple[str, str] | None) -> None:
     try:
-        served = {entry["name"] for entry in (await api.request("GET", f"/apis/{API_VERSION}"))["resources"]}
+        served = {
+            entry["name"] for entry in (await _patiently(api, "GET", f"/apis/{API_VERSION}"))["resources"]
+        }
     except ApiError as error:
         if error.status != 404:
             raise
@@ -77,11 +80,24 @@ async def _lacking(
         "namespace": namespace,
         "name": "" if verb == "create" else name,
     }
-    review = await api.create(kinds.ACCESS_REVIEW, None, {"spec": {"resourceAttributes": asked}})
+    review = await _patiently(
+        api, "POST", kinds.ACCESS_REVIEW.path(None), {"spec": {"resourceAttributes": asked}}
+    )
     if review["status"]["allowed"]:
         return None
     resource = f"{kind.plural}/{subresource}" if subresource else kind.plural
     return f"{verb} {resource}" + (f" in {namespace}" if namespace else "")
+
+
+async def _patiently(api: Api, method: str, path: str, body: Json | None = None) -> Json:
+    for pause in (0.1, 0.5, 1, 2, 4):
+        try:
+            return await api.request(method, path, body)
+        except ApiError as error:
+            if not error.transient:
+                raise
+        await asyncio.sleep(pause)
+    return await api.request(method, path, body)
 
 
 def _group(kind: Kind) -> str:

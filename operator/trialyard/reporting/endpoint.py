@@ -113,3 +113,5 @@ async def _read(request: web.Request) -> bytes:
         return await request.read()
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
+    except ConnectionError:
+        raise Refused(503, "the connection was lost") from None

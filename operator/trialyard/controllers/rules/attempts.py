@@ -203,6 +203,11 @@ def _overdue(trial: Trial, attempt: Attempt, clock: Clock) -> Failure | None:
         epoch(started_at) + seconds(template.timeout) - status.running_seconds
     ):
         return Failure("Timeout", f"it ran for longer than its timeout of {template.timeout}", final=True)
-    if template.report_timeout and clock.passed(attempt.heard_at + seconds(template.report_timeout)):
+    listening = attempt.follower is not None or status.sdk
+    if (
+        template.report_timeout
+        and listening
+        and clock.passed(attempt.heard_at + seconds(template.report_timeout))
+    ):
         return Failure("ReportTimeout", f"it reported nothing for {template.report_timeout}")
     return None

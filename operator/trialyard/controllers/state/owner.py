@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from trialyard.api.status import Waiting
 from trialyard.api.tuningjob import Objective
-from trialyard.controllers.budget import CpuBudget
+from trialyard.controllers.budget import LoopBudget
 from trialyard.controllers.state.pod import Pod
 from trialyard.controllers.state.trial import Outcome, Stage, Trial
 from trialyard.kube.statuses import Handle
@@ -19,6 +19,7 @@ from trialyard.schedulers.base import Scheduler
 
 # Few enough that the first pods of a large job start early, and that other jobs' calls do not queue.
 _LAUNCHES_AT_ONCE = 8
+_BURST = 100
 
 
 class Housekeeping:
@@ -56,12 +57,14 @@ class Owner:
         self.trials: dict[int, Trial] = {}
         self.stages: dict[Stage, dict[Trial, None]] = {stage: {} for stage in Stage}
         self.launches = asyncio.Semaphore(_LAUNCHES_AT_ONCE)
+        # Running trials whose logs are not read until a burst of starts is over.
+        self.unfollowed: set[Trial] = set()
         self.unsettled: set[Trial] = set()
         # Idle pods, the longest idle first: since when, and whose they were.
         self.warm: dict[Pod, tuple[float, Trial | None]] = {}
         self.housekeeping = Housekeeping()
         self.saves_verified = False
-        self.budget = CpuBudget()
+        self.budget = LoopBudget()
 
         self.shape: Shape | None = None
         self.shape_version: int | None = None
@@ -101,6 +104,10 @@ class Owner:
     @property
     def holding(self) -> int:
         return self.count(Stage.STARTING, Stage.RUNNING)
+
+    @property
+    def in_burst(self) -> bool:
+        return self.count(Stage.STARTING) > _BURST
 
     def count(self, *stages: Stage) -> int:
         return sum(len(self.stages[stage]) for stage in stages)
