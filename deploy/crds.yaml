@@ -807,7 +807,7 @@ spec:
                 description: How many pods this attempt has had.
                 type: integer
               reason:
-                description: Why it waits, or why it ended.
+                description: Why it waits, why it is being stopped, or why it ended.
                 type: string
               reports:
                 description: How many reports were heard, thinned ones included.

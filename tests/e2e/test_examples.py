@@ -2,7 +2,9 @@
 
 import time
 
-from tests.e2e.namespace import example, group, template
+from tests.e2e.cluster import images
+from tests.e2e.cluster.tools import run
+from tests.e2e.namespace import IMAGES, example, group, job, sdk_template, template
 from tests.harness import wait_for
 
 
@@ -48,6 +50,18 @@ def test_pbt_without_the_sdk_restores_what_the_last_pod_saved(team):
     [leader] = [trial for trial in team.trials("shell-pbt").values() if not trial.get("lineage")]
     assert leader["attempt"] == 2
     assert abs(leader["value"] / (1 - 2 * leader["params"]["rate"]) ** 16 - 1) < 0.01
+
+
+def test_the_command_line_reads_a_finished_trials_whole_log_from_the_volume(team):
+    claim, _ = example("shell/pbt.yaml")
+    talker = sdk_template('print(*range(2000), sep="\\n")\ntrial.report({"score": 1})')
+    team.apply(claim, job("talk", talker | {"storage": {"claimName": "shared"}}, maxTrials=1))
+    trial = team.wait("tuningjob/talk", phase="Succeeded")["best"]["trial"]
+    wait_for(lambda: not team.list("pods", f"trialyard.dev/trial={trial}"), what="its pod to go")
+    log = run(
+        "trialyard", "logs", trial, f"--namespace={team.name}", f"--reader-image={IMAGES[images.SHELL]}"
+    )
+    assert [int(line) for line in log.splitlines() if line.isdigit()] == list(range(2000))
 
 
 def test_a_strict_spread_group_runs_on_different_nodes(team):

@@ -510,7 +510,7 @@ spec:
                 description: Where the trial is in its life.
               reason:
                 type: string
-                description: Why it waits, or why it ended.
+                description: Why it waits, why it is being stopped, or why it ended.
               message:
                 type: string
                 description: The reason in full.
