@@ -769,6 +769,17 @@ spec:
                     type: integer
                     description: The pods' time to leave, where it is not their own.
                 description: Set while the attempt is being ended.
+              successor:
+                type: object
+                properties:
+                  trial:
+                    type: string
+                    description: The trial that went on in the pod.
+                  pod:
+                    type: string
+                    description: The pod.
+                description: Who got this trial's warm pod. It stands here so that a hand-over takes one write,
+                  not two.
               failures:
                 type: integer
                 description: How many retries the program has spent.

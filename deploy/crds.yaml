@@ -852,6 +852,17 @@ spec:
               step:
                 description: The latest step reported.
                 type: number
+              successor:
+                description: Who got this trial's warm pod. It stands here so that
+                  a hand-over takes one write, not two.
+                properties:
+                  pod:
+                    description: The pod.
+                    type: string
+                  trial:
+                    description: The trial that went on in the pod.
+                    type: string
+                type: object
               value:
                 description: 'The objective: its last or its best value, as objective.summary
                   says.'

@@ -176,6 +176,13 @@ class Leaving(StatusModel):
     """The pods' time to leave, where it is not their own."""
 
 
+class Successor(StatusModel):
+    trial: str
+    """The trial that went on in the pod."""
+    pod: str
+    """The pod."""
+
+
 class Cursor(StatusModel):
     turn: int = 0
     """Counts the times that the SDK was given this trial to train."""
@@ -238,6 +245,8 @@ class TrialGroupStatus(StatusModel):
     """The latest attempts, up to 32."""
     leaving: Leaving | None = None
     """Set while the attempt is being ended."""
+    successor: Successor | None = None
+    """Who got this trial's warm pod. It stands here so that a hand-over takes one write, not two."""
     failures: int = 0
     """How many retries the program has spent."""
     failed_starts: int = 0

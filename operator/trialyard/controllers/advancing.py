@@ -35,7 +35,7 @@ async def advance(world: World, trial: Trial, clock: Clock) -> None:
         trial.backoff_until = None
         transitions.touch(world, trial, urgent=False)
     if (
-        trial.stage is Stage.QUEUED
+        trial.is_stored_ahead
         and trial.drawn_at
         and not trial.version
         and clock.passed(trial.drawn_at + _SHOWN_AFTER)

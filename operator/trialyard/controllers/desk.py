@@ -63,10 +63,8 @@ class Desk:
         reusable = request.reusable and owner is not None and owner.reuses_pods and not failed
         if finished and (trial := await self._take(pod, finished, waiting=False)):
             self._finish(trial, pod, finished, reusable)
-        if finished:
-            # Also when it is sent again: the SDK lets go of its last reports on our answer.
-            for trial in [each for each in pod.trials if each.name == finished.trial]:
-                await _stored(trial)
+        # Also when `finished` is sent again: the SDK lets go of its last reports on our answer.
+        await _all_stored(pod)
         if finished and not reusable:
             return Idle(action="exit")
         if (
@@ -81,6 +79,7 @@ class Desk:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(protocol.LONG_POLL_SECONDS):
                 await pod.changed.until(lambda: _trial_on(pod) or not (pod.kept and pod.usable))
+        await _all_stored(pod)
         trial = _trial_on(pod)
         if trial is None or trial.status.leaving or not _speaks_for(pod, trial):
             return Idle(action="wait" if trial is None and pod.kept and pod.usable else "exit")
@@ -223,6 +222,11 @@ def _check(trial: Trial, turn: Turn) -> None:
     for report in turn.reports:
         if objective and not report.skipped and objective.metric not in report.metrics:
             raise Refused(400, f"report {report.seq} lacks the objective, {objective.metric}")
+
+
+async def _all_stored(pod: Pod) -> None:
+    for trial in pod.trials[:]:
+        await _stored(trial)
 
 
 async def _stored(trial: Trial) -> None:

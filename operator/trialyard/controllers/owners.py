@@ -123,7 +123,7 @@ class OwnerController:
             ):
                 continue
             if status.reason == wait.reason:
-                due = trial.changed_at + spacing
+                due = trial.stored_at + spacing
             else:
                 due = max(trial.queued_at, trial.drawn_at) + (0 if alone else _BRIEF_WAIT_SECONDS)
             if trial.handle and clock.passed(due):

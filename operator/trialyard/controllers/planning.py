@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from trialyard.api.status import TrialPhase
+from trialyard.api.status import Successor, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
 from trialyard.controllers import transitions, warm
@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _HEARTBEAT = 10.0
 _STUCK_AFTER = 60.0
 _EXPLAIN_DELAY = 1.0
+_AFTER_HAND_OVER = 0.05
 
 
 class Planner:
@@ -112,7 +113,13 @@ class Planner:
         returns = last and last.stage is Stage.QUEUED and last.status.attempts[-1].reason == "AtBarrier"
         trial = last if returns else owner.take_next(now)
         assert trial, "the plan has more starts than were asked for"
-        transitions.begin(world, trial, start.slots, pod)
+        if pod and last and last.status.phase.ended and not last.settled and trial.is_stored_ahead:
+            last.status.successor = Successor(trial=trial.name, pod=pod.name)
+            transitions.touch(world, last)
+            transitions.begin(world, trial, (), pod, urgent=False)
+            transitions.store_within(world, trial, _AFTER_HAND_OVER)
+        else:
+            transitions.begin(world, trial, start.slots, pod)
 
     def _grow(self, growth: Growth) -> None:
         trial = self._world.owners[growth.owner].trial_named(growth.trial)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from trialyard.api.status import TrialPhase
+from trialyard.api.status import Successor, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.controllers import jobs, transitions
 from trialyard.controllers.rules import conditions, endings
@@ -53,6 +53,9 @@ def restore(world: World, owner: Owner) -> None:
             world.trial_queue.wake(trial)
         if trial.has_begun and not tidy:
             owner.note_untidy(trial.name)
+    for trial in owner.trials.values():
+        if trial.status.successor:
+            _restore_hand_over(world, owner, trial.status.successor)
     world.owner_queue.wake(owner)
 
 
@@ -74,6 +77,18 @@ def forget_lost_nodes(world: World) -> None:
 def _give_up_on(world: World, owner: Owner, pod: Pod) -> None:
     if pod.kept and pod not in owner.warm:
         world.pods.doom(pod)
+
+
+def _restore_hand_over(world: World, owner: Owner, successor: Successor) -> None:
+    """A trial may have been given a warm pod before its own status said so."""
+    trial = owner.trial_named(successor.trial)
+    if trial is None or not trial.is_stored_ahead:
+        return
+    if pod := world.pods.known.get((owner.workload.namespace, successor.pod)):
+        transitions.begin(world, trial, (), pod)
+    else:
+        trial.status.attempt = 1
+        transitions.touch(world, trial)
 
 
 def _restore_job(job: Job) -> None:

@@ -34,14 +34,12 @@ def routine_delay(world: World) -> float:
 def touch(world: World, trial: Trial, urgent: bool = True) -> None:
     """Notes that the status has changed. What is not urgent is stored within a few seconds."""
     owner, before = trial.owner, trial.stage
-    if trial.version == trial.stored_version:
-        trial.changed_at = time.time()
     trial.version += 1
     if urgent:
         trial.urgent_version = trial.version
         owner.unsettled.add(trial)
     owner.refile(trial)
-    world.trial_queue.wake(trial, 0 if urgent else routine_delay(world))
+    store_within(world, trial, 0 if urgent else routine_delay(world))
     world.owner_queue.wake(owner, JOB_STATUS_DELAY if urgent else 2 * JOB_STATUS_DELAY)
     if trial.stage is not before:
         world.running_trials += (trial.stage is Stage.RUNNING) - (before is Stage.RUNNING)
@@ -50,7 +48,15 @@ def touch(world: World, trial: Trial, urgent: bool = True) -> None:
             world.owner_queue.wake(owner)
 
 
-def begin(world: World, trial: Trial, slots: Sequence[Slot], warm: Pod | None) -> None:
+def store_within(world: World, trial: Trial, delay: float) -> None:
+    due = time.time() + delay
+    if due < trial.store_by or not delay:
+        trial.store_by = due
+        world.trial_queue.wake(trial, delay)
+
+
+def begin(world: World, trial: Trial, slots: Sequence[Slot], warm: Pod | None, urgent: bool = True) -> None:
+    """Not `urgent` where another trial's status already records this start."""
     now, status, owner = time.time(), trial.status, trial.owner
     trial.attempt = Attempt(known_since=now, heard_at=now, shape=owner.shape)
     status.attempt += 1
@@ -78,7 +84,7 @@ def begin(world: World, trial: Trial, slots: Sequence[Slot], warm: Pod | None) -
     trial.attempt.needs_labels = True
     status.pods, status.sdk, status.cursor.turn = [Member(name=warm.name, node=warm.view.node)], True, 1
     _note_nodes(trial)
-    mark_running(world, trial)
+    mark_running(world, trial, urgent)
     warm.changed.fire()
 
 
@@ -111,7 +117,7 @@ def drop_pod(world: World, trial: Trial, name: str, grace: int | None = None) ->
     world.replan()
 
 
-def mark_running(world: World, trial: Trial) -> None:
+def mark_running(world: World, trial: Trial, urgent: bool = True) -> None:
     now, status, owner = time.time(), trial.status, trial.owner
     assert trial.attempt
     status.phase, status.reason, status.message, status.failed_starts = TrialPhase.RUNNING, None, None, 0
@@ -124,7 +130,7 @@ def mark_running(world: World, trial: Trial) -> None:
         world.metrics.refill.observe(now - owner.room_freed_at.popleft())
     if not owner.workload.job_name:
         announce(trial, "Started", f"attempt {status.attempt} runs on {', '.join(status.attempts[-1].nodes)}")
-    touch(world, trial)
+    touch(world, trial, urgent)
 
 
 def leave(

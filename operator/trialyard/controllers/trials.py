@@ -1,6 +1,7 @@
 """One pass over a trial: decide, store, and only then act."""
 
 import logging
+import math
 import time
 
 from trialyard.api import names
@@ -51,12 +52,12 @@ class TrialController:
         if changed and trial.status.phase.ended:
             # Before the store: a restarted operator does not look at an ended trial again.
             await launching.remove_service(world, trial)
-        if changed and (
-            not trial.settled or clock.passed(trial.changed_at + transitions.routine_delay(world))
-        ):
+        if changed and (not trial.settled or clock.passed(trial.store_by)):
             await self._store(trial)
         if trial.settled and not trial.owner.gone:
             await self._act(trial, clock)
+        if trial.version > trial.stored_version and clock.passed(trial.store_by):
+            world.trial_queue.wake(trial)
         if (delay := clock.next_pass_in) is not None:
             world.trial_queue.wake(trial, delay)
 
@@ -74,8 +75,11 @@ class TrialController:
             else:
                 trial.deleted = True
                 world.trial_queue.wake(trial)
+        trial.store_by = (
+            math.inf if trial.version == version else time.time() + transitions.routine_delay(world)
+        )
         trial.stored_version, trial.stored_checkpoints, trial.stored_sequence = version, in_use, sequence
-        trial.changed_at, trial.news = time.time(), trial.news[len(news) :]
+        trial.stored_at, trial.news = time.time(), trial.news[len(news) :]
         if trial.settled and trial in owner.unsettled:
             owner.unsettled.discard(trial)
             # The job's own end waits for the trial's status that it rests on.

@@ -218,7 +218,8 @@ class Supervisor:
 
         argv = [str(Path(self._settings.binaries) / component), *self._arguments[component]]
         # None of the user's variables: etcd would take ETCD_* as flags.
-        env = {ID_VARIABLE: self._settings.id}
+        # Go collects garbage less often: the control plane shares its cores with the trials.
+        env = {ID_VARIABLE: self._settings.id, "GOGC": "300"}
         if platform.machine() == "aarch64":
             env["ETCD_UNSUPPORTED_ARCH"] = "arm64"
         self._tasks.create_task(restart_for_ever())

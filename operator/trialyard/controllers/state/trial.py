@@ -1,6 +1,7 @@
 """A trial: its status, which the operator alone writes, and what is not worth storing."""
 
 import asyncio
+import math
 from collections import deque
 from dataclasses import dataclass, field
 from enum import Enum
@@ -101,7 +102,8 @@ class Trial(Entrant):
     version: int = 0
     urgent_version: int = 0
     stored_version: int = 0
-    changed_at: float = 0.0
+    store_by: float = math.inf
+    stored_at: float = 0.0
     stored_sequence: tuple[int, int, int] = (0, 0, 0)
     stored_checkpoints: frozenset[str] = frozenset()
     stored: Signal = field(default_factory=Signal)
@@ -125,6 +127,10 @@ class Trial(Entrant):
     @property
     def has_begun(self) -> bool:
         return self.status.attempt > 0 or self.status.phase.ended
+
+    @property
+    def is_stored_ahead(self) -> bool:
+        return self.handle is not None and not (self.has_begun or self.deleted)
 
     @property
     def start_step(self) -> Step:
