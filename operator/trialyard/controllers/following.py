@@ -65,7 +65,7 @@ class Follower:
         cursor = status.cursor
         self._reader = LineReader(cursor.log_time, cursor.log_lines)
         last_step = status.step if cursor.reported else trial.start_step or None
-        self._parser = objective and ReportParser(objective, last_step, cursor.numbered)
+        self._parser = ReportParser(objective, last_step, cursor.numbered) if objective else None
         self._has_pattern = bool(objective and objective.pattern)
         kept = status.log_tail if cursor.log_time else None
         self._tail = deque(kept.split("\n") if kept else (), maxlen=_TAIL_LINES)
