@@ -1,9 +1,20 @@
 """Starting, configuring and electing the operator."""
 
+import contextlib
+import http.client
 import json
 
 from tests.controllers.jobs import Job, sdk, shell, trained
 from tests.harness import wait_for
+from trialyard.sandbox.ports import LOOPBACK, Ports
+
+BREAK_PLANNING = """
+from trialyard.cli.main import main
+from trialyard.controllers import planning
+planning._STUCK_AFTER = 0.5
+planning.Planner._plan = None
+main()
+"""
 
 
 def test_the_standby_passes_reports_on_and_takes_over(cluster):
@@ -56,3 +67,21 @@ def test_a_missing_permission_is_named_in_one_line(cluster):
     assert refused.returncode == 1
     (line,) = refused.stderr.splitlines()
     assert "no permission to list nodes" in line
+
+
+def test_liveness_fails_when_planning_is_stuck(cluster):
+    def health():
+        with contextlib.closing(http.client.HTTPConnection(LOOPBACK, port, timeout=30)) as connection:
+            connection.request("GET", "/healthz")
+            return connection.getresponse().status
+
+    with contextlib.closing(Ports()) as ports:
+        port = ports.reserve()
+        operator = cluster.start_operator(args=["--health-port", port])
+        assert health() == 200
+        operator.kill()
+
+        operator.argv[1:3] = ["-c", BREAK_PLANNING]
+        operator.start()
+
+        wait_for(lambda: health() == 500)

@@ -86,6 +86,15 @@ class Storm:
         self.cluster.add_nodes(1, cpu=CPUS)
 
 
+def operator_behind(proxies, cluster):
+    kubeconfig = json.loads(cluster.kubeconfig.read_text())
+    kubeconfig["clusters"][0]["cluster"] = {"server": proxies.api_url}
+    (path := cluster.dir / "through-proxy").write_text(json.dumps(kubeconfig))
+    operator = cluster.start_operator(kubeconfig=path, args=["--report-url", proxies.report_url])
+    proxies.kill, proxies.report_port = operator.kill, operator.report_port
+    return operator
+
+
 def start_jobs(cluster):
     asha = {"scheduler": {"asha": {}}, "maxSteps": STEPS}
     stored = sdk(cluster, 1, {"storage": SHARED}, seconds=0.25)
@@ -136,11 +145,7 @@ def test_nothing_is_lost(cluster, seed):
     cluster.add_nodes(NODES, cpu=CPUS)
     volume, witness = cluster.add_claim(), Witness(CPUS)
     with contextlib.closing(Proxies(cluster.sandbox, random.Random(-seed), witness)) as proxies:
-        kubeconfig = json.loads(cluster.kubeconfig.read_text())
-        kubeconfig["clusters"][0]["cluster"] = {"server": proxies.api_url}
-        (path := cluster.dir / "through-proxy").write_text(json.dumps(kubeconfig))
-        operator = cluster.start_operator(kubeconfig=path, args=["--report-url", proxies.report_url])
-        proxies.kill, proxies.report_port = operator.kill, operator.report_port
+        operator = operator_behind(proxies, cluster)
         jobs = start_jobs(cluster)
 
         Storm(cluster, operator, proxies, random.Random(seed)).rage()
@@ -160,3 +165,25 @@ def test_nothing_is_lost(cluster, seed):
         status["best"]["checkpoint"]["path"] for status in statuses if "checkpoint" in status["best"]
     }
     print(f"seed {seed}: {dict(proxies.injected)}")
+
+
+def test_a_kill_in_the_middle_of_a_hand_over_runs_nothing_twice(cluster):
+    class KillAtHandOver(Witness):
+        def landed(self, method, path, body):
+            super().landed(method, path, body)
+            if b'"successor"' in body and not proxies.injected["kill between writes"]:
+                proxies.writes_until_kill = 1
+
+    cluster.add_nodes(1, cpu=1)
+    with contextlib.closing(Proxies(cluster.sandbox, random.Random(0), KillAtHandOver(1))) as proxies:
+        operator = operator_behind(proxies, cluster)
+        job = Job(cluster, sdk(cluster, seconds=0.5), maxTrials=4, maxSteps=2)
+        wait_for(lambda: not operator.running)
+        operator.start()
+        job.ended()
+
+    assert {(trial["phase"], trial["attempt"], trial["reports"]) for trial in job.trials()} == {
+        ("Succeeded", 1, 2)
+    }
+    assert len(trained(cluster)) == 4 * 2
+    assert len({step["pid"] for step in trained(cluster)}) == 1

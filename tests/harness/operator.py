@@ -24,7 +24,7 @@ class Operator:
         self.config_file.write_text(json.dumps(config or {}))
         self._log_file = folder / "operator.log"
         self._log_file.touch()
-        self._argv = [
+        self.argv = [
             *(sys.executable, "-m", "trialyard", "operator"),
             *("--kubeconfig", kubeconfig, "--config", self.config_file),
             *("--metrics-port", self.metrics_port, "--report-port", self.report_port),
@@ -45,7 +45,7 @@ class Operator:
         assert not self.running
         with self._log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                list(map(str, self._argv)),
+                list(map(str, self.argv)),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

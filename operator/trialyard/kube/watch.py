@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 
 import aiohttp
 
@@ -20,6 +20,16 @@ _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _LONGEST_PAUSE = 3.0
 
 _Known = dict[tuple[str, str], str]
+
+
+async def run_together(works: Iterable[Coroutine[None, None, None]]) -> None:
+    """Like a TaskGroup, but the first error is raised as it is."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 class Watch:
@@ -51,12 +61,7 @@ class Watch:
 
     async def run(self) -> None:
         """Runs until cancelled. Only a refusal of the first list, such as a missing right, is raised."""
-        tasks = [asyncio.create_task(self._follow(namespace)) for namespace in self._unsynced]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
+        await run_together(self._follow(namespace) for namespace in self._unsynced)
 
     async def _follow(self, namespace: str | None) -> None:
         known: _Known = {}

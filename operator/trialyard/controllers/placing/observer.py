@@ -1,6 +1,5 @@
 """Keeps the ledger true to the cluster. It only reads."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.kube import kinds
 from trialyard.kube.client import Api
-from trialyard.kube.watch import Watch
+from trialyard.kube.watch import Watch, run_together
 from trialyard.placement.charge import Charge
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.pods import read_pod
@@ -63,12 +62,7 @@ class Observer:
                     take_in(item)
 
     async def run(self) -> None:
-        tasks = [asyncio.create_task(watch.run()) for watch in self._watches]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
+        await run_together(watch.run() for watch in self._watches)
 
     async def synced(self) -> None:
         for watch in self._watches:

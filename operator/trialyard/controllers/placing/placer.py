@@ -12,6 +12,7 @@ from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.controllers.placing.scale_up import ScaleUp
 from trialyard.kube.client import Api
+from trialyard.kube.watch import run_together
 from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Invalid, Shape, Slot
 from trialyard.sharing.demand import Demand, Plan
@@ -54,12 +55,7 @@ class Placer:
         self._resting: set[str] = set()
 
     async def run(self) -> None:
-        tasks = [asyncio.create_task(self._observer.run()), asyncio.create_task(self._scale_up.run())]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
+        await run_together([self._observer.run(), self._scale_up.run()])
 
     async def synced(self) -> None:
         """Planning before this returns would overbook."""
