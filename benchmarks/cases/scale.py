@@ -10,6 +10,7 @@ from benchmarks.tuners import idle_ray_mebibytes, submit
 from tests.controllers.jobs import Job
 from tests.harness import Cluster, Operator, wait_for
 from trialyard.api.base import Json
+from trialyard.api.names import trial_name
 from trialyard.kube.client import connect
 
 _PODS_PER_NODE = 20
@@ -91,7 +92,7 @@ def _other_pod(index: int, node: str) -> Json:
 
 
 def _restart(options: Options, cluster: Cluster, operator: Operator, trials: int) -> float:
-    """Seconds until the large job, given one more trial while the operator was down, has a pod for it."""
+    """Seconds until the large job, given one more trial while the operator was down, runs it."""
     job = Job(cluster)
     wait_for(lambda: not job.pods())
     operator.kill()
@@ -99,7 +100,9 @@ def _restart(options: Options, cluster: Cluster, operator: Operator, trials: int
     began = now()
     operator.start(wait=False)
     with options.profiling(operator.pid, "scale-restart"):
-        wait_for(job.pods, _PATIENCE)
+        # Its pod may come and go between two looks, so the trial's own record is asked.
+        name = trial_name(job.name, cluster.get("TuningJob", job.name)["metadata"]["uid"], trials)
+        wait_for(lambda: "startTime" in (cluster.get("TrialGroup", name) or {}).get("status", {}), _PATIENCE)
         away = now() - began
     job.until(lambda status: status["total"] == trials + 1 and not status["trials"]["pending"])
     return away

@@ -167,23 +167,53 @@ def test_nothing_is_lost(cluster, seed):
     print(f"seed {seed}: {dict(proxies.injected)}")
 
 
-def test_a_kill_in_the_middle_of_a_hand_over_runs_nothing_twice(cluster):
-    class KillAtHandOver(Witness):
+@contextlib.contextmanager
+def killed_once(cluster, cpus, is_the_moment):
+    """Kills the operator as the first write that `is_the_moment` lands, and starts it again."""
+
+    class Trigger(Witness):
         def landed(self, method, path, body):
             super().landed(method, path, body)
-            if b'"successor"' in body and not proxies.injected["kill between writes"]:
+            if is_the_moment(path, body) and not proxies.injected["kill between writes"]:
                 proxies.writes_until_kill = 1
 
-    cluster.add_nodes(1, cpu=1)
-    with contextlib.closing(Proxies(cluster.sandbox, random.Random(0), KillAtHandOver(1))) as proxies:
+    cluster.add_nodes(1, cpu=cpus)
+    with contextlib.closing(Proxies(cluster.sandbox, random.Random(0), Trigger(cpus))) as proxies:
         operator = operator_behind(proxies, cluster)
-        job = Job(cluster, sdk(cluster, seconds=0.5), maxTrials=4, maxSteps=2)
+        yield
         wait_for(lambda: not operator.running)
         operator.start()
-        job.ended()
+        Job(cluster).ended()
 
-    assert {(trial["phase"], trial["attempt"], trial["reports"]) for trial in job.trials()} == {
-        ("Succeeded", 1, 2)
-    }
+
+@pytest.mark.parametrize(
+    "is_the_moment",
+    [lambda path, _: path.endswith("/pods"), lambda _, body: b'"successor"' in body],
+    ids=["a pod before its trial's first status", "a hand-over before its successor's status"],
+)
+def test_a_kill_at_an_implied_start_runs_nothing_twice(cluster, is_the_moment):
+    with killed_once(cluster, 1, is_the_moment):
+        job = Job(cluster, sdk(cluster, seconds=0.5), maxTrials=4, maxSteps=2)
+
+    assert {(trial["attempt"], trial["reports"]) for trial in job.trials()} == {(1, 2)}
     assert len(trained(cluster)) == 4 * 2
     assert len({step["pid"] for step in trained(cluster)}) == 1
+
+
+def test_a_member_whose_turn_after_an_exploit_was_not_stored_goes_on(cluster):
+    operator = cluster.start_operator()
+    cluster.add_nodes(1)
+    cluster.add_claim()
+    search = {"startWith": [{"x": 0.9}, {"x": 0.01}]}
+    template = sdk(cluster, 1, {"storage": SHARED}, seconds=0.1)
+    job = Job(cluster, template, scheduler={"pbt": {"interval": 4}}, maxSteps=80, maxTrials=2, search=search)
+
+    wait_for(lambda: any(step["changed"] for step in trained(cluster)))
+    operator.kill()
+    operator.start()
+
+    job.ended()
+    assert {trial["name"]: trial["reports"] for trial in job.trials()} == Counter(
+        step["trial"] for step in trained(cluster)
+    )
+    assert len({step["pid"] for step in trained(cluster)}) == 2

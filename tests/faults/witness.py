@@ -27,8 +27,14 @@ class Witness:
             pod = json.loads(body)
             if pod["metadata"]["labels"][ROLE_LABEL] == "trial":
                 status = (await get(f"{groups}/{pod['metadata']['labels'][TRIAL_LABEL]}")).get("status", {})
+                # A one-pod trial's first attempt needs only its TrialGroup, which was just read.
+                first = (
+                    not status and "subdomain" not in pod["spec"] and pod["metadata"]["name"].endswith("-1")
+                )
                 self._expect(
-                    _holds(status, pod["metadata"]["name"]), "a pod came before its attempt was stored", path
+                    first or _holds(status, pod["metadata"]["name"]),
+                    "a pod came before its attempt was stored",
+                    path,
                 )
                 self._check_room(pod, (await get(path))["items"])
         elif (method, plural) == ("DELETE", "pods") and json.loads(body).get("gracePeriodSeconds") != 0:

@@ -95,6 +95,9 @@ class Desk:
 
     async def _take(self, pod: Pod, turn: Turn, waiting: bool) -> Trial | None:
         """Hears the reports, a slice at a time so that other jobs do not wait behind them."""
+        if replaced := _replaced_before_restart(pod, turn):
+            _check(replaced, turn)
+            self._go_on_after_exploit(replaced)
         trial = _current_trial(pod, turn)
         if trial is None:
             return None
@@ -137,16 +140,15 @@ class Desk:
         status.log_tail = following.tail_text((finished.log_tail or "").split("\n"))
         if finished.error:
             attempt.sdk_error = finished.error.reason, finished.error.message[-_LONGEST_ERROR:]
-        transitions.touch(world, trial)
         leaving, job = status.leaving, trial.owner
         if finished.interrupted and not leaving and not is_elastic(job.workload):
             message = f"pod {pod.name} was told to stop"
             transitions.leave(world, trial, Outcome(TrialPhase.PENDING, transitions.INTERRUPTED, message))
         if not (reusable and pod.usable and isinstance(job, Job)):
+            transitions.touch(world, trial)
             return
         if leaving and leaving.reason == hearing.EXPLOIT and not (job.is_crowded or job.suspended):
-            status.leaving = None
-            _begin_turn(trial)
+            self._go_on_after_exploit(trial)
             return
         if leaving is None:
             outcome = hearing.outcome_of_exit(world, trial)
@@ -159,6 +161,12 @@ class Desk:
         if outcome.phase is not TrialPhase.FAILED and not _trial_on(pod):
             warm.keep(world, job, pod, trial)
             self._plan_now()
+
+    def _go_on_after_exploit(self, trial: Trial) -> None:
+        """The stored exploit implies its next turn, so the member need not wait for another write."""
+        trial.status.leaving = None
+        _begin_turn(trial)
+        transitions.touch(self._world, trial, urgent=False)
 
     async def _assign(self, trial: Trial, fresh_process: bool) -> Assignment:
         world, status, attempt = self._world, trial.status, trial.attempt
@@ -207,6 +215,19 @@ def _current_trial(pod: Pod, turn: Turn) -> Trial | None:
         same = (trial.name, status.attempt, status.cursor.turn) == (turn.trial, turn.attempt, turn.turn)
         if same and turn.turn and attempt and pod.name in attempt.pods and _speaks_for(pod, trial):
             return trial
+    return None
+
+
+def _replaced_before_restart(pod: Pod, turn: Turn) -> Trial | None:
+    """The member whose turn after an exploit the last operator gave out and did not live to store."""
+    trial = _trial_on(pod)
+    if (
+        trial
+        and trial.status.leaving
+        and trial.status.leaving.reason == hearing.EXPLOIT
+        and trial.owner.reuses_pods
+    ):
+        return _current_trial(pod, turn.model_copy(update={"turn": turn.turn - 1}))
     return None
 
 

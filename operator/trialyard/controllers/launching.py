@@ -23,6 +23,7 @@ from trialyard.search import Observation
 from trialyard.search.space import restore_types
 
 _PODS_AT_ONCE = 16
+_FIRST_STATUS_SECONDS = 3.0
 
 
 async def create_group(world: World, trial: Trial) -> None:
@@ -57,6 +58,8 @@ async def create_group(world: World, trial: Trial) -> None:
         created = await world.api.get(TRIAL_GROUP, namespace, trial.name)
         trial.status.params = restore_types(job.spec.parameters, created["spec"].get("params", {}))
     trial.handle = Handle.of(TRIAL_GROUP, created)
+    # If its pod starts by then, one status says it all.
+    trial.store_by = time.time() + _FIRST_STATUS_SECONDS
 
 
 async def draw(trial: Trial) -> None:

@@ -47,6 +47,14 @@ def restore(world: World, owner: Owner) -> None:
         ended = alone.status.completion_time
         tidy = ended is not None and epoch(ended) < time.time() - _SWEEP_AGAIN_WITHIN
     for trial in owner.trials.values():
+        first_pod = world.pods.known.get((owner.workload.namespace, f"{trial.name}-1"))
+        if (
+            first_pod
+            and trial.is_stored_ahead
+            and first_pod.view
+            and first_pod.view.owner == owner.workload.uid
+        ):
+            transitions.adopt_first_pod(world, trial, first_pod)
         if trial.status.pods:
             _restore_attempt(world, trial)
         if not trial.status.phase.ended:

@@ -75,7 +75,9 @@ def begin(world: World, trial: Trial, slots: Sequence[Slot], warm: Pod | None, u
     if isinstance(owner, Job):
         owner.has_begun = True
     if warm is None:
-        add_pods(world, trial, slots)
+        # A new trial's one pod has a known name, so the TrialGroup and that pod are record enough.
+        add_pods(world, trial, slots, urgent=trial.handle is not None or is_group(owner.workload))
+        world.trial_queue.wake(trial)
         return
     assert warm.view and warm.view.node
     warm.kept = False
@@ -88,7 +90,7 @@ def begin(world: World, trial: Trial, slots: Sequence[Slot], warm: Pod | None, u
     warm.changed.fire()
 
 
-def add_pods(world: World, trial: Trial, slots: Sequence[Slot]) -> None:
+def add_pods(world: World, trial: Trial, slots: Sequence[Slot], urgent: bool = True) -> None:
     status, attempt, workload = trial.status, trial.attempt, trial.owner.workload
     assert attempt
     prefix = f"{trial.name if workload.job_name else workload.stem}-{status.attempt}"
@@ -99,6 +101,15 @@ def add_pods(world: World, trial: Trial, slots: Sequence[Slot]) -> None:
         world.placer.name_slot(slot, workload.namespace, name)
         attempt.slots[name], attempt.pods[name] = slot, world.pods.claim(trial, name)
         attempt.uncreated.add(name)
+    _note_nodes(trial)
+    touch(world, trial, urgent)
+
+
+def adopt_first_pod(world: World, trial: Trial, pod: Pod) -> None:
+    """For a trial whose pod was created before it had a status."""
+    assert pod.view
+    begin(world, trial, (), None)
+    trial.status.pods, trial.status.pods_created = [Member(name=pod.name, node=pod.view.planned_node)], 1
     _note_nodes(trial)
     touch(world, trial)
 

@@ -38,6 +38,7 @@ class PodView:
     unschedulable: str | None
     trouble: str | None
     kept_after_exit: bool
+    planned_node: str = ""
 
     @property
     def over(self) -> bool:
@@ -80,6 +81,7 @@ class Pod:
 
 def view_of(pod: Json) -> PodView:
     metadata, spec, status = pod["metadata"], pod["spec"], pod.get("status", {})
+    annotations = metadata.get("annotations", {})
     conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
     scheduled, disruption = conditions.get("PodScheduled", {}), conditions.get("DisruptionTarget", {})
     containers, inits = status.get("containerStatuses", []), status.get("initContainerStatuses", [])
@@ -96,6 +98,7 @@ def view_of(pod: Json) -> PodView:
         uid=metadata["uid"],
         owner=metadata["labels"][names.OWNER_LABEL],
         node=spec.get("nodeName"),
+        planned_node=annotations.get(names.PLANNED_NODE_ANNOTATION, ""),
         grace=metadata.get("deletionGracePeriodSeconds", spec.get("terminationGracePeriodSeconds", 30)),
         deleting="deletionTimestamp" in metadata,
         disruption=_words(disruption) if disruption.get("status") == "True" else None,
@@ -105,8 +108,7 @@ def view_of(pod: Json) -> PodView:
         unschedulable=scheduled.get("message", "") if refused else None,
         trouble=_trouble([*inits, *containers]),
         # With a second container it might never end, and would hold its room.
-        kept_after_exit=len(spec["containers"]) == 1
-        and metadata.get("annotations", {}).get(names.KEEP_ANNOTATION) == "true",
+        kept_after_exit=len(spec["containers"]) == 1 and annotations.get(names.KEEP_ANNOTATION) == "true",
     )
 
 
