@@ -46,7 +46,9 @@ class Witness:
         if self._stored is None:
             return
         old, new = self._stored, json.loads(body)["status"]
-        self._expect(old.get("phase") not in ENDED or old == new, "an ended trial changed", path, old, new)
+        # Who got its pod may be added afterwards.
+        unchanged = {"successor": new.get("successor"), **old} == {"successor": None, **new}
+        self._expect(old.get("phase") not in ENDED or unchanged, "an ended trial changed", path, old, new)
         self._expect(new["reports"] >= old.get("reports", 0), "reports were lost", path, old, new)
         kept = ["lineage"] if "pbt" in path else ["rungs"]
         for field in kept:

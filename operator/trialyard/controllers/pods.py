@@ -46,7 +46,7 @@ class PodKeeper:
         pod, view = self.expect(metadata["namespace"], metadata["name"]), view_of(item)
         if view == pod.view:
             return
-        pod.view = view
+        pod.view, pod.gone = view, False
         if view.exit and not (view.deleting or view.disruption or view.failure or pod.delete_sent):
             pod.exited_first = True
         if not pod.trials:
@@ -65,6 +65,8 @@ class PodKeeper:
                 self.doom(pod, grace=0)
 
     async def reconcile(self, pod: Pod) -> None:
+        if pod.gone and not pod.trials and self.known.get((pod.namespace, pod.name)) is pod:
+            del self.known[pod.namespace, pod.name]
         if pod.gone or pod.delete_sent or not (pod.doomed or not (pod.trials or pod.kept)):
             return
         if not pod.doomed and pod.view and pod.view.kept_after_exit and pod.over:

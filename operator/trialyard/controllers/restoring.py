@@ -92,7 +92,8 @@ def _restore_hand_over(world: World, owner: Owner, successor: Successor) -> None
     trial = owner.trial_named(successor.trial)
     if trial is None or not trial.is_stored_ahead:
         return
-    if pod := world.pods.known.get((owner.workload.namespace, successor.pod)):
+    pod = world.pods.known.get((owner.workload.namespace, successor.pod))
+    if pod and pod.view:
         transitions.begin(world, trial, (), pod)
     else:
         trial.status.attempt = 1
@@ -127,16 +128,15 @@ def _restore_attempt(world: World, trial: Trial) -> None:
     now, status = time.time(), trial.status
     attempt = trial.attempt = Attempt(known_since=now, heard_at=now, has_service=True)
     namespace = trial.owner.workload.namespace
-    for member in status.pods:
-        if (namespace, member.name) in world.pods.known:
-            attempt.pods[member.name] = world.pods.claim(trial, member.name)
-        else:
-            attempt.pods[member.name] = Pod(namespace, member.name, gone=True, trials=[trial])
-        attempt.created_at[member.name] = now
-    attempt.needs_labels = status.sdk and trial.owner.reuses_pods and not status.pods_created
-    never_created = all(pod.gone for pod in attempt.pods.values())
+    never_created = not any((namespace, member.name) in world.pods.known for member in status.pods)
     if never_created and status.phase is TrialPhase.PENDING and not status.leaving:
         # The last operator died between storing this attempt and creating its pods, so it was none.
         transitions.end_attempt(world, trial, Outcome(TrialPhase.PENDING, ""))
         status.attempt -= 1
         status.attempts.pop()
+        return
+    for member in status.pods:
+        # A missing pod is claimed too: the last operator's request for it may still land.
+        pod = attempt.pods[member.name] = world.pods.claim(trial, member.name)
+        pod.gone, attempt.created_at[member.name] = pod.view is None, now
+    attempt.needs_labels = status.sdk and trial.owner.reuses_pods and not status.pods_created
