@@ -120,7 +120,9 @@ async def _create_pod(world: World, trial: Trial, attempt: Attempt, launch: Laun
     pod = trial_pod(launch, member, slot.gpus, slot.gpu_fraction)
     constrain(pod, attempt.shape, slot, list(attempt.slots.values()))
     size_restore_check(pod)
-    refusal = await _create(world, POD, launch.workload.namespace, pod)
+    # Once it has been seen, an earlier try worked, and another would bring it back if it was deleted since.
+    seen = attempt.pods[member.name].view
+    refusal = None if seen else await _create(world, POD, launch.workload.namespace, pod)
     # A quota is checked before the name is, so a create sent twice can be refused for its own first try.
     if refusal is None or attempt.pods[member.name].view:
         attempt.uncreated.discard(member.name)
