@@ -100,6 +100,24 @@ def test_all_pods_of_a_trial_save_one_step_into_one_folder_when_suspended(cluste
     assert ends(cluster, status) == [step] * 3
 
 
+def test_rank_0_may_be_in_any_pod_as_under_a_rendezvous(cluster):
+    source = 'os.environ["RANK"] = str(2 - int(os.environ["RANK"]))\n' + textwrap.dedent(RANKS)
+    start_job(cluster, "reversed", template(source, bundles=[{"cpu": "100m", "count": 3}]), maxSteps=3)
+    [status] = ended(cluster, "reversed")
+    assert (status["phase"], status["step"], ends(cluster, status)) == ("Succeeded", 3, [3, 3, 3])
+
+
+def test_pods_that_each_take_rank_0_fail_their_trial_and_are_told_why(cluster):
+    source = """
+        os.environ.update(RANK="0", WORLD_SIZE="1")
+        run(lambda trial: time.sleep(60))
+    """
+    grace = {"spec": {"terminationGracePeriodSeconds": 1}}
+    start_job(cluster, "apart", template(source, bundles=[{"cpu": "100m", "count": 2}], podTemplate=grace))
+    [status] = ended(cluster, "apart")
+    assert status["phase"] == "Failed" and "each run a process of rank 0" in status["message"]
+
+
 def test_a_kill_in_mid_save_leaves_the_last_whole_checkpoint_to_go_on_from(cluster):
     source = """
         def train(trial):

@@ -83,6 +83,7 @@ class Desk:
         trial = _trial_on(pod)
         if trial is None or trial.status.leaving or not _speaks_for(pod, trial):
             return Idle(action="wait" if trial is None and pod.kept and pod.usable else "exit")
+        _claim_rank_zero(pod, trial)
         return await self._assign(trial, fresh_process=finished is None)
 
     def _pod_of(self, caller: Caller) -> Pod:
@@ -204,9 +205,21 @@ def _trial_on(pod: Pod) -> Trial | None:
 
 
 def _speaks_for(pod: Pod, trial: Trial) -> bool:
-    """Rank 0 does; under torch elastic, any pod may come to hold that rank."""
-    ranked = trial.ranked_members()
-    return is_elastic(trial.owner.workload) or (bool(ranked) and ranked[0].name == pod.name)
+    """Rank 0 does, and a rendezvous such as torchrun's c10d may give that rank to any pod that has one."""
+    return is_elastic(trial.owner.workload) or any(each.name == pod.name for each in trial.ranked_members())
+
+
+def _claim_rank_zero(pod: Pod, trial: Trial) -> None:
+    """The rank moves only when an elastic group forms anew. Two holders would mix their reports."""
+    attempt = trial.attempt
+    assert attempt
+    if attempt.speaker not in (None, pod.name) and not is_elastic(trial.owner.workload):
+        raise Refused(
+            409,
+            f"pods {attempt.speaker} and {pod.name} each run a process of rank 0. A trial's pods must form "
+            "one group: leave out torchrun's --standalone, and give each pod a RANK of its own",
+        )
+    attempt.speaker = pod.name
 
 
 def _current_trial(pod: Pod, turn: Turn) -> Trial | None:

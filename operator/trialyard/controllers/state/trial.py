@@ -76,6 +76,8 @@ class Attempt:
     step_open: bool = False
     # Reports that came after a stop was decided. They count if the program turns out to have finished.
     overrun: deque[Report] | None = None
+    # The pod whose SDK took the trial as rank 0.
+    speaker: str | None = None
     # What the SDK said before it exited, as (reason, message).
     sdk_error: tuple[str, str] | None = None
 
