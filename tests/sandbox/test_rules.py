@@ -3,6 +3,7 @@
 import pytest
 
 from trialyard.manifests.expansion import expand
+from trialyard.sandbox.kubelet.addresses import host_address
 from trialyard.sandbox.kubelet.admission import pod_requests
 from trialyard.sandbox.kubelet.launch import localizer
 
@@ -29,12 +30,18 @@ def test_expansion(text, expanded):
         ("/data/in/x '/data'", "/IN/x '/D'"),
         ("file:///data/x ${OUT:-/data}", "file:///D/x ${OUT:-/D}"),
         ("/database /data.csv /my/data ./data ~/data ${HOME}/data", None),
-        ("tcp://a-0.job.team.svc:1,b-1.job.team.svc.cluster.local", "tcp://127.0.0.1:1,127.0.0.1"),
+        ("tcp://a-0.job.team.svc:1,b-1.job.team.svc.cluster.local", "tcp://127.0.0.1:1,127.0.0.2"),
+        ("a-300.job.team.svc db.job.team.svc", "127.0.1.45 127.0.0.1"),
         ("db.team.svc a-0.job.other.svc", None),
     ],
 )
 def test_mount_paths_and_pod_names_are_rewritten_only_whole(text, local):
     assert localizer({"/data": "/D", "/data/in": "/IN"}, "team")(text) == (local or text)
+
+
+def test_the_first_pods_address_sorts_first_as_its_name_does():
+    first, *others = addresses = [host_address(f"trainer-{index}") for index in range(1024)]
+    assert first < min(others) and len(set(addresses)) == 1024
 
 
 def test_a_pod_requests_the_larger_of_its_init_peak_and_its_running_containers():

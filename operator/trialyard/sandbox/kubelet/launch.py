@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from trialyard.api.base import Json
 from trialyard.manifests.expansion import expand
 from trialyard.sandbox.kubelet import sources
+from trialyard.sandbox.kubelet.addresses import host_address
 from trialyard.sandbox.kubelet.admission import amount
 from trialyard.sandbox.kubelet.host import Host
-from trialyard.sandbox.ports import LOOPBACK
 
 # Each library would otherwise start a thread for every core of this computer, in every pod.
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS")
@@ -27,10 +27,15 @@ class Launch:
 
 def localizer(mounts: Mapping[str, str], namespace: str) -> Callable[[str], str]:
     """Rewrites text so that mount paths name their folders, and pods' DNS names this computer."""
-    pod_name = re.compile(rf"{_DNS_LABEL}\.{_DNS_LABEL}\.{namespace}\.svc(?:\.cluster\.local)?(?![\w-])")
+    pod_name = re.compile(rf"({_DNS_LABEL})\.{_DNS_LABEL}\.{namespace}\.svc(?:\.cluster\.local)?(?![\w-])")
     paths = "|".join(re.escape(path) for path in sorted(mounts, key=len, reverse=True)) or "(?!)"
     mount_path = re.compile(rf"(?:(?<=file://)|(?<=:-)|(?<![\w./~}}-]))(?:{paths})(?![\w.-])")
-    return lambda text: mount_path.sub(lambda match: mounts[match[0]], pod_name.sub(LOOPBACK, text))
+
+    def localize(text: str) -> str:
+        text = pod_name.sub(lambda match: host_address(match[1]), text)
+        return mount_path.sub(lambda match: mounts[match[0]], text)
+
+    return localize
 
 
 async def prepare(

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from trialyard.api.base import Json
 from trialyard.sandbox.client import Refused, path_of
 from trialyard.sandbox.kubelet import launch, status
+from trialyard.sandbox.kubelet.addresses import pod_address
 from trialyard.sandbox.kubelet.admission import Failure
 from trialyard.sandbox.kubelet.container import Container
 from trialyard.sandbox.kubelet.host import Host
@@ -297,7 +298,13 @@ class Pod:
         phase = status.phase_of(containers, ended=self._ended, failure=self.failure)
         earlier = self._published or self._manifest["status"]
         current = status.pod_status(
-            containers, phase, mounted=self._mounted, initialized=self._initialized, earlier=earlier, now=now
+            containers,
+            phase,
+            address=pod_address(self._manifest),
+            mounted=self._mounted,
+            initialized=self._initialized,
+            earlier=earlier,
+            now=now,
         )
         return current | failure if self._ended else current
 

@@ -8,6 +8,7 @@ import re
 from trialyard.api.base import Json
 from trialyard.api.units import parse_quantity
 from trialyard.sandbox.client import Client, path_of
+from trialyard.sandbox.kubelet.addresses import pod_address
 from trialyard.sandbox.ports import LOOPBACK
 
 SECRET, CONFIG_MAP = "Secret", "ConfigMap"
@@ -35,7 +36,7 @@ def field_value(pod: Json, path: str) -> str:
         return str(pod["metadata"].get(subscript[1], {}).get(subscript[2], ""))
     section, field = path.split(".", 1)
     if section == "status":  # only the pod's and the host's addresses are allowed
-        return LOOPBACK
+        return pod_address(pod) if field.startswith("podIP") else LOOPBACK
     value = pod[section].get(field, "")
     if isinstance(value, dict):
         return "\n".join(f"{key}={json.dumps(value[key])}" for key in sorted(value))

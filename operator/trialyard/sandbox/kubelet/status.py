@@ -108,6 +108,7 @@ def pod_status(
     containers: Sequence[ContainerStatus],
     phase: str,
     *,
+    address: str,
     mounted: bool,
     initialized: bool,
     earlier: Json,
@@ -153,4 +154,4 @@ def pod_status(
         "initContainerStatuses": [each.to_json() for each in containers if each.is_init],
         "containerStatuses": [each.to_json() for each in containers if not each.is_init],
     }
-    return {**status, "podIP": LOOPBACK, "podIPs": [{"ip": LOOPBACK}]} if mounted else status
+    return {**status, "podIP": address, "podIPs": [{"ip": address}]} if mounted else status
