@@ -6,6 +6,7 @@ import json
 
 from tests.controllers.jobs import Job, sdk, shell, trained
 from tests.harness import wait_for
+from trialyard import sandbox
 from trialyard.sandbox.ports import LOOPBACK, Ports
 
 BREAK_PLANNING = """
@@ -67,6 +68,22 @@ def test_a_missing_permission_is_named_in_one_line(cluster):
     assert refused.returncode == 1
     (line,) = refused.stderr.splitlines()
     assert "no permission to list nodes" in line
+
+
+def test_a_missing_crd_is_named_in_one_line(cluster, tmp_path):
+    # A cluster of its own, since the other tests need the CRD.
+    bare = sandbox.up(tmp_path, nodes=0, operator=False, tied=True)
+    try:
+        elsewhere = ("--kubeconfig", bare.kubeconfig)
+        cluster.kubectl(*elsewhere, "delete", "crd", "trialgroups.trialyard.dev")
+        wait_for(lambda: "trialgroups" not in cluster.kubectl(*elsewhere, "api-resources").stdout)
+        refused = cluster.trialyard("operator", *elsewhere, check=False)
+    finally:
+        sandbox.down(tmp_path)
+
+    assert refused.returncode == 1
+    (line,) = refused.stderr.splitlines()
+    assert "the CRD trialgroups.trialyard.dev is missing" in line
 
 
 def test_liveness_fails_when_planning_is_stuck(cluster):
