@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from trialyard.api.base import Params, StatusModel
+from trialyard.api.reasons import WaitReason
 
 # Steps may be fractional; a whole one stays an integer, in JSON too.
 Step = int | float
@@ -34,17 +35,6 @@ class JobPhase(StrEnum):
     @property
     def ended(self) -> bool:
         return self in (JobPhase.SUCCEEDED, JobPhase.FAILED)
-
-
-class WaitReason(StrEnum):
-    NEVER_FITS = "NeverFits"
-    CLUSTER_BUSY = "ClusterBusy"
-    FRAGMENTED = "Fragmented"
-    QUEUED = "Queued"
-    QUOTA = "Quota"
-    REJECTED = "Rejected"
-    UNSCHEDULABLE = "Unschedulable"
-    STARTING = "Starting"
 
 
 class Condition(StatusModel):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from trialyard import sandbox
 from trialyard.api.base import Json
-from trialyard.api.status import WaitReason
+from trialyard.api.reasons import WaitReason
 from trialyard.cli import keepsakes
 from trialyard.cli.applying import refuse_invalid
 from trialyard.cli.cluster import KINDS, Cluster, in_cluster

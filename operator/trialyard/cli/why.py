@@ -6,7 +6,8 @@ import click
 
 from trialyard.api.base import Json
 from trialyard.api.names import JOB_LABEL
-from trialyard.api.status import TrialGroupStatus, TrialPhase, TuningJobStatus, Waiting, WaitReason
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import TrialGroupStatus, TrialPhase, TuningJobStatus, Waiting
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure

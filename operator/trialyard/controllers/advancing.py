@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import TrialPhase
 from trialyard.controllers import following, hearing, transitions
 from trialyard.controllers.rules import attempts
@@ -9,12 +10,11 @@ from trialyard.controllers.rules.clock import Clock
 from trialyard.controllers.rules.waits import ORDINARY_START
 from trialyard.controllers.state.trial import Attempt, Outcome, Stage, Trial
 from trialyard.controllers.world import World
-from trialyard.schedulers.base import SUSPENDED
 
-DELETED = Outcome(TrialPhase.STOPPED, "Deleted", "its TrialGroup was deleted")
-_STOPPED = Outcome(TrialPhase.STOPPED, "StopRequested", "spec.stop was set")
-_SUSPENDED = Outcome(TrialPhase.PAUSED, SUSPENDED, "its job is suspended")
-_RESUMED = Outcome(TrialPhase.PENDING, "Resumed", "its job was resumed")
+DELETED = Outcome(TrialPhase.STOPPED, TrialReason.DELETED, "its TrialGroup was deleted")
+_STOPPED = Outcome(TrialPhase.STOPPED, TrialReason.STOP_REQUESTED, "spec.stop was set")
+_SUSPENDED = Outcome(TrialPhase.PAUSED, TrialReason.SUSPENDED, "its job is suspended")
+_RESUMED = Outcome(TrialPhase.PENDING, TrialReason.RESUMED, "its job was resumed")
 _MESSAGE_TAIL_LINES = 8
 # A trial stored ahead gets a status only if it waits this long, since short trials would pay for the write.
 _SHOWN_AFTER = 5.0
@@ -56,7 +56,7 @@ def _obey(world: World, trial: Trial) -> None:
         if not leaving and status.phase is not TrialPhase.PAUSED and (trial.attempt or status.attempt):
             trial.backoff_until = None
             transitions.leave(world, trial, _SUSPENDED)
-    elif status.phase is TrialPhase.PAUSED and status.reason == SUSPENDED:
+    elif status.phase is TrialPhase.PAUSED and status.reason == TrialReason.SUSPENDED:
         transitions.take_outcome(world, trial, _RESUMED)
 
 
@@ -79,7 +79,7 @@ async def _watch_pods(world: World, trial: Trial, attempt: Attempt, clock: Clock
             _note_it_ran(world, trial)
             transitions.end_attempt(world, trial, hearing.outcome_of_exit(world, trial))
         case attempts.Interrupted(message):
-            transitions.leave(world, trial, Outcome(TrialPhase.PENDING, transitions.INTERRUPTED, message))
+            transitions.leave(world, trial, Outcome(TrialPhase.PENDING, TrialReason.INTERRUPTED, message))
         case attempts.FailedStart() as failed:
             transitions.leave_for_failed_start(world, trial, failed)
         case attempts.Failure() as failure:
@@ -114,7 +114,7 @@ def _see_off(world: World, trial: Trial, attempt: Attempt, clock: Clock) -> None
     if ranks and ranks[0].over and not _heard_out(trial, attempt):
         return
     outcome = Outcome(leaving.phase, leaving.reason, leaving.message)
-    stopped_by_rule = leaving.reason == hearing.EARLY_STOPPED
+    stopped_by_rule = leaving.reason == TrialReason.EARLY_STOPPED
     if (stopped_by_rule or leaving.told) and all(pod.exit_code == 0 for pod in ranks):
         exited_first = not leaving.told and all(pod.exited_first for pod in ranks)
         outcome = hearing.COMPLETED if hearing.finished_anyway(trial, exited_first) else outcome

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.controllers import following, hearing, transitions, warm
 from trialyard.controllers.rules import assignments, history, retention
@@ -27,7 +28,9 @@ from trialyard.reporting.tokens import Caller
 
 _STORE_PATIENCE = 15.0
 _LONGEST_ERROR = 2000
-_TAKING_TURNS = Outcome(TrialPhase.PENDING, "TakingTurns", "the population is larger than the room")
+_TAKING_TURNS = Outcome(
+    TrialPhase.PENDING, TrialReason.TAKING_TURNS, "the population is larger than the room"
+)
 
 
 class Desk:
@@ -144,11 +147,11 @@ class Desk:
         leaving, job = status.leaving, trial.owner
         if finished.interrupted and not leaving and not is_elastic(job.workload):
             message = f"pod {pod.name} was told to stop"
-            transitions.leave(world, trial, Outcome(TrialPhase.PENDING, transitions.INTERRUPTED, message))
+            transitions.leave(world, trial, Outcome(TrialPhase.PENDING, TrialReason.INTERRUPTED, message))
         if not (reusable and pod.usable and isinstance(job, Job)):
             transitions.touch(world, trial)
             return
-        if leaving and leaving.reason == hearing.EXPLOIT and not (job.is_crowded or job.suspended):
+        if leaving and leaving.reason == TrialReason.EXPLOIT and not (job.is_crowded or job.suspended):
             self._go_on_after_exploit(trial)
             return
         if leaving is None:
@@ -237,7 +240,7 @@ def _replaced_before_restart(pod: Pod, turn: Turn) -> Trial | None:
     if (
         trial
         and trial.status.leaving
-        and trial.status.leaving.reason == hearing.EXPLOIT
+        and trial.status.leaving.reason == TrialReason.EXPLOIT
         and trial.owner.reuses_pods
     ):
         return _current_trial(pod, turn.model_copy(update={"turn": turn.turn - 1}))

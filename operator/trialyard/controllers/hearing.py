@@ -3,6 +3,7 @@
 import time
 from collections import deque
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.api.times import stamp
 from trialyard.controllers import transitions
@@ -12,8 +13,7 @@ from trialyard.controllers.world import World
 from trialyard.manifests.layout import Layout
 from trialyard.schedulers.base import Decision, Verdict
 
-EARLY_STOPPED, EXPLOIT, MAX_STEPS = "EarlyStopped", "Exploit", "MaxSteps"
-COMPLETED = Outcome(TrialPhase.SUCCEEDED, "Completed")
+COMPLETED = Outcome(TrialPhase.SUCCEEDED, TrialReason.COMPLETED)
 _MOST_OVERRUN = 1000
 _PHASES = {
     Decision.STOP: TrialPhase.STOPPED,
@@ -29,17 +29,17 @@ def hear(world: World, trial: Trial, report: Report) -> bool:
     assert attempt
     attempt.heard_at = time.time()
     leaving = status.leaving
-    if leaving and leaving.reason == EARLY_STOPPED:
+    if leaving and leaving.reason == TrialReason.EARLY_STOPPED:
         attempt.overrun = attempt.overrun or deque(maxlen=_MOST_OVERRUN)
         attempt.overrun.append(report)
         return False
-    if leaving and leaving.reason in (EXPLOIT, MAX_STEPS):
+    if leaving and leaving.reason in (TrialReason.EXPLOIT, TrialReason.MAX_STEPS):
         return False
     if owner.max_steps is not None and report.step > owner.max_steps:
         if not leaving:
             message = f"it was stopped for reporting step {report.step}, past maxSteps"
             transitions.leave(
-                world, trial, Outcome(TrialPhase.SUCCEEDED, MAX_STEPS, message), told=status.sdk
+                world, trial, Outcome(TrialPhase.SUCCEEDED, TrialReason.MAX_STEPS, message), told=status.sdk
             )
         return False
     reached_goal = endings.meets_goal(owner.objective, status.value)
@@ -82,14 +82,17 @@ def carry_out(trial: Trial, verdict: Verdict) -> Outcome | None:
         )
     if verdict.decision is Decision.CONTINUE:
         return None
-    return Outcome(_PHASES[verdict.decision], verdict.reason or "Promoted", verdict.message)
+    return Outcome(_PHASES[verdict.decision], verdict.reason or TrialReason.PROMOTED, verdict.message)
 
 
 def finished_anyway(trial: Trial, exited_first: bool) -> bool:
     """A program that had run to its end before it could be stopped has succeeded, with all its reports."""
     status, attempt, owner = trial.status, trial.attempt, trial.owner
     assert attempt and status.leaving
-    if status.leaving.phase is TrialPhase.FAILED or status.leaving.reason in (EXPLOIT, MAX_STEPS):
+    if status.leaving.phase is TrialPhase.FAILED or status.leaving.reason in (
+        TrialReason.EXPLOIT,
+        TrialReason.MAX_STEPS,
+    ):
         return False
     overrun = [
         each for each in attempt.overrun or () if owner.max_steps is None or each.step <= owner.max_steps
@@ -135,7 +138,9 @@ def _after_interval(world: World, trial: Trial) -> Outcome:
         status.peak.checkpoint = status.checkpoint
     if due is None:
         return COMPLETED
-    return judge(world, trial) or Outcome(TrialPhase.PENDING, "NextInterval", f"it goes on from step {step}")
+    return judge(world, trial) or Outcome(
+        TrialPhase.PENDING, TrialReason.NEXT_INTERVAL, f"it goes on from step {step}"
+    )
 
 
 def _no_metric(trial: Trial) -> str:

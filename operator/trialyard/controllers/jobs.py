@@ -3,6 +3,7 @@
 import logging
 import time
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import JobPhase, TrialCounts, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.api.units import seconds
@@ -18,7 +19,7 @@ from trialyard.kube.statuses import write_status
 
 logger = logging.getLogger(__name__)
 
-_RELEASED = Outcome(TrialPhase.PENDING, "Released", "every member has reached the barrier")
+_RELEASED = Outcome(TrialPhase.PENDING, TrialReason.RELEASED, "every member has reached the barrier")
 
 
 def reopen_if_extended(job: Job, now: float) -> None:

@@ -5,7 +5,8 @@ import time
 
 from trialyard.api import names
 from trialyard.api.base import Json
-from trialyard.api.status import Member, TrialPhase, WaitReason
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import Member, TrialPhase
 from trialyard.controllers import transitions
 from trialyard.controllers.rules.attempts import FailedStart, can_spare
 from trialyard.controllers.state.job import Job

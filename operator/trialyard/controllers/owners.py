@@ -2,7 +2,8 @@
 
 import time
 
-from trialyard.api.status import TrialPhase, Waiting, WaitReason
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import TrialPhase, Waiting
 from trialyard.api.units import seconds
 from trialyard.controllers import jobs, sweeping, transitions
 from trialyard.controllers.rules import waits

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Successor, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
@@ -110,7 +111,9 @@ class Planner:
         pod = world.pods.known[owner.workload.namespace, start.warm_pod] if start.warm_pod else None
         last = owner.warm.pop(pod)[1] if pod else None
         # A member that waited at the barrier gets its own pod and process back.
-        returns = last and last.stage is Stage.QUEUED and last.status.attempts[-1].reason == "AtBarrier"
+        returns = (
+            last and last.stage is Stage.QUEUED and last.status.attempts[-1].reason == TrialReason.AT_BARRIER
+        )
         trial = last if returns else owner.take_next(now)
         assert trial, "the plan has more starts than were asked for"
         if pod and last and last.status.phase.ended and not last.settled and trial.is_stored_ahead:
@@ -139,7 +142,7 @@ class Planner:
             for name in reclaim.pods:
                 transitions.drop_pod(world, trial, name, grace)
         elif not trial.status.leaving:
-            outcome = Outcome(TrialPhase.PENDING, transitions.PREEMPTED, reclaim.message)
+            outcome = Outcome(TrialPhase.PENDING, TrialReason.PREEMPTED, reclaim.message)
             transitions.leave(world, trial, outcome, grace=grace)
 
 

@@ -3,7 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase, WaitReason
+from trialyard.api.reasons import TrialReason, WaitReason
+from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.controllers.rules import conditions
 from trialyard.controllers.rules.attempts import FailedStart, Failure, after_failure
@@ -14,10 +15,8 @@ from trialyard.controllers.state.trial import Attempt, Outcome, Stage, Trial
 from trialyard.controllers.world import World
 from trialyard.manifests.launch import is_group
 from trialyard.placement.shape import Slot
-from trialyard.schedulers.base import SUSPENDED
 
 MOST_FAILED_STARTS = 3
-INTERRUPTED, PREEMPTED = "Interrupted", "Preempted"
 # A burst of changes to a job's trials becomes one write of its status.
 JOB_STATUS_DELAY = 0.5
 _MOST_ATTEMPT_RECORDS, _MOST_RECORDED_NODES = 32, 8
@@ -25,6 +24,16 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 30.0
 _LONGEST_MESSAGE = 4096
 # Routine status writes are spaced so that all running trials together make about this many a second.
 _ROUTINE_WRITES_PER_SECOND = 40
+_EXPECTED_WAITS = (
+    "",
+    TrialReason.EXPLOIT,
+    TrialReason.TAKING_TURNS,
+    TrialReason.NEXT_INTERVAL,
+    TrialReason.RELEASED,
+    TrialReason.PROMOTED,
+    TrialReason.RESUMED,
+    TrialReason.SUSPENDED,
+)
 
 
 def routine_delay(world: World) -> float:
@@ -237,13 +246,10 @@ def take_outcome(world: World, trial: Trial, outcome: Outcome) -> None:
             status.conditions, kind, outcome.reason, outcome.message.partition("\n")[0], now
         )
     # Of a job's trials, only the unexpected is announced: there may be thousands.
-    troubled = failed or (outcome.phase is TrialPhase.PENDING and outcome.reason not in _ROUTINE)
+    troubled = failed or (outcome.phase is TrialPhase.PENDING and outcome.reason not in _EXPECTED_WAITS)
     if troubled or (outcome.phase.ended and not trial.owner.workload.job_name):
         announce(trial, outcome.reason, outcome.message, warning=troubled)
     touch(world, trial)
-
-
-_ROUTINE = ("", "Exploit", "TakingTurns", "NextInterval", "Released", "Promoted", "Resumed", SUSPENDED)
 
 
 def announce(trial: Trial, reason: str, message: str, warning: bool = False) -> None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trialyard.api.config import Pool
-from trialyard.api.status import Waiting, WaitReason
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import Waiting
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement import gpus
 from trialyard.placement.amounts import GPU, PODS, figure, phrase

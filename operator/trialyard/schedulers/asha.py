@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
 from trialyard.api.tuningjob import AshaSpec
 from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict, show
@@ -23,5 +24,5 @@ class StoppingAsha(Ladder):
                     f"at step {self.steps[level]} its value was {show(value)}, "
                     f"place {better + 1} of {len(entries)}; ASHA lets the best {places} go on"
                 )
-                return Verdict(Decision.STOP, "EarlyStopped", message)
+                return Verdict(Decision.STOP, TrialReason.EARLY_STOPPED, message)
         return GO_ON

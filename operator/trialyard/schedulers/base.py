@@ -10,10 +10,10 @@ from enum import StrEnum
 from typing import Literal
 
 from trialyard.api.base import Params
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step, TrialGroupStatus, TrialPhase
 
 Mode = Literal["max", "min"]
-SUSPENDED = "Suspended"
 
 
 @dataclass(eq=False)
@@ -26,7 +26,7 @@ class Entrant:
 
     @property
     def paused_by_rule(self) -> bool:
-        return self.status.phase is TrialPhase.PAUSED and self.status.reason != SUSPENDED
+        return self.status.phase is TrialPhase.PAUSED and self.status.reason != TrialReason.SUSPENDED
 
 
 class Decision(StrEnum):

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
 from trialyard.api.tuningjob import MedianSpec
 from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict, rank_key, show
@@ -40,7 +41,7 @@ class MedianRule(Ladder):
                     f"at step {self.steps[level]} its value was {show(value)}, and it has not reached "
                     f"{show(shown)}, the median of {others} other trials' running means"
                 )
-                return Verdict(Decision.STOP, "EarlyStopped", message)
+                return Verdict(Decision.STOP, TrialReason.EARLY_STOPPED, message)
         return GO_ON
 
     def _keys(self, trial: Entrant, level: int) -> list[float]:

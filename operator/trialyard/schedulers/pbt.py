@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import islice
 
 from trialyard.api.base import Params
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Rung, Step
 from trialyard.api.tuningjob import PbtSpec
 from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Scheduler, Verdict, rank_key, show
@@ -55,7 +56,9 @@ class Pbt(Scheduler):
         if late or step >= self._max_steps:
             return GO_ON
         if self._spec.synchronous:
-            return Verdict(Decision.PAUSE, "AtBarrier", f"waiting for the other members to reach step {step}")
+            return Verdict(
+                Decision.PAUSE, TrialReason.AT_BARRIER, f"waiting for the other members to reach step {step}"
+            )
         return self._exploit_if_weak(trial, self._ranking)
 
     def settle(self) -> list[tuple[Entrant, Verdict]]:
@@ -92,7 +95,9 @@ class Pbt(Scheduler):
             f"at step {rung.step} its value was {show(rung.value)}; "
             f"it takes over from {donor.name} ({show(donor_value)})"
         )
-        return Verdict(Decision.EXPLOIT, "Exploit", message, donor, self._explore(donor.status.params, rng))
+        return Verdict(
+            Decision.EXPLOIT, TrialReason.EXPLOIT, message, donor, self._explore(donor.status.params, rng)
+        )
 
     def _can_give(self, member: Entrant) -> bool:
         """It needs a checkpoint of its own, made under its present parameters, with steps left to train."""

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right, insort
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step, TrialPhase
 from trialyard.api.tuningjob import AshaSpec
 from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict
@@ -33,7 +34,7 @@ class PromotionAsha(Ladder):
         if not levels or self.is_last(step):
             return GO_ON
         message = f"paused at step {self.steps[levels[-1]]}; it resumes if it is among the best there"
-        return Verdict(Decision.PAUSE, "AtRung", message)
+        return Verdict(Decision.PAUSE, TrialReason.AT_RUNG, message)
 
     def promotable(self) -> int:
         return sum(self._promotable_at(level) for level in range(len(self.steps)))
@@ -48,7 +49,9 @@ class PromotionAsha(Ladder):
         best = self._best_survivor()
         if best is not None and best.index in self._seats:
             return [(self._promoted(best), Verdict(Decision.PROMOTE))]
-        verdict = Verdict(Decision.STOP, "NotPromoted", "it was not among the best at its last rung")
+        verdict = Verdict(
+            Decision.STOP, TrialReason.NOT_PROMOTED, "it was not among the best at its last rung"
+        )
         return [(self._trials[index], verdict) for index in self._seats]
 
     def _promotable_at(self, level: int) -> int:

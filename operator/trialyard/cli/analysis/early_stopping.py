@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step, TrialPhase
 from trialyard.cli.analysis.job import Job, Trial
 
@@ -28,7 +29,10 @@ class Savings:
 
 def stopped_early(trial: Trial) -> bool:
     """By the scheduler: not by the user, a goal or a timeout."""
-    return trial.status.phase == TrialPhase.STOPPED and trial.status.reason in ("EarlyStopped", "NotPromoted")
+    return trial.status.phase == TrialPhase.STOPPED and trial.status.reason in (
+        TrialReason.EARLY_STOPPED,
+        TrialReason.NOT_PROMOTED,
+    )
 
 
 def savings(job: Job, trials: Sequence[Trial]) -> Savings | None:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from trialyard.api.base import Json
 from trialyard.api.config import Config
-from trialyard.api.status import Waiting, WaitReason
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import Waiting
 from trialyard.controllers.placing.observer import Observer
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from trialyard.api.base import Json
 from trialyard.api.config import Pool
-from trialyard.api.status import WaitReason
+from trialyard.api.reasons import WaitReason
 from trialyard.api.trialgroup import Strategy
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD

@@ -1,5 +1,6 @@
 """What the SDK is told of a trial."""
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Leaving, TrialPhase
 from trialyard.controllers.state.trial import Trial
 from trialyard.manifests.launch import is_elastic
@@ -11,7 +12,7 @@ from trialyard.reporting.protocol import Action, Assignment, Goal
 def action_for(leaving: Leaving | None) -> Action:
     if leaving is None:
         return "continue"
-    no_use_for_checkpoint = leaving.told and (leaving.phase.ended or leaving.reason == "Exploit")
+    no_use_for_checkpoint = leaving.told and (leaving.phase.ended or leaving.reason == TrialReason.EXPLOIT)
     return "stop" if no_use_for_checkpoint or leaving.phase is TrialPhase.FAILED else "pause"
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from trialyard.api.status import Member, TrialPhase, WaitReason
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import Member, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
 from trialyard.controllers.rules.clock import Clock

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from trialyard.api.status import Waiting, WaitReason
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import Waiting
 from trialyard.controllers.state.owner import Owner
 from trialyard.controllers.state.trial import Stage
 

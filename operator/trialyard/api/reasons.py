@@ -1,0 +1,36 @@
+"""The words of `status.reason`."""
+
+from enum import StrEnum
+
+
+class WaitReason(StrEnum):
+    NEVER_FITS = "NeverFits"
+    CLUSTER_BUSY = "ClusterBusy"
+    FRAGMENTED = "Fragmented"
+    QUEUED = "Queued"
+    QUOTA = "Quota"
+    REJECTED = "Rejected"
+    UNSCHEDULABLE = "Unschedulable"
+    STARTING = "Starting"
+
+
+class TrialReason(StrEnum):
+    """Why a trial left its pods, short of failing. A failure's reason may be the kubelet's or the SDK's."""
+
+    COMPLETED = "Completed"
+    MAX_STEPS = "MaxSteps"
+    STOP_REQUESTED = "StopRequested"
+    DELETED = "Deleted"
+    INTERRUPTED = "Interrupted"
+    PREEMPTED = "Preempted"
+    SUSPENDED = "Suspended"
+    RESUMED = "Resumed"
+    EARLY_STOPPED = "EarlyStopped"
+    AT_RUNG = "AtRung"
+    PROMOTED = "Promoted"
+    NOT_PROMOTED = "NotPromoted"
+    AT_BARRIER = "AtBarrier"
+    RELEASED = "Released"
+    EXPLOIT = "Exploit"
+    NEXT_INTERVAL = "NextInterval"
+    TAKING_TURNS = "TakingTurns"
