@@ -21,6 +21,9 @@ class StandIn:
         self.clients = set()
         self.answer = lambda request: {}
         self.away = False
+        # The SDK has two connections, and a report may still be on its way when the turn ends.
+        self._one_at_a_time = threading.Lock()
+        self._turn = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.stand_in = self
         if tls:
@@ -60,7 +63,7 @@ class StandIn:
             "TRIALYARD_STORAGE_DIR": str(self.volume),
         }
         program = subprocess.Popen(
-            [os.environ.get("SDK_TEST_PYTHON", sys.executable), script],
+            [sys.executable, script],
             env=os.environ | ours | env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -85,19 +88,29 @@ class StandIn:
         self._server.server_close()
 
     def respond(self, path, request):
-        self.requests.append((path, request))
-        if self.away:
-            return {"status": 503, "error": "away"}
-        if path == "/v1/report":
-            self._hear(request["reports"])
-            scripted = self.answer(request)
-            return {"heard": len(self.reports), "stored": len(self.reports), "action": "continue", **scripted}
+        with self._one_at_a_time:
+            self.requests.append((path, request))
+            if self.away:
+                return {"status": 503, "error": "away"}
+            return self._report(request) if path == "/v1/report" else self._next(request)
+
+    def _report(self, request):
+        if request["trial"] != self._turn.get("trial"):
+            return {"status": 409, "error": "that turn is over"}
+        self._hear(request["reports"])
+        scripted, heard, due = self.answer(request), len(self.reports), self._turn.get("decideAt")
+        if due and heard and self.reports[-1]["step"] >= due:
+            due = None
+        return {"heard": heard, "stored": heard, "action": "continue", "decideAt": due, **scripted}
+
+    def _next(self, request):
         if finished := request["finished"]:
             self._hear(finished["reports"])
             self.finished.append({**finished, "reports": self.reports, "reusable": request["reusable"]})
             self.reports = []
         may_train = request["reusable"] or not finished
-        return self.assignments.pop(0) if self.assignments and may_train else {"action": "exit"}
+        self._turn = self.assignments.pop(0) if self.assignments and may_train else {"action": "exit"}
+        return self._turn
 
     def _hear(self, reports):
         for report in reports:

@@ -1,11 +1,12 @@
 """Which of a trial's processes are ranks, and how they keep in step. The operator is scripted."""
 
-import socket
+import contextlib
 
 import pytest
 
 from tests.harness import wait_for
 from tests.sdk.stand_in import output_of
+from trialyard.sandbox.ports import Ports
 
 RANK = """
     def train(trial):
@@ -14,6 +15,7 @@ RANK = """
             if rank == os.environ.get("DIES"):
                 os._exit(9)
             (folder / rank).write_text(str(step))
+        open(f"began-{rank}", "w").close()
         for step in trial.steps():
             time.sleep(0.002)
             trial.report({"score": step}, save=save)
@@ -24,16 +26,19 @@ RANK = """
 
 @pytest.fixture
 def start_ranks(operator):
-    with socket.socket() as reserved:
-        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        reserved.bind(("127.0.0.1", 0))
+    with contextlib.closing(Ports()) as ports:
         group = {
             "WORLD_SIZE": "3",
             "MASTER_ADDR": "127.0.0.1",
-            "TRIALYARD_PEER_PORT": str(reserved.getsockname()[1]),
+            "TRIALYARD_PEER_PORT": str(ports.reserve()),
             "TRIALYARD_PEER_KEY": "key",
         }
         yield lambda ranks=(0, 1, 2), **env: [operator.start(RANK, RANK=str(n), **group | env) for n in ranks]
+
+
+def all_train(operator):
+    """Rank 0 does not wait for the others to read the assignment, so its reports do not show this."""
+    return len(list(operator.volume.glob("began-*"))) == 3 and operator.reports
 
 
 def contents(operator):
@@ -46,7 +51,7 @@ def contents(operator):
 def test_one_followers_sigterm_makes_all_save_and_stop_even_with_the_operator_away(operator, start_ranks):
     operator.assign(maxSteps=None)
     ranks = start_ranks()
-    wait_for(lambda: operator.reports)
+    wait_for(lambda: all_train(operator))
     operator.away = True
     ranks[2].terminate()
     outputs = [output_of(rank, 143) for rank in ranks[1:]]
@@ -60,7 +65,7 @@ def test_one_followers_sigterm_makes_all_save_and_stop_even_with_the_operator_aw
 def test_in_an_elastic_trial_all_save_and_only_that_follower_stops(operator, start_ranks):
     operator.assign(maxSteps=None, elastic=True)
     ranks = start_ranks()
-    wait_for(lambda: operator.reports)
+    wait_for(lambda: all_train(operator))
     ranks[2].terminate()
     output = output_of(ranks[2], 143)
     step = contents(operator)["2"]
@@ -87,7 +92,7 @@ def test_a_process_of_another_trial_is_turned_away(operator, start_ranks):
 
 def test_a_group_that_forms_after_the_trial_was_taken(operator):
     operator.assign(decideAt=3, saveAtDecision=True)
-    operator.answer = lambda request: {"action": "pause"} if request["waiting"] else {"decideAt": 3}
+    operator.answer = lambda request: {"action": "pause"} if request["waiting"] else {}
     output = operator.run("""
         import subprocess, sys
         trial, child = current(), None

@@ -1,5 +1,6 @@
 """A real SDK process against a scripted operator."""
 
+import contextlib
 import datetime
 import ipaddress
 import signal
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.harness import wait_for
 from tests.sdk.stand_in import StandIn, output_of
+from trialyard.sandbox.ports import Ports
 
 COUNT = """
     def train(trial):
@@ -57,7 +59,6 @@ def test_one_process_runs_trial_after_trial_with_one_request_between_two(operato
 )
 def test_save_is_called_only_when_needed(operator, fields, env, expected):
     operator.assign(**fields)
-    operator.answer = lambda request: {} if request["waiting"] else {"decideAt": fields.get("decideAt")}
     operator.run(COUNT, **env)
     assert saved(operator.finished[0]) == expected
 
@@ -65,7 +66,7 @@ def test_save_is_called_only_when_needed(operator, fields, env, expected):
 @pytest.mark.parametrize(("action", "last", "checkpoints"), [("stop", 2, []), ("pause", 3, [3])])
 def test_a_stop_is_at_once_and_a_pause_waits_for_a_checkpoint(operator, action, last, checkpoints):
     operator.assign(decideAt=2)
-    operator.answer = lambda request: {"action": action} if request["waiting"] else {"decideAt": 2}
+    operator.answer = lambda request: {"action": action} if request["waiting"] else {}
     operator.run(COUNT)
     assert (steps(operator.finished[0])[-1], saved(operator.finished[0])) == (last, checkpoints)
 
@@ -81,7 +82,7 @@ def test_training_goes_on_while_the_operator_is_away_and_nothing_is_lost(operato
     operator.assign(maxSteps=50, decideAt=10, saveAtDecision=True)
 
     def crash(request):
-        operator.away, operator.reports = True, []
+        operator.away, operator.reports, operator.answer = True, [], lambda request: {}
         return {"status": 503}
 
     operator.answer = crash
@@ -187,10 +188,10 @@ def test_a_missing_checkpoint_is_named(operator):
 @pytest.mark.parametrize("cause", ["Connection refused", "bad token"])
 def test_an_operator_that_cannot_be_reached_at_the_start_is_named(operator, cause):
     (operator.volume / "token").write_text("wrong")
-    if cause == "Connection refused":
-        operator.close()
-    output = operator.run(COUNT, code=1, TRIALYARD_CONNECT_SECONDS="0.1")
-    assert f"cannot reach the operator at {operator.url}" in output and cause in output
+    with contextlib.closing(Ports()) as ports:
+        url = operator.url if cause == "bad token" else f"http://127.0.0.1:{ports.reserve()}"
+        output = operator.run(COUNT, code=1, TRIALYARD_URL=url, TRIALYARD_CONNECT_SECONDS="0.1")
+    assert f"cannot reach the operator at {url}" in output and cause in output
     assert "Traceback" not in output
 
 
