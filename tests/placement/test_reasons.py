@@ -1,5 +1,4 @@
 from tests.placement.world import GPU, ZONE, World, sliced
-from trialyard.placement.quota import read_quota
 
 LICENSE = "example.com/license"
 
@@ -78,9 +77,7 @@ def test_a_strictly_spread_job_waits_for_its_own_trials():
 def test_quota_gives_its_numbers():
     world = World()
     world.add_nodes(2)
-    world.ledger.quotas.put(
-        "team", read_quota({"metadata": {"name": "budget"}, "spec": {"hard": {"cpu": "5"}}})
-    )
+    world.add_quota(cpu=5)
     reason, message = wait_of(world, world.job("job", 4, {"cpu": 2}))
     assert reason == "Quota"
     assert message.startswith("2 trials wait: each needs 2 of cpu, and ResourceQuota budget has 1 of 5 left.")

@@ -11,6 +11,7 @@ from trialyard.api.tuningjob import PlacementSpec
 from trialyard.controllers.placing.admission import sample_of
 from trialyard.manifests.workload import Workload
 from trialyard.placement.pods import read_pod
+from trialyard.placement.quota import read_quota
 from trialyard.placement.rules import HOSTNAME, read_node
 from trialyard.placement.shape import Invalid, Shape
 from trialyard.placement.shaping import build_shape, size_bundles
@@ -95,6 +96,11 @@ class World:
         }
         self.ledger.put_pod(namespace, name, read_pod(pod))
         return name
+
+    def add_quota(self, namespace="team", **hard):
+        self.ledger.quotas.put(
+            namespace, read_quota({"metadata": {"name": "budget"}, "spec": {"hard": hard}})
+        )
 
     def workload(self, bundles, name="job", namespace="team", placement=None, **fields):
         template = TrialTemplate.model_validate({"image": "train", "bundles": bundles, **fields})

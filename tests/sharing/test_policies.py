@@ -1,7 +1,6 @@
 import pytest
 
 from tests.placement.world import GPU, World
-from trialyard.placement.quota import read_quota
 
 ONE = {"cpu": 1}
 
@@ -110,6 +109,69 @@ def test_fair_share_holds_no_room_for_a_group_that_an_older_trial_keeps_out():
     assert small.running == 1
 
 
+@pytest.mark.parametrize("held_back_by", ["its size", "its quota", "its own trials"])
+def test_a_namespace_that_could_not_use_the_room_starves_nobody(held_back_by):
+    world = world_of()
+    world.add_nodes(1, cpu=1, resources={"example.com/license": 99})
+    if held_back_by == "its quota":
+        world.add_quota("others", cpu=0)
+    licensed = ONE | {"resources": {"example.com/license": 1}}
+    bundle = {"its size": {"cpu": 64}, "its quota": ONE, "its own trials": licensed}[held_back_by]
+    world.job("stuck", 9, bundle, namespace="others")
+    small = world.job("small", 999, ONE)
+    world.plan()
+    large = world.group("large", {"cpu": 4})
+    world.plan()
+    turn_over(world, small, 30)
+    assert large.running == 1
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize("policy", ["fifo", "fairshare"])
+def test_small_trials_do_not_starve_a_group_of_quota(policy, warm):
+    world = world_of(cpu=16, policy=policy)
+    world.add_quota(cpu=4)
+    small = world.job("small", 999, ONE)
+    world.plan()
+    large = world.group("large", {"cpu": 1, "count": 3})
+    large.created = 0
+    world.plan()
+    assert world.wait(large).reason == "Quota"
+    queued = set()
+    for _ in range(8):
+        world.end(small, warm=warm)
+        world.plan()
+        if world.wait(small).reason == "Queued":
+            queued.add(world.wait(small).message)
+        settle(world)
+    assert (large.running, small.running) == (1, 1)
+    assert queued and all("for large," in message for message in queued)
+
+
+@pytest.mark.parametrize("policy", ["fifo", "fairshare"])
+def test_no_quota_is_kept_for_a_job_that_could_not_use_it(policy):
+    world = world_of(cpu=16, policy=policy)
+    world.add_quota(cpu=8)
+    world.group("too-large", {"cpu": 9})
+    world.group("too-wide", {"cpu": 1, "count": 3}, strategy="StrictSpread")
+    threes = world.job("threes", 99, {"cpu": 3})
+    world.plan()
+    small = world.job("small", 99, ONE)
+    world.plan()
+    assert (threes.running, small.running) == (2, 2)
+
+
+def test_fifo_keeps_no_nodes_for_a_head_that_waits_for_quota():
+    world = world_of(policy="fifo")
+    world.add_quota(cpu=4)
+    world.group("first", {"cpu": 2})
+    world.plan()
+    world.group("head", {"cpu": 4})
+    outsider = world.job("outsider", 99, ONE, namespace="others")
+    world.plan()
+    assert outsider.running == 6
+
+
 def test_preemption_takes_half_and_the_trials_that_lose_least():
     world = world_of(preemption=True)
     first = world.job("first", 99, ONE)
@@ -175,9 +237,7 @@ def test_priority_takes_nothing_from_another_namespaces_share():
 
 def test_priority_preempts_for_quota_too():
     world = world_of(preemption=True)
-    world.ledger.quotas.put(
-        "team", read_quota({"metadata": {"name": "budget"}, "spec": {"hard": {"cpu": "3"}}})
-    )
+    world.add_quota(cpu=3)
     low = world.job("low", 99, ONE)
     world.plan()
     urgent = world.group("urgent", {"cpu": 2}, priority=1)
@@ -252,9 +312,7 @@ def test_a_warm_pod_takes_its_own_jobs_next_trial():
 def test_only_the_warm_pods_in_the_way_yield(in_the_way_of):
     world = world_of(nodes=1, cpu=4 if in_the_way_of == "room" else 64)
     if in_the_way_of == "quota":
-        world.ledger.quotas.put(
-            "team", read_quota({"metadata": {"name": "q"}, "spec": {"hard": {"cpu": "4"}}})
-        )
+        world.add_quota(cpu=4)
     job = world.job("job", 4, ONE)
     world.plan()
     for _ in range(4):

@@ -14,13 +14,16 @@ POOLS = [(policy, preemption) for policy in ("fairshare", "fifo") for preemption
 
 
 class Simulation:
-    def __init__(self, seed, policy, preemption):
+    def __init__(self, seed, policy, preemption, quota=None):
         self.rng = rng = random.Random(seed)
         self.world = World(
             policy=policy, preemption=preemption, maxPriority=1, reclaimGracePeriod=f"{GRACE}s"
         )
         self.cpus = {self.world.add_nodes(1, cpu=cpu)[0]: cpu for cpu in (8, *rng.choices([4, 6, 8], k=3))}
         self.ends, self.victims, self.preemptions = {}, [], 0
+        self.quota = quota
+        if quota:
+            self.world.add_quota("a", cpu=quota)
 
     def arrive(self, name):
         rng = self.rng
@@ -32,6 +35,21 @@ class Simulation:
                 self.world.group(name, {"cpu": 1, "count": 12, "minCount": rng.randint(1, 3)}, **fields)
             case _:
                 self.world.job(name, rng.randint(1, 12), {"cpu": rng.choice([1, 2, 3, 8])}, **fields)
+
+    def run_beside_an_endless_job(self):
+        world = self.world
+        endless = world.job("endless", 10**6, {"cpu": 1}, namespace="a")
+        if world.config.pools[0].policy == "fifo":
+            # Under fifo the oldest job may rightly take everything, so this one is the youngest.
+            endless.created = 10**9
+        for tick in range(HORIZON):
+            if tick < ARRIVALS_UNTIL and self.rng.random() < 0.3:
+                self.arrive(f"job-{tick}")
+            self.tick()
+            if tick >= ARRIVALS_UNTIL and len(world.jobs) == 1:
+                break
+        for _ in range(GRACE + 1):
+            self.tick()
 
     def tick(self, trials_end=True):
         world = self.world
@@ -63,7 +81,17 @@ class Simulation:
             pods = world.jobs[reclaim.owner].trials[reclaim.trial].pods
             assert all(pod.index for pod in pods if pod.name in reclaim.pods), "pod 0 was taken"
 
+        if self.quota:
+            pods = [job.nodes.total() + len(job.warm) for job in world.jobs.values()]
+            used = Counter()
+            for job, count in zip(world.jobs.values(), pods, strict=True):
+                used[job.shape.namespace] += count * self.cpu_of(job)
+            assert used["a"] <= self.quota, "over the quota"
+
         def fits(job):
+            need = job.shape.cuts[0][0].count * self.cpu_of(job)
+            if self.quota and job.shape.namespace == "a" and used["a"] + need > self.quota:
+                return False
             return sum(cpu // self.cpu_of(job) for cpu in free.values()) >= job.shape.cuts[0][0].count
 
         waiting = [job for job in world.jobs.values() if job.waiting]
@@ -83,21 +111,10 @@ def test_every_job_ends_and_room_is_idle_only_for_one_that_needs_more(policy, pr
     preemptions = 0
     for seed in range(SEEDS):
         simulation = Simulation(seed, policy, preemption)
-        world = simulation.world
-        endless = world.job("endless", 10**6, {"cpu": 1}, namespace="a")
-        if policy == "fifo":
-            # Under fifo the oldest job may rightly take everything, so this one is the youngest.
-            endless.created = 10**9
-        for tick in range(HORIZON):
-            if tick < ARRIVALS_UNTIL and simulation.rng.random() < 0.3:
-                simulation.arrive(f"job-{tick}")
-            simulation.tick()
-            if tick >= ARRIVALS_UNTIL and len(world.jobs) == 1:
-                break
-        assert list(world.jobs) == ["endless"], f"seed {seed}: starved"
-        for _ in range(GRACE + 1):
-            simulation.tick()
-        assert endless.running == sum(simulation.cpus.values()), f"seed {seed}: room is still held"
+        simulation.run_beside_an_endless_job()
+        jobs = simulation.world.jobs
+        assert list(jobs) == ["endless"], f"seed {seed}: starved"
+        assert jobs["endless"].running == sum(simulation.cpus.values()), f"seed {seed}: room is still held"
         preemptions += simulation.preemptions
     assert bool(preemptions) == preemption
 
@@ -119,3 +136,12 @@ def test_preemption_comes_to_rest_when_nothing_else_happens(policy):
         assert simulation.preemptions == so_far, f"seed {seed}: a loop"
         preemptions += so_far
     assert preemptions > SEEDS
+
+
+@pytest.mark.parametrize(("policy", "preemption"), POOLS)
+def test_every_job_ends_inside_a_quota(policy, preemption):
+    for seed in range(SEEDS // 2):
+        simulation = Simulation(seed, policy, preemption, quota=16)
+        simulation.run_beside_an_endless_job()
+        assert list(simulation.world.jobs) == ["endless"], f"seed {seed}: starved"
+        assert simulation.world.jobs["endless"].running == 16, f"seed {seed}: quota is still held"

@@ -6,6 +6,7 @@ Each change costs the same however many pods and trials there are.
 import itertools
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,7 +15,7 @@ from trialyard.placement.amounts import GPU, HOST_PORT, Amounts, is_shared_out
 from trialyard.placement.grid import Grid, Ints, zeros
 from trialyard.placement.nodes import NodeTable
 from trialyard.placement.pods import PodFacts, Use
-from trialyard.placement.quota import Quotas
+from trialyard.placement.quota import Charges, Quotas
 from trialyard.placement.rules import Node
 from trialyard.placement.shape import Slot
 
@@ -59,6 +60,8 @@ class Account:
     warm: dict[Entry, None] = field(default_factory=dict)
     # What counts towards its share: not what is warm or leaving.
     measures: Counter[str] = field(default_factory=Counter)
+    # What the same pods cost its namespace's quotas.
+    charges: Charges = field(default_factory=Counter)
     # By node, and kept up only once somebody has asked.
     pods_on: Ints | None = None
     held: Grid | None = None
@@ -70,6 +73,9 @@ class Mark:
 
     serial: int
     newer: Grid
+    namespace: str
+    # Of those in its own namespace.
+    charges: Charges = field(default_factory=Counter)
 
 
 class Ledger:
@@ -188,9 +194,9 @@ class Ledger:
                 entry.overdue = True
                 self.set_use(entry, Use.TRIAL if entry.facts.grace_seconds is None else Use.FOREIGN)
 
-    def mark(self, owner: str) -> Mark:
+    def mark(self, owner: str, namespace: str) -> Mark:
         if owner not in self.marks:
-            self.marks[owner] = Mark(next(self._serials), Grid(self._zero_row))
+            self.marks[owner] = Mark(next(self._serials), Grid(self._zero_row), namespace)
         return self.marks[owner]
 
     def pods_on(self, owner: str) -> Ints | None:
@@ -214,6 +220,10 @@ class Ledger:
     def room(self, *gone: Use) -> Grid:
         """What would be free without the pods of these uses."""
         return Grid(lambda resource: sum((self.held[use][resource] for use in gone), self.free[resource] + 0))
+
+    def idle(self) -> Iterator[Entry]:
+        """Trials' pods that are leaving, or that would for the asking."""
+        return itertools.chain(self.leaving, self.warm)
 
     def measures(self, node: int, requests: Amounts) -> list[tuple[str, int]]:
         """The requests as shares count them: every kind of GPU resource as parts of a device."""
@@ -289,11 +299,14 @@ class Ledger:
             _include(account.warm, entry, times)
         else:
             self._count_share(entry, times)
+            account.charges[entry.facts.charge] += times
             if account.held is not None:
                 account.held.add(entry.node, entry.requests, times)
             for owner, mark in self.marks.items():
                 if entry.serial > mark.serial and owner != entry.facts.owner:
                     mark.newer.add(entry.node, entry.requests, times)
+                    if entry.namespace == mark.namespace:
+                        mark.charges[entry.facts.charge] += times
 
     def _count_share(self, entry: Entry, times: int) -> None:
         measures = self.accounts[entry.facts.owner or ""].measures

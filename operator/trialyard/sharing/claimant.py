@@ -55,6 +55,14 @@ class Claimant:
         account = self._finder.ledger.accounts.get(self.demand.owner)
         return bool(account and account.warm)
 
+    @property
+    def likeness(self) -> tuple[str, str, int] | None:
+        """Equal for claimants that must fare alike, such as a thousand copies of one TrialGroup."""
+        owner, shape, finder = self.demand.owner, self.shape, self._finder
+        if self.batch > 1 or shape.obstacle or owner in finder.ledger.accounts or finder.refusals(owner):
+            return None
+        return shape.key, shape.namespace, shape.priority
+
     def wants_more(self) -> bool:
         return bool(self.waiting or self._sprout())
 

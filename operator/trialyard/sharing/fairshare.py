@@ -1,13 +1,14 @@
 """Dominant resource fairness: between namespaces first, then by priority and share between their jobs."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.placement.finder import Found
 from trialyard.placement.grid import Grid
+from trialyard.placement.layout import Layout
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.policy import Tenure
@@ -32,6 +33,7 @@ class FairShare:
         self._preemption = pool.preemption
         self._places = 0
         self._stuck_priority: dict[str, int] = {}
+        self._wanting: dict[str, bool] = {}
 
     def line(self) -> Iterator[Claimant]:
         lines: dict[str, list[_Rank]] = {}
@@ -76,32 +78,43 @@ class FairShare:
         """
         space, owner = self._space, claimant.demand.owner
         marks = space.ledger.marks
-        layout = space.attainable(claimant) if claimant.owed or self._deserves_room(claimant) else None
-        if layout is None:
+        hope = space.attainable(claimant) if claimant.owed or self._deserves_room(claimant) else None
+        if hope is None or not space.within_quota_alone(claimant, hope):
             if owner not in space.holders:
                 marks.pop(owner, None)
             return None
         found = None
         if self._places < _MOST_PLACES and (owner in marks or len(marks) < _MOST_MARKS):
-            newer, soon = space.ledger.mark(owner).newer, space.soon()
-            # The nodes that are nearest to having room, so that the choice holds from cycle to cycle.
-            whole = [(resource, np.maximum(amount, 1)) for resource, amount in layout.whole_ask.items()]
-            toll = sum(np.maximum(1 - soon[resource] / amount, 0) for resource, amount in whole)
-            room = Grid(lambda resource: soon[resource] + newer[resource])
-            found = next(claimant.find(room, np.asarray(toll)), None) if newer else None
+            found = self._place_behind_newer(claimant, hope.layout)
         if found:
             self._places += 1
         else:
             self._stuck_priority.setdefault(claimant.demand.namespace, claimant.shape.priority)
         return found
 
+    def _place_behind_newer(self, claimant: Claimant, layout: Layout) -> Found | None:
+        space = self._space
+        mark, soon = space.ledger.mark(claimant.demand.owner, claimant.demand.namespace), space.soon()
+        if not mark.newer:
+            return None
+        # The nodes that are nearest to having room, so that the choice holds from cycle to cycle.
+        whole = [(resource, np.maximum(amount, 1)) for resource, amount in layout.whole_ask.items()]
+        toll = sum(np.maximum(1 - soon[resource] / amount, 0) for resource, amount in whole)
+        room = Grid(lambda resource: soon[resource] + mark.newer[resource])
+        for found in claimant.find(room, np.asarray(toll)):
+            if space.within_quota(claimant, found, space.ledger.idle(), mark.charges):
+                return found
+        return None
+
     def _deserves_room(self, claimant: Claimant) -> bool:
         demand, shares = claimant.demand, self._shares
         if claimant.shape.priority < self._stuck_priority.get(demand.namespace, claimant.shape.priority):
             return False
         others = [each.demand for each in self._claimants if each is not claimant]
-        own, rivals = shares.namespace(demand.namespace), {each.namespace for each in others if each.waiting}
-        namespaces_turn = all(own <= shares.namespace(each) for each in rivals)
+        own, namespaces = shares.namespace(demand.namespace), {each.namespace for each in others}
+        namespaces_turn = not any(
+            shares.namespace(each) < own and self._wants_room(each) for each in namespaces
+        )
         if not shares.job(demand):
             return namespaces_turn or demand.owner in self._space.ledger.marks
         # A job that has something deserves just what it could preempt, so it needs only one of the two.
@@ -111,6 +124,24 @@ class FairShare:
             for each in others
             if namespaces_turn or each.namespace != demand.namespace
         )
+
+    def _wants_room(self, namespace: str) -> bool:
+        """Whether it has a waiting trial that other jobs' room would help."""
+        if namespace not in self._wanting:
+            space = self._space
+            self._wanting[namespace] = any(
+                (found := space.without_rivals(each)) and space.within_quota(each, found, space.ledger.idle())
+                for each in self._distinct_waiters(namespace)
+            )
+        return self._wanting[namespace]
+
+    def _distinct_waiters(self, namespace: str) -> Iterable[Claimant]:
+        # Made anew, since those that have had their turn in this cycle no longer ask for a trial.
+        return {
+            each.likeness or each.demand.owner: Claimant(each.demand, self._space.finder, each.last_served)
+            for each in self._claimants
+            if each.demand.namespace == namespace and each.demand.waiting > each.started
+        }.values()
 
     def _rank(self, at: int) -> _Rank:
         claimant = self._claimants[at]

@@ -8,7 +8,7 @@ import numpy as np
 from trialyard.api.config import Pool
 from trialyard.placement.finder import TRIAL_USES, Found
 from trialyard.placement.grid import Grid, zeros
-from trialyard.placement.layout import capacity
+from trialyard.placement.layout import Layout, capacity
 from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.policy import Tenure
@@ -46,11 +46,20 @@ class Fifo:
         return None
 
     def keep_room(self, claimant: Claimant) -> Found | None:
-        """Holds, on every node, as much as the waiting trials could use there. The rest is for anyone."""
+        """Holds quota for its next trial, and nodes too unless it waits for that quota."""
+        space = self._space
+        found = space.attainable(claimant)
+        if found and space.within_quota(claimant, found, space.ledger.idle()):
+            self._hold_nodes(claimant, found.layout)
+        if found and space.ledger.quotas.apply_to(claimant.demand.namespace):
+            found = space.without_rivals(claimant)
+            if found and space.within_quota_alone(claimant, found):
+                space.hold_quota(claimant.demand, found)
+        return None
+
+    def _hold_nodes(self, claimant: Claimant, layout: Layout) -> None:
+        """On every node, as much as the waiting trials could use there. The rest is for anyone."""
         space, shape = self._space, claimant.shape
-        layout = space.attainable(claimant)
-        if layout is None:
-            return None
         room = space.ledger.room(*TRIAL_USES)
         usable = space.finder.wish(shape, layout, room).usable(layout)
         parts = list(zip(layout.asks, layout.allowed, layout.counts, strict=True))
@@ -66,4 +75,3 @@ class Fifo:
         for resource, row in would_add.items():
             np.clip(np.minimum(could_use[resource], room[resource]) - own[resource], 0, row, out=row)
         space.hold_everywhere(claimant.demand, would_add)
-        return None

@@ -1,6 +1,6 @@
 """The planning cycle: every demand against the ledger, pool by pool."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from trialyard.api.config import Config, Pool
@@ -57,14 +57,14 @@ class Planner:
             for demand in demands
             if demand.waiting or demand.shape.elastic
         ]
-        holders: Mapping[str, Demand] = {}
+        space = None
         if not claimants:
             memory.promised.clear()
             memory.owed.clear()
         elif pool.preemption or self.ledger.warm or self._any_room(claimants):
             turns = Turns(pool, demands, claimants, self.finder, self.totals(pool.name), memory, plan, now)
             turns.run()
-            holders = turns.space.holders
+            space = turns.space
             if turns.cut_short:
                 plan.again_in = 0
         for claimant in claimants:
@@ -72,8 +72,10 @@ class Planner:
                 owner = claimant.demand.owner
                 batch = 1 if claimant.started else min(claimant.demand.together, left)
                 promised = owner in memory.promised
+                short = claimant.demand.namespace in plan.short_of_quota
+                ahead = space.ahead_of(claimant.demand, short) if space else None
                 plan.waits[owner] = partial(
-                    self._explain, pool, claimant.demand, left, batch, holders, promised
+                    self._explain, pool, claimant.demand, left, batch, ahead, promised
                 )
 
     def _any_room(self, claimants: list[Claimant]) -> bool:
@@ -91,15 +93,8 @@ class Planner:
         )
 
     def _explain(
-        self,
-        pool: Pool,
-        demand: Demand,
-        waiting: int,
-        batch: int,
-        holders: Mapping[str, Demand],
-        promised: bool,
+        self, pool: Pool, demand: Demand, waiting: int, batch: int, ahead: Demand | None, promised: bool
     ) -> Waiting:
-        ahead = next((each for each in holders.values() if each is not demand), None)
         precedence = f"{ahead.name_for(demand)}, which {POLICIES[pool.policy].precedence}" if ahead else None
         return explain(
             self.finder, demand.shape, pool, Circumstances(waiting, max(batch, 1), precedence, promised)

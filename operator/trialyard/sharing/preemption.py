@@ -141,9 +141,7 @@ class Preemption:
             for entry in entries:
                 room.add(entry.node, entry.requests)
             for found in claimant.find(room):
-                if space.within_quota(
-                    claimant, found, chain(space.ledger.leaving, space.ledger.warm, entries)
-                ):
+                if space.within_quota(claimant, found, chain(space.ledger.idle(), entries)):
                     fits[length] = found
                     return True
             return False
@@ -175,7 +173,7 @@ class Preemption:
 
         def within_quota() -> bool:
             going = (entry for victim in taken for entry in victim.entries)
-            return space.within_quota(claimant, found, chain(space.ledger.leaving, space.ledger.warm, going))
+            return space.within_quota(claimant, found, chain(space.ledger.idle(), going))
 
         nodes = {node for _, node in spare}
         quota_matters = space.ledger.quotas.apply_to(claimant.demand.namespace)

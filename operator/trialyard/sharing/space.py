@@ -1,13 +1,14 @@
 """A pool's room during one cycle: the ledger's, less what is held for those earlier in line."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
+from trialyard.placement.charge import Charge
 from trialyard.placement.finder import TRIAL_USES, Finder, Found
 from trialyard.placement.grid import Grid, zeros
-from trialyard.placement.layout import Layout
 from trialyard.placement.ledger import Entry
 from trialyard.placement.pods import Use
 from trialyard.placement.quota import Charges
@@ -16,13 +17,16 @@ from trialyard.sharing.demand import Demand
 
 
 class Space:
-    def __init__(self, finder: Finder) -> None:
+    def __init__(self, finder: Finder, demands: Sequence[Demand]) -> None:
         self.finder = finder
         self.ledger = finder.ledger
         self.held = Grid(lambda _: zeros(self.ledger.nodes.size))
         # Those for whom room is held, in line order.
         self.holders: dict[str, Demand] = {}
+        # By namespace, the first for whom quota is held.
+        self._quota_holders: dict[str, Demand] = {}
         self._held_quota: dict[str, Charges] = {}
+        self._demands = demands
 
     def now(self) -> Grid:
         """What can be booked. Those ahead take the room of warm and leaving pods before any of this."""
@@ -46,29 +50,70 @@ class Space:
     def hold(self, demand: Demand, found: Found) -> None:
         found.layout.take(self.held, found.pods(), -1)
         self.holders[demand.owner] = demand
-        self._held_quota.setdefault(demand.namespace, Counter()).update(
-            found.layout.charges(found.placements)
-        )
+        self.hold_quota(demand, found)
 
     def hold_everywhere(self, demand: Demand, amounts: Grid) -> None:
         for resource, row in amounts.items():
             self.held[resource] += row
         self.holders[demand.owner] = demand
 
-    def within_quota(self, claimant: Claimant, found: Found, gone: Iterable[Entry] = ()) -> bool:
-        """Whether the namespace's quotas would take these pods once those are gone."""
+    def hold_quota(self, demand: Demand, found: Found) -> None:
+        if self.ledger.quotas.apply_to(demand.namespace):
+            self._quota_holders.setdefault(demand.namespace, demand)
+            self._held_quota.setdefault(demand.namespace, Counter()).update(
+                found.layout.charges(found.placements)
+            )
+
+    def ahead_of(self, demand: Demand, short_of_quota: bool) -> Demand | None:
+        """For whom the room, or the quota, is held that this demand would otherwise get."""
+        quota, nodes = [self._quota_holders.get(demand.namespace)], self.holders.values()
+        holders = chain(quota, nodes) if short_of_quota else chain(nodes, quota)
+        return next((each for each in holders if each and each is not demand), None)
+
+    def within_quota(
+        self, claimant: Claimant, found: Found, gone: Iterable[Entry] = (), ended: Charges | None = None
+    ) -> bool:
+        """Whether the namespace's quotas would take these pods once those are gone, and those charges too."""
         namespace = claimant.demand.namespace
         if not self.ledger.quotas.apply_to(namespace):
             return True
-        freed = Counter(entry.facts.charge for entry in gone if entry.namespace == namespace)
-        freed.subtract(self._held_quota.get(namespace, {}))
+        freed = self._freed(namespace, gone)
+        freed.update(ended)
         return self.finder.shortfall(claimant.shape, found, freed, claimant.growing) is None
 
-    def attainable(self, claimant: Claimant) -> Layout | None:
-        """The first way to cut its next trials that would fit, were the pool free of trials.
+    def can_spare(self, warm: Entry) -> bool:
+        """Whether those ahead can do without this warm pod's room and quota."""
+        if self.holders and any(
+            self.spare(resource, warm.node, Use.LEAVING, Use.WARM) < amount
+            for resource, amount in warm.requests
+        ):
+            return False
+        if warm.namespace not in self._held_quota:
+            return True
+        freed = self._freed(warm.namespace, self.ledger.idle())
+        return self.ledger.quotas.shortfall(warm.namespace, Counter([warm.facts.charge]), 0, freed) is None
 
-        A trial that other pods or a quota hold back gains nothing from room being kept for it.
-        """
-        shape, room = claimant.shape, self.ledger.room(*TRIAL_USES)
-        found = next(self.finder.find(shape, room, claimant.batch), None)
-        return found.layout if found and self.within_quota(claimant, found, self.ledger.leaving) else None
+    def attainable(self, claimant: Claimant) -> Found | None:
+        """Where its next trials would fit, were the pool free of trials. Quotas are not asked."""
+        return next(claimant.find(self.ledger.room(*TRIAL_USES)), None)
+
+    def without_rivals(self, claimant: Claimant) -> Found | None:
+        """The same while its own trials stay."""
+        room, own = self.ledger.room(*TRIAL_USES), self.ledger.held_by(claimant.demand.owner)
+        return next(claimant.find(Grid(lambda resource: room[resource] - own[resource])), None)
+
+    def within_quota_alone(self, claimant: Claimant, found: Found) -> bool:
+        """Whether its quotas would take these pods once its namespace's other jobs had left the pool."""
+        demand, ended = claimant.demand, Counter[Charge]()
+        if not self.ledger.quotas.apply_to(demand.namespace):
+            return True
+        for other in self._demands:
+            account = self.ledger.accounts.get(other.owner)
+            if account and other.namespace == demand.namespace and other is not demand:
+                ended.update(account.charges)
+        return self.within_quota(claimant, found, self.ledger.idle(), ended)
+
+    def _freed(self, namespace: str, gone: Iterable[Entry]) -> Charges:
+        freed = Counter(entry.facts.charge for entry in gone if entry.namespace == namespace)
+        freed.subtract(self._held_quota.get(namespace, {}))
+        return freed

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import chain
 
 from trialyard.api.config import Pool
 from trialyard.api.units import seconds
@@ -64,7 +63,7 @@ class Turns:
         plan: Plan,
         now: float,
     ) -> None:
-        self.space = Space(finder)
+        self.space = Space(finder, demands)
         self.cut_short = False
         self._pool = pool
         self._claimants = claimants
@@ -114,7 +113,7 @@ class Turns:
         self._finish()
 
     def _take_turn(self, claimant: Claimant) -> Outcome:
-        demand, likeness = claimant.demand, self._likeness(claimant)
+        demand, likeness = claimant.demand, claimant.likeness
         if likeness in self._stuck:
             return Outcome.BLOCKED
         self._made_room = False
@@ -139,18 +138,6 @@ class Turns:
         claimant.advance(found)
         return Outcome.KEPT
 
-    def _likeness(self, claimant: Claimant) -> tuple[str, str, int] | None:
-        """Equal for claimants that must fare alike, such as a thousand copies of one TrialGroup."""
-        owner, shape = claimant.demand.owner, claimant.shape
-        if (
-            claimant.batch > 1
-            or shape.obstacle
-            or owner in self._ledger.accounts
-            or self._finder.refusals(owner)
-        ):
-            return None
-        return shape.key, shape.namespace, shape.priority
-
     def _get_room(self, claimant: Claimant) -> Outcome:
         space, ledger = self.space, self._ledger
         if claimant.waiting and claimant.batch == 1 and self._reuse_warm_pod(claimant):
@@ -172,21 +159,18 @@ class Turns:
                     return Outcome.HELD
         if ledger.warm:
             for found in claimant.find(space.soon()):
-                if space.within_quota(claimant, found, chain(ledger.leaving, ledger.warm)):
+                if space.within_quota(claimant, found, ledger.idle()):
                     self._clear_and_hold(claimant, found)
                     return Outcome.HELD
         return Outcome.BLOCKED
 
     def _reuse_warm_pod(self, claimant: Claimant) -> bool:
-        account, space = self._ledger.accounts.get(claimant.demand.owner), self.space
+        account = self._ledger.accounts.get(claimant.demand.owner)
         for entry in list(account.warm) if account else ():
             if not self._finder.layouts(claimant.shape)[0].any_allowed[entry.node]:
                 # Its node has been cordoned, or has left the pool.
                 self._retire(entry)
-            elif not space.holders or all(
-                space.spare(resource, entry.node, Use.LEAVING, Use.WARM) >= amount
-                for resource, amount in entry.requests
-            ):
+            elif self.space.can_spare(entry):
                 self._ledger.set_use(entry, Use.TRIAL)
                 entry.earned = self._contested
                 self._plan.starts.append(Start(claimant.demand.owner, warm_pod=entry.name))
