@@ -15,6 +15,18 @@ from trialyard.cli.main import COMMANDS
 BIN = Path(sys.executable).parent
 CLIENT_ONLY = {"rich", "rattler", "plotly", "jinja2"}
 
+JOB = """\
+apiVersion: trialyard.dev/v1
+kind: TuningJob
+metadata: {name: a}
+spec:
+  maxTrials: 1
+  trialTemplate: {image: a, bundles: [{cpu: 1}]}
+  objective: {metric: loss, mode: min}
+  parameters:
+    - {name: odd, type: int, min: 1, max: 5, step: 2}
+"""
+
 
 def imported_by(*args):
     argv = [sys.executable, "-X", "importtime", "-m", "trialyard", *args]
@@ -78,8 +90,38 @@ def test_a_cluster_that_is_down(tmp_path):
             "{apiVersion: trialyard.dev/v1, kind: TuningJob, metadata: {name: a}}",
             "job.yaml:1: spec: is required",
         ),
+        (f"{JOB}---\n{{apiVersion: v1, kind: ConfigMap, metadata: a}}", "job.yaml:11: a document needs"),
+        (f"{JOB}---\n{{apiVersion: v1, kind: [a], metadata: {{name: a}}}}", "job.yaml:11: a document needs"),
     ],
 )
 def test_a_bad_file_starts_no_sandbox(tmp_path, text, cause):
     (tmp_path / "job.yaml").write_text(text)
     assert cause in one_line_failure("run", tmp_path / "job.yaml", "--sandbox")
+
+
+ONLY_WITH = "    - {name: x, type: int, min: 1, max: 2, when: {parameter: odd, values: [%d]}}\n"
+
+
+@pytest.mark.parametrize("command", ["validate", "plan", "run"])
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        (JOB + ONLY_WITH % 2, 10, "spec.parameters[1]: when waits for odd to be 2"),
+        (
+            JOB + ONLY_WITH % 3 + "  search: {startWith: [{odd: 1, x: 1}]}",
+            11,
+            "spec.search.startWith[0]: x is set, but needs odd",
+        ),
+        (
+            JOB.replace("mode: min", "mode: min, pattern: '(?P<value>a{999}b{999}c{999})'"),
+            7,
+            "spec.objective.pattern: compiles to",
+        ),
+    ],
+    ids=["when", "startWith", "pattern"],
+)
+def test_a_job_that_could_only_fail_reaches_no_cluster(tmp_path, command, text, line, cause):
+    (tmp_path / "job.yaml").write_text(text)
+    said = one_line_failure("--kubeconfig", tmp_path / "missing", command, tmp_path / "job.yaml")
+    assert f"job.yaml:{line}: " in said
+    assert cause in said

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from trialyard.api.base import Json
 from trialyard.api.documents import Document
 from trialyard.api.names import API_VERSION
-from trialyard.api.validation import problems
 from trialyard.cli.cluster import KINDS, NOT_INSTALLED, Cluster, advice
 from trialyard.cli.errors import Failure
+from trialyard.cli.manifest_file import refuse_invalid
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import Kind
 
@@ -37,13 +37,6 @@ class _Planned:
     namespace: str
 
 
-def refuse_invalid(file: str, document: Document) -> None:
-    if found := problems(document):
-        first = found[0]
-        more = f" (`trialyard validate` lists {len(found) - 1} more)" if len(found) > 1 else ""
-        raise Failure(f"{file}:{first.line}: {first}{more}")
-
-
 async def apply_all(cluster: Cluster, file: str, documents: Sequence[Document]) -> list[Applied]:
     """Every document passes a dry run before any is written. Jobs go last, after what they need."""
     plan = [await _planned(cluster, file, document) for document in documents]
@@ -59,12 +52,7 @@ async def apply_all(cluster: Cluster, file: str, documents: Sequence[Document]) 
 
 async def _planned(cluster: Cluster, file: str, document: Document) -> _Planned:
     body = document.body
-    api_version, name, metadata = body.get("apiVersion"), body.get("kind"), body.get("metadata")
-    where = f"{file}:{document.line}"
-    named = isinstance(metadata, dict) and isinstance(metadata.get("name", metadata.get("generateName")), str)
-    if not (named and isinstance(api_version, str) and isinstance(name, str)):
-        refuse_invalid(file, document)
-        raise Failure(f"{where}: a document needs apiVersion, kind and metadata.name")
+    api_version, name, where = body["apiVersion"], body["kind"], f"{file}:{document.line}"
     own, asked = body["metadata"].get("namespace"), cluster.target.namespace
     if own and asked and own != asked:
         raise Failure(f"{where}: metadata.namespace is {own!r} but -n says {asked!r}; drop one of them")

@@ -10,15 +10,15 @@ import click
 
 from trialyard.api.base import Json
 from trialyard.api.config import CONFIG_KEY, CONFIG_LABEL, Config, ConfigError, load_config
-from trialyard.api.documents import MAX_FILE_BYTES, Document, DocumentError, read_documents
+from trialyard.api.documents import MAX_FILE_BYTES, Document
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.status import Waiting
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.validation import parse
-from trialyard.cli.applying import refuse_invalid
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.errors import Failure
+from trialyard.cli.manifest_file import read_manifests, refuse_invalid
 from trialyard.cli.options import Target, cluster_options, output_option
 from trialyard.cli.text import plural
 from trialyard.cli.waits import show_wait, some_of
@@ -29,7 +29,7 @@ from trialyard.kube.kinds import CLAIM, Kind
 from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Invalid
 from trialyard.placement.volumes import read_claim
-from trialyard.search import SpaceError, make_search
+from trialyard.search import make_search
 from trialyard.search.space import sample_params
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.planner import Planner
@@ -58,14 +58,9 @@ def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target
     Creates nothing, and exits with 1 if none would start. It needs the right to list nodes, pods and
     volumes across the cluster.
     """
-    try:
-        documents = read_documents(file.read(MAX_FILE_BYTES + 1))
-    except DocumentError as error:
-        raise Failure(f"{file.name}:{error.line}: {error.cause}") from error
+    documents = read_manifests(file)
     for document in documents:
         refuse_invalid(file.name, document)
-    if all(isinstance(parse(document), list) for document in documents):
-        raise Failure(f"{file.name} holds no TuningJob or TrialGroup; `trialyard init` writes one")
     given = _load(config.name, config.read(MAX_FILE_BYTES + 1)) if config else None
 
     async def answer(cluster: Cluster) -> list[tuple[Workload, Preview]]:
@@ -125,10 +120,7 @@ def _asked(document: Document, default_namespace: str) -> _Asked | None:
     namespace = metadata.get("namespace") or default_namespace
     if not isinstance(spec, TuningJobSpec):
         return _Asked(Workload("TrialGroup", namespace, name, uid, spec, None, spec.params))
-    try:
-        params, points = sample_params(spec.parameters), make_search(spec, 0).size
-    except SpaceError as error:
-        raise Failure(f"{name}: {error}") from error
+    params, points = sample_params(spec.parameters), make_search(spec, 0).size
     trials = min(filter(None, (spec.max_trials, points, spec.parallelism, MAX_TRIALS)))
     workload = Workload("TuningJob", namespace, name, uid, spec.trial_template, spec.placement, params)
     return _Asked(workload, trials, spec.placement.together)

@@ -6,12 +6,10 @@ from typing import BinaryIO
 import click
 from click.core import ParameterSource
 
-from trialyard.api.documents import Document, DocumentError, read_documents
-from trialyard.api.validation import problems, warnings
-from trialyard.cli.applying import refuse_invalid
-from trialyard.cli.cluster import KINDS, in_cluster
+from trialyard.cli.cluster import in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
+from trialyard.cli.manifest_file import read_manifests
 from trialyard.cli.options import Target, cluster_options, output_option
 from trialyard.cli.running import Run
 
@@ -61,7 +59,7 @@ def command(
         raise click.UsageError(
             "--sandbox starts a cluster of its own, so it takes no --context or --kubeconfig."
         )
-    run = Run(file.name, _read(file), as_json=output == "json")
+    run = Run(file.name, read_manifests(file), as_json=output == "json")
     if sandbox:
         from trialyard.cli.sandboxed import run_in_sandbox
 
@@ -74,24 +72,6 @@ def command(
             raise
     if run.failures:
         raise Failure("; ".join(run.failures))
-
-
-def _read(file: BinaryIO) -> list[Document]:
-    try:
-        documents = read_documents(file.read())
-    except DocumentError as error:
-        raise Failure(f"{file.name}:{error.line}: {error.cause}") from error
-    if not any(document.body.get("kind") in tuple(KINDS) for document in documents):
-        for document in documents:
-            refuse_invalid(file.name, document)
-        raise Failure(f"{file.name} holds no TuningJob or TrialGroup; `trialyard init` writes one")
-    for document in documents:
-        for warning in warnings(document):
-            show(f"Warning: {file.name}:{warning.line}: {warning}", stderr=True)
-        # The server judges the rest. These it would accept, and the job could then only fail.
-        if any(not problem.refused_on_apply for problem in problems(document)):
-            refuse_invalid(file.name, document)
-    return documents
 
 
 def _say_how_to_come_back(run: Run, target: Target) -> None:

@@ -11,11 +11,11 @@ from trialyard import sandbox
 from trialyard.api.base import Json
 from trialyard.api.reasons import WaitReason
 from trialyard.cli import keepsakes
-from trialyard.cli.applying import refuse_invalid
 from trialyard.cli.cluster import KINDS, Cluster, in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.cli.jobs import job_from, read_trials
+from trialyard.cli.manifest_file import refuse_invalid
 from trialyard.cli.options import Target
 from trialyard.cli.running import Run
 from trialyard.kube.kinds import CLAIM, TUNING_JOB, Kind
@@ -84,8 +84,8 @@ def _signals(handler: "signal._HANDLER") -> Iterator[None]:
 async def _provide(cluster: Cluster, run: Run) -> None:
     """The namespaces and claims that a manifest takes for granted on the user's own cluster."""
     bodies = [document.body for document in run.documents]
-    given = {(body.get("kind"), (body.get("metadata") or {}).get("name")) for body in bodies}
-    for body in (body for body in bodies if body.get("kind") in KINDS):
+    given = {(body["kind"], body["metadata"].get("name")) for body in bodies}
+    for body in (body for body in bodies if body["kind"] in KINDS):
         namespace = body["metadata"].get("namespace") or cluster.namespace
         await cluster.api.apply(_NAMESPACE, None, _manifest(_NAMESPACE, namespace))
         storage = body["spec"].get("trialTemplate", body["spec"]).get("storage")

@@ -16,9 +16,9 @@ from trialyard.api.hints import did_you_mean
 from trialyard.api.names import SDK_MARKER
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.cli.console import show, show_json, table
+from trialyard.cli.manifest_file import checked
 from trialyard.cli.text import number, one_line, plural
-from trialyard.reporting.parser import LogReport, PatternError, ReportParser
-from trialyard.search import SpaceError, make_search
+from trialyard.reporting.parser import LogReport, ReportParser
 
 _REPORTS_AT_EACH_END = 15
 
@@ -118,9 +118,7 @@ class Verdict:
 
     def _check(self, file: str, document: Document) -> None:
         self._add(file, validation.warnings(document), "warning")
-        spec = validation.parse(document)
-        if isinstance(spec, TuningJobSpec):
-            spec = _start_problems(spec, document) or spec
+        spec = checked(document)
         if isinstance(spec, list):
             self._add(file, spec, "error")
             return
@@ -131,17 +129,6 @@ class Verdict:
 
     def _add(self, file: str, problems: list[Problem], severity: Literal["error", "warning"]) -> None:
         self._findings += [Finding(file, p.line, p.field, p.message, severity) for p in problems]
-
-
-def _start_problems(spec: TuningJobSpec, document: Document) -> list[Problem]:
-    """Sets the job up as the operator would."""
-    try:
-        ReportParser(spec.objective)
-        make_search(spec, seed=0)
-    except (PatternError, SpaceError) as error:
-        path = ("spec", "objective") if isinstance(error, PatternError) else ("spec", "parameters")
-        return [Problem(document.line_of(path), "", str(error), refused_on_apply=False)]
-    return []
 
 
 def _log_remarks(

@@ -40,6 +40,10 @@ _PATTERN_WORK = 4 * 1024 * 1024
 class PatternError(ValueError):
     """`objective.pattern` cannot be used; the message is for the user."""
 
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"objective.pattern {cause}")
+        self.cause = cause
+
 
 class Match(NamedTuple):
     value: float
@@ -102,14 +106,14 @@ class PatternMatcher:
             self._pattern = re2.compile(pattern.encode(errors="replace"), options)
         except re2.error as error:
             cause = error.args[0].decode(errors="replace")
-            raise PatternError(f"objective.pattern is not valid RE2: {cause}") from None
+            raise PatternError(f"is not valid RE2: {cause}") from None
         groups = self._pattern.groupindex
         if b"value" not in groups:
-            raise PatternError(r"objective.pattern needs a group named value, as in score (?P<value>\S+)")
+            raise PatternError(r"needs a group named value, as in score (?P<value>\S+)")
         size = self._pattern.programsize
         if size > _PATTERN_INSTRUCTIONS:
             raise PatternError(
-                f"objective.pattern compiles to {size} RE2 instructions, and the limit is "
+                f"compiles to {size} RE2 instructions, and the limit is "
                 f"{_PATTERN_INSTRUCTIONS}; write + or * in place of large counts such as {{500}}"
             )
         self._value_group: int = groups[b"value"]

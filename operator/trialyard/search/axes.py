@@ -7,7 +7,7 @@ from random import Random
 
 from trialyard.api.base import Scalar
 from trialyard.api.tuningjob import Parameter
-from trialyard.search.base import SpaceError
+from trialyard.search.base import ParameterError
 
 # A range is cut into at least a million values: fine enough to tune, short enough to read.
 _DIGITS = 6
@@ -150,8 +150,8 @@ Axis = Choice | Lattice | Interval
 
 
 def axis_of(parameter: Parameter) -> Axis:
-    def refuse(cause: str) -> SpaceError:
-        return SpaceError(f"parameter {parameter.name}: {cause}")
+    def refuse(cause: str) -> ParameterError:
+        return ParameterError(parameter.name, cause)
 
     if parameter.type == "choice":
         if not parameter.values:

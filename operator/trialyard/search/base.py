@@ -12,6 +12,20 @@ class SpaceError(ValueError):
     """The parameters or the search cannot work; the message is for the user."""
 
 
+class ParameterError(SpaceError):
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"parameter {name}: {cause}")
+        self.name = name
+        self.cause = cause
+
+
+class StartError(SpaceError):
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(f"search.startWith[{index}]: {cause}")
+        self.index = index
+        self.cause = cause
+
+
 @dataclass(frozen=True, slots=True)
 class Observation:
     """Where one trial stands."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trialyard.api.base import Params
 from trialyard.search.axes import Interval
-from trialyard.search.base import Observation, SpaceError
+from trialyard.search.base import Observation, ParameterError
 from trialyard.search.space import Space
 from trialyard.search.starts import size_with
 
@@ -15,7 +15,7 @@ class GridSearch:
     def __init__(self, space: Space, starts: Sequence[Params]) -> None:
         for dimension in space.dimensions.values():
             if isinstance(dimension.axis, Interval):
-                raise SpaceError(f"parameter {dimension.name}: a grid needs a step for it, or a choice")
+                raise ParameterError(dimension.name, "a grid needs a step for it, or a choice")
         self.size = size_with(space, starts)
         self._space = space
         self._starts = starts

@@ -8,7 +8,7 @@ from random import Random
 from trialyard.api.base import Params, Scalar
 from trialyard.api.tuningjob import Parameter
 from trialyard.search.axes import Axis, Choice, Interval, ValueKey, axis_of, value_key
-from trialyard.search.base import SpaceError
+from trialyard.search.base import ParameterError, SpaceError
 
 PointKey = frozenset[tuple[str, ValueKey]]
 
@@ -87,21 +87,23 @@ class Space:
     def _attach(self, parameter: Parameter) -> None:
         if parameter.when is None:
             return
-        where, parent_name = f"parameter {parameter.name}: when", parameter.when.parameter
-        child, parent = self.dimensions[parameter.name], self.dimensions.get(parent_name)
+        name, parent_name = parameter.name, parameter.when.parameter
+        child, parent = self.dimensions[name], self.dimensions.get(parent_name)
         if parent is None:
-            raise SpaceError(f"{where} names {parent_name}, which is not a parameter")
+            raise ParameterError(name, f"when names {parent_name}, which is not a parameter")
         if isinstance(parent.axis, Interval):
-            raise SpaceError(f"{where} names {parent_name}, a float with no step; name a choice or an int")
+            raise ParameterError(
+                name, f"when names {parent_name}, a float with no step; name a choice or an int"
+            )
         if child is parent or child in _ancestors(parent):
-            raise SpaceError(f"{where} makes it depend on itself")
+            raise ParameterError(name, "when makes it depend on itself")
         if not parameter.when.values:
-            raise SpaceError(f"{where} needs values")
+            raise ParameterError(name, "when needs values")
         child.parent = parent
         for value in Choice(parameter.when.values).values:
             position = parent.axis.position(value)
             if position is None:
-                raise SpaceError(f"{where} waits for {parent_name} to be {value!r}, which it never is")
+                raise ParameterError(name, f"when waits for {parent_name} to be {value!r}, which it never is")
             child.needs.append(parent.axis.value(position))
             parent.children.setdefault(position, []).append(child)
 

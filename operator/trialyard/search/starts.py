@@ -5,7 +5,7 @@ from random import Random
 
 from trialyard.api.base import Params
 from trialyard.search.axes import Choice, value_key
-from trialyard.search.base import SpaceError
+from trialyard.search.base import StartError
 from trialyard.search.space import Dimension, Space, point_key
 
 _TRIES = 64
@@ -15,11 +15,10 @@ def starting_points(space: Space, given: Sequence[Params], seed: int) -> list[Pa
     """The given points, with what they leave out drawn at random, and none repeated."""
     points: dict[object, Params] = {}
     for index, partial in enumerate(given):
-        where = f"search.startWith[{index}]"
-        fixed = _admitted(space, partial, where)
+        fixed = _admitted(space, partial, index)
         rng = Random(f"start/{seed}/{index}")
         for _ in range(_TRIES):
-            point = space.sample(rng, _with_parents(space, fixed, rng, where))
+            point = space.sample(rng, _with_parents(space, fixed, rng, index))
             if point_key(point) not in points:
                 points[point_key(point)] = point
                 break
@@ -33,20 +32,20 @@ def size_with(space: Space, starts: Sequence[Params]) -> int | None:
     return None if space.size is None else space.size + sum(space.rank(point) is None for point in starts)
 
 
-def _admitted(space: Space, partial: Params, where: str) -> Params:
+def _admitted(space: Space, partial: Params, index: int) -> Params:
     fixed: Params = {}
     for name, value in partial.items():
         if name not in space.dimensions:
-            raise SpaceError(f"{where}: {name} is not a parameter; they are {', '.join(space.dimensions)}")
+            raise StartError(index, f"{name} is not a parameter; they are {', '.join(space.dimensions)}")
         axis = space.dimensions[name].axis
         if (admitted := axis.admit(value)) is None:
             allowed = "one of its values" if isinstance(axis, Choice) else "a number of its type and range"
-            raise SpaceError(f"{where}: {name} is {value!r}, which is not {allowed}")
+            raise StartError(index, f"{name} is {value!r}, which is not {allowed}")
         fixed[name] = admitted
     return fixed
 
 
-def _with_parents(space: Space, fixed: Params, rng: Random, where: str) -> Params:
+def _with_parents(space: Space, fixed: Params, rng: Random, index: int) -> Params:
     """Adds the values without which the given parameters would be inactive."""
     allowed = {name: [value] for name, value in fixed.items()}
     for name in fixed:
@@ -57,8 +56,6 @@ def _with_parents(space: Space, fixed: Params, rng: Random, where: str) -> Param
                 v for v in allowed.get(parent.name, child.needs) if value_key(v) in needed
             ]
             if not allowed[parent.name]:
-                raise SpaceError(
-                    f"{where}: {name} is set, but needs {parent.name} to be one of {child.needs}"
-                )
+                raise StartError(index, f"{name} is set, but needs {parent.name} to be one of {child.needs}")
             child = parent
     return {name: Choice(allowed[name]).sample(rng) for name in space.dimensions if name in allowed}
