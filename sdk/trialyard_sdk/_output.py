@@ -60,19 +60,27 @@ class Output:
         return tail.decode(errors="ignore")
 
     def close(self) -> None:
-        _flush()
+        """Lets the relay catch up, since it is killed with the container once this process has ended."""
+        with suppress(OSError, EOFError):
+            self._order("", None)
+        self._restore_streams()
+
+    def _restore_streams(self) -> None:
         while self._originals:
             number, original = self._originals.popitem()
             os.dup2(original, number)
             os.close(original)
 
     def _switch(self, banner: str, file: Path | None) -> tuple[int, bytes]:
-        _flush()
         try:
-            os.write(self._orders, marshal.dumps((banner, str(file) if file else None)))
-            code, tail = marshal.loads(os.read(self._replies, 1 << 16))
+            return self._order(banner, file)
         except (OSError, EOFError):
-            self.close()  # The relay was killed. The pod's log can do without it.
+            self._restore_streams()  # The relay was killed. The pod's log can do without it.
             print(banner, flush=True)
             return 0, b""
+
+    def _order(self, banner: str, file: Path | None) -> tuple[int, bytes]:
+        _flush()
+        os.write(self._orders, marshal.dumps((banner, str(file) if file else None)))
+        code, tail = marshal.loads(os.read(self._replies, 1 << 16))
         return code, tail

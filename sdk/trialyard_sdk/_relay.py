@@ -42,6 +42,8 @@ class Relay:
 
     def switch(self, banner: str, path: str | None) -> tuple[int, bytes]:
         """Prints `banner` on a line of its own. Returns the errno of opening `path`, and the tail so far."""
+        if not banner:
+            return 0, b""  # The program only wants to know that its output has been copied.
         tail, self.tail = self.tail, b""
         line_break = b"\n" if tail and not tail.endswith(b"\n") else b""
         _write(POD_LOG, line_break + banner.encode() + b"\n")

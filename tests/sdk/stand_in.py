@@ -8,6 +8,9 @@ import textwrap
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+# To try the SDK under another Python, set this and put sdk/ on PYTHONPATH.
+PYTHON = os.environ.get("SDK_TEST_PYTHON", sys.executable)
+
 
 class StandIn:
     """Hands out `assignments` in order, and stores each report unless `answer` says otherwise."""
@@ -63,7 +66,7 @@ class StandIn:
             "TRIALYARD_STORAGE_DIR": str(self.volume),
         }
         program = subprocess.Popen(
-            [sys.executable, script],
+            [PYTHON, script],
             env=os.environ | ours | env,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

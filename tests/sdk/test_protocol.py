@@ -171,6 +171,28 @@ def test_the_last_output_of_a_crash_reaches_the_file_and_the_log(operator):
     assert (operator.volume / "trials/t0/output.log").read_text() == "child\nlast words"
 
 
+def test_the_reason_for_an_early_end_is_in_the_log_before_the_process_ends(operator):
+    """A container's other processes are killed when its first ends, however far behind the relay is."""
+    operator.away = True
+    source = """
+        import atexit, signal, threading
+        spawn = os.posix_spawn
+
+        def spawn_a_slow_relay(*args, **options):
+            relay = spawn(*args, **options)
+            os.kill(relay, signal.SIGSTOP)
+            resume = threading.Timer(0.3, os.kill, (relay, signal.SIGCONT))
+            resume.daemon = True
+            resume.start()
+            atexit.register(os.kill, relay, signal.SIGKILL)
+            return relay
+
+        os.posix_spawn = spawn_a_slow_relay
+        current()
+    """
+    assert "cannot reach the operator" in operator.run(source, code=1, TRIALYARD_CONNECT_SECONDS="0")
+
+
 def test_a_checkpoint_that_was_never_reported_is_replaced(operator):
     operator.assign(maxSteps=1, saveLast=True)
     checkpoint = operator.volume / "checkpoints/t0/a1-t1-1"
