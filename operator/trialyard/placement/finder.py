@@ -142,6 +142,24 @@ class Finder:
             shape.namespace, charges, len(found.placements) * has_service, freed
         )
 
+    def lasting_shortfall(self, shape: Shape, layouts: Sequence[Layout], trials: int) -> Shortfall | None:
+        """Only if no cut would pass. Warm pods and placeholders give way, so they do not count."""
+        ledger = self.ledger
+        if not ledger.quotas.apply_to(shape.namespace):
+            return None
+        idle = (*ledger.warm, *ledger.placeholders)
+        freed: Charges = Counter(entry.facts.charge for entry in idle if entry.namespace == shape.namespace)
+        shortfall = None
+        for layout in layouts:
+            nodes = [int(allowed.argmax()) for allowed in layout.allowed]
+            placement = Search(layout, ledger.free, Wish()).trial() or [
+                (bundle, nodes[bundle]) for bundle, count in enumerate(layout.counts) for _ in range(count)
+            ]
+            shortfall = self.shortfall(shape, Found(layout, [placement] * trials), freed)
+            if shortfall is None:
+                break
+        return shortfall
+
     def book(
         self, shape: Shape, layout: Layout, placement: Placement, first_index: Mapping[int, int] | None = None
     ) -> tuple[Slot, ...]:

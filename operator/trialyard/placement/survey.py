@@ -23,8 +23,9 @@ from trialyard.placement.amounts import (
 from trialyard.placement.capacity import pod_capacities
 from trialyard.placement.finder import Finder
 from trialyard.placement.fitting import Wish
-from trialyard.placement.grid import Floats, Grid, Ints, Mask, zeros
+from trialyard.placement.grid import Floats, Grid, Ints, Mask, totals_by, zeros
 from trialyard.placement.layout import Layout, capacity
+from trialyard.placement.pods import Use
 from trialyard.placement.shape import Shape
 from trialyard.placement.words import listed
 
@@ -42,11 +43,23 @@ class Measure:
     short: Mask
 
 
+@dataclass(frozen=True, slots=True)
+class Holdings:
+    resource: str
+    total: float
+    this_job: float
+    other_jobs: float
+    other_pods: float
+    leaving: float
+
+
 class Survey:
     def __init__(self, finder: Finder, shape: Shape, layout: Layout, room: Grid, wish: Wish) -> None:
         self._ledger = finder.ledger
-        self._shape = shape
-        self._layout = layout
+        self.shape = shape
+        self.layout = layout
+        self._room = room
+        self._wish = wish
         counts = list(layout.counts)
         self.bundle: int | None = None
         if not layout.on_one_node:
@@ -65,7 +78,7 @@ class Survey:
 
     def barred(self) -> list[tuple[str, int]]:
         """Each thing that rules nodes out, to follow "the node has", and how many nodes have it."""
-        counts = np.bincount(self._bar[self._layout.in_pool], minlength=len(self._bars)).tolist()
+        counts = np.bincount(self._bar[self.layout.in_pool], minlength=len(self._bars)).tolist()
         return Counter(
             {text: count for text, count in zip(self._bars, counts, strict=True) if text and count}
         ).most_common()
@@ -75,18 +88,57 @@ class Survey:
         best = int(nodes[measure.free[nodes].argmax()])
         return max(float(measure.free[best]), 0), self._ledger.nodes.name(best)
 
+    def domains_with_room(self) -> int:
+        """For a pod of any bundle."""
+        pods = np.sum(pod_capacities(self.layout, self._room, self._wish), axis=0)
+        return int(np.count_nonzero(totals_by(self.layout.domain, pods)))
+
+    def short_in_all(self) -> dict[str, float]:
+        """What is free of each resource of which all the nodes together have too little for a trial."""
+        layout, usable = self.layout, self._wish.usable(self.layout)
+        nodes = layout.any_allowed if usable is None else layout.any_allowed & usable
+        needed = amounts_needed(layout, list(layout.counts))
+        free = {resource: self._total(self._room, resource, nodes) for resource in needed}
+        return {resource: amount for resource, amount in free.items() if amount < needed[resource] - 1e-9}
+
+    def holdings(self) -> Holdings:
+        """Of the resource that most of the open nodes are short of."""
+        ledger, nodes = self._ledger, self.open
+        scarcest = max(self.measures, key=lambda each: _scarcity(each, nodes)).name
+        held = {use: self._total(grid, scarcest, nodes) for use, grid in ledger.held.items()}
+        own = self._total(ledger.held_by(self.shape.owner), scarcest, nodes)
+        return Holdings(
+            resource=scarcest,
+            total=self._total(ledger.allocatable, scarcest, nodes),
+            this_job=own,
+            other_jobs=held[Use.TRIAL] - own,
+            other_pods=held[Use.FOREIGN] + held[Use.DAEMON],
+            leaving=held[Use.LEAVING],
+        )
+
     def rows(self) -> list[NodeGroup]:
         kind = -self._bar
         for bit, measure in enumerate(self.measures[:48]):
             kind += (measure.short & self.open).astype(np.int64) << bit
-        kinds, counts = np.unique(kind[self._layout.in_pool], return_counts=True)
+        kinds, counts = np.unique(kind[self.layout.in_pool], return_counts=True)
         order = sorted(range(kinds.size), key=lambda at: (kinds[at] < 0, -counts[at]))
-        groups = [self._layout.in_pool & (kind == kinds[at]) for at in order[:_MOST_ROWS]]
+        groups = [self.layout.in_pool & (kind == kinds[at]) for at in order[:_MOST_ROWS]]
         rows = [self._row(np.flatnonzero(group)) for group in groups]
         if len(order) > _MOST_ROWS:
             rest = int(sum(counts[at] for at in order[_MOST_ROWS - 1 :]))
             rows[-1] = NodeGroup(count=rest, lacks="various things")
         return rows
+
+    def _total(self, grid: Grid, resource: str, nodes: Mask) -> float:
+        """For GPUs, the resources that the trial would be granted on these nodes, summed in devices."""
+        if resource != GPU:
+            return float(np.maximum(grid[resource], 0)[nodes].sum())
+        kinds, total = self._ledger.nodes.gpus(), 0.0
+        for offers in kinds.values:
+            grants = (gpus.grant(offers, need.gpu) for need in self.layout.needs if need.gpu)
+            for offer in {grant.offer for grant in grants if grant}:
+                total += self._total(grid, offer.resource, nodes & kinds.where(offers)) * offer.size
+        return total
 
     def _row(self, nodes: Ints) -> NodeGroup:
         first = nodes[0]
@@ -94,8 +146,8 @@ class Survey:
             lacks = f"has {self._bars[self._bar[first]]}"
         elif short := [phrase(each.name, each.needed) for each in self.measures if each.short[first]]:
             lacks = listed(short, most=6)
-            if self.bundle is not None and len(self._layout.needs) > 1:
-                lacks += f" for {self._layout.needs[self.bundle].name}"
+            if self.bundle is not None and len(self.layout.needs) > 1:
+                lacks += f" for {self.layout.needs[self.bundle].name}"
         else:
             lacks = ""
         shown = [each for each in self.measures if is_shared_out(each.name) or each.short[first]]
@@ -110,7 +162,7 @@ class Survey:
         self._bar[nodes & (self._bar == 0)] = self._bars.index(text)
 
     def _find_bars(self, finder: Finder, wish: Wish) -> None:
-        table, layout, shape = self._ledger.nodes, self._layout, self._shape
+        table, layout, shape = self._ledger.nodes, self.layout, self.shape
         needs = [layout.needs[bundle] for bundle in self._bundles]
         for need in needs:
             for offers in table.gpus().values if need.gpu else ():
@@ -139,7 +191,7 @@ class Survey:
             self._rule_out(~usable, f"a trial of this job{where} (StrictSpread)")
 
     def _measure(self, counts: list[int], room: Grid) -> list[Measure]:
-        layout, kinds = self._layout, self._ledger.nodes.gpus()
+        layout, kinds = self.layout, self._ledger.nodes.gpus()
         ask, needed = layout.total(counts), amounts_needed(layout, counts)
         measures = [
             Measure(resource, amount, room[resource], room[resource] < amount)
@@ -172,6 +224,10 @@ def amounts_needed(layout: Layout, counts: list[int]) -> dict[str, float]:
     if gpu := sum((need.gpu * count for need, count in pods), Fraction(0)):
         total[GPU] = float(gpu)
     return dict(sorted(total.items(), key=lambda item: _rank(item[0])))
+
+
+def _scarcity(measure: Measure, nodes: Mask) -> tuple[int, float]:
+    return int(measure.short[nodes].sum()), -float(measure.free[nodes].sum()) / measure.needed
 
 
 def _rank(resource: str) -> tuple[int, str]:

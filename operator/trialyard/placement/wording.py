@@ -1,0 +1,164 @@
+"""The sentences of a wait's message. `reasons` chooses among them."""
+
+import numpy as np
+
+from trialyard.api.config import Pool
+from trialyard.api.trialgroup import Strategy
+from trialyard.placement.amounts import PODS, figure, phrase
+from trialyard.placement.grid import totals_by
+from trialyard.placement.quota import Shortfall
+from trialyard.placement.survey import Survey, amounts_needed
+from trialyard.placement.words import capitalized, counted, having, listed
+
+CUT_SHORT = "the search for a way to place its pods was cut short, so there may be one"
+ASK_FOR_LESS = "that is with only DaemonSets on the nodes: ask for less, or add nodes that can hold it"
+ADD_NODES = "it starts once the pool has nodes that it can use"
+FITS_UNDER_PACK = "it fits now under Pack"
+PROMISED = "pods are leaving to make room, which is held for it"
+TURN_SHARING_ON = (
+    "no GPU in the pool is shared: turn on time-slicing, MPS or MIG in the NVIDIA device plugin, "
+    "or GPU sharing on GKE, or ask for a whole gpu"
+)
+
+
+class Wording:
+    def __init__(self, survey: Survey, waiting: int, batch: int) -> None:
+        self._survey = survey
+        self._shape = survey.shape
+        self._layout = survey.layout
+        self._waiting = waiting
+        self._batch = batch
+        self._subject = "each" if waiting > 1 else "it"
+
+    def message(self, sentences: list[str]) -> str:
+        text = ". ".join([sentences[0], *map(capitalized, sentences[1:])]) + "." * (len(sentences) > 1)
+        if self._shape.between is None:
+            return capitalized(text)
+        return f"{counted(self._waiting, 'trial')} {'waits' if self._waiting == 1 else 'wait'}: {text}"
+
+    def no_nodes(self, pool: Pool) -> str:
+        selector = ",".join(f"{key}={value}" for key, value in pool.node_selector.items())
+        nodes = f"no nodes (its nodeSelector is {selector})" if selector else "no nodes"
+        return f"{self._needs()}, and pool {pool.name} has {nodes}"
+
+    def too_few(self, fit: int, where: str) -> str:
+        verb = "fits" if fit == 1 else "fit"
+        return (
+            f"together asks for {self._batch} trials of {self._size()} at once, and only {fit} {verb} {where}"
+        )
+
+    def lack(self) -> list[str]:
+        """What the trial needs, which nodes are ruled out, and what the others lack."""
+        survey, opening, barred = self._survey, [self._needs()], self._barred()
+        if survey.bundle is not None:
+            if survey.room_for.any():
+                return [*opening, *barred, self._lacks_shape(survey.bundle)]
+            opening.append(f"a pod of {self._layout.needs[survey.bundle].name} needs {self._pod_size()}")
+        open_nodes = int(survey.open.sum())
+        if not open_nodes:
+            return opening + barred
+        if barred:
+            others = "the other one" if open_nodes == 1 else f"the other {open_nodes}"
+            return [*opening, f"{barred[0]}; on {others} {self._most_free('')}"]
+        where = " on the only node" if open_nodes == 1 else f" on any of {open_nodes} nodes"
+        return [*opening[:-1], f"{opening[-1]}, and {self._most_free(where)}"]
+
+    def holders(self) -> list[str]:
+        if not self._survey.open.any():
+            keeps_itself_out = self._shape.between is Strategy.STRICT_SPREAD
+            return ["it starts when one of those trials ends, or a node is added"] if keeps_itself_out else []
+        held = self._survey.holdings()
+        amounts = {
+            "this job holds": held.this_job,
+            "other jobs": held.other_jobs,
+            "other pods": held.other_pods,
+        }
+        if held.leaving:
+            amounts["pods that are leaving"] = held.leaving
+        parts = [f"{who} {figure(held.resource, amount)}" for who, amount in amounts.items()]
+        return [f"of the {phrase(held.resource, held.total)} there, {listed(parts)}"]
+
+    def claim_note(self) -> list[str]:
+        return [self._shape.note.removesuffix(".")] if self._shape.note else []
+
+    def quota(self, shortfall: Shortfall) -> list[str]:
+        batch = self._batch
+        who = f"{batch} trials together need" if batch > 1 else f"{self._subject} needs"
+        left = shortfall.figure(max(shortfall.hard - shortfall.used, 0))
+        remedy = (
+            "raise the quota, or ask for less"
+            if shortfall.needed > shortfall.hard
+            else "it starts when other pods in the namespace end, or the quota is raised"
+        )
+        return [
+            f"{who} {shortfall.figure(shortfall.needed)} of {shortfall.item}, and ResourceQuota "
+            f"{shortfall.quota} has {left} of {shortfall.figure(shortfall.hard)} left",
+            remedy,
+        ]
+
+    def _size(self) -> str:
+        return _listed_amounts(amounts_needed(self._layout, list(self._layout.counts)))
+
+    def _pod_size(self) -> str:
+        return _listed_amounts({each.name: each.needed for each in self._survey.measures})
+
+    def _needs(self) -> str:
+        layout, total, key = self._layout, self._size(), self._shape.topology_key
+        if layout.pods == 1:
+            return f"{self._subject} needs {total}"
+        if layout.strategy is Strategy.STRICT_PACK:
+            return (
+                f"StrictPack needs {total} {'on one node' if layout.domains_are_nodes else f'in one {key}'}"
+            )
+        if layout.strategy is Strategy.STRICT_SPREAD:
+            domains = "nodes" if layout.domains_are_nodes else f"values of {key}"
+            return f"StrictSpread needs {layout.pods} {domains}, one for each pod, with {total} in all"
+        return f"{self._subject} needs {total} in {layout.pods} pods"
+
+    def _barred(self) -> list[str]:
+        parts: list[str] = []
+        for text, count in self._survey.barred():
+            of = "" if parts else f" of {counted(self._survey.pool_size, 'node')}"
+            parts.append(f"{count}{of} {'has' if count == 1 else 'have'} {text}")
+        return [listed(parts[:3] + ["more are ruled out"] * (len(parts) > 3))] if parts else []
+
+    def _most_free(self, where: str) -> str:
+        survey = self._survey
+        short = [each for each in survey.measures if each.short[survey.open].any()]
+        everywhere = [each for each in short if each.short[survey.open].all()]
+        parts = []
+        for measure in (everywhere or short)[:4]:
+            most, node = survey.roomiest(measure)
+            # Where every node has the same, a name says nothing.
+            named = most > 0 and (measure.free[survey.open] < most).any()
+            parts.append(phrase(measure.name, most) + (f" ({node})" if named else ""))
+        return f"the most free{where} is {listed(parts)}" + (
+            "" if everywhere else ", but no node has all it needs"
+        )
+
+    def _lacks_shape(self, bundle: int) -> str:
+        """Every bundle has room somewhere, but not all of them at once."""
+        layout, survey = self._layout, self._survey
+        need, key = layout.needs[bundle], self._shape.topology_key
+        by_domain = totals_by(layout.domain, survey.room_for)
+        pods = f"{counted(need.count, 'pod')} of {need.name} ({self._pod_size()}{' each' * (need.count > 1)})"
+        if layout.strategy is Strategy.STRICT_SPREAD:
+            noun = "node" if layout.domains_are_nodes else "value"
+            if (domains := int(np.count_nonzero(by_domain))) < need.count:
+                return f"only {having(domains, noun)} room for one of the {pods}"
+            if (domains := survey.domains_with_room()) < layout.pods:
+                return f"only {having(domains, noun)} room for any of them"
+            return f"{counted(domains, noun)} have room for some pod, but the larger pods need the same few"
+        if layout.strategy is Strategy.STRICT_PACK and by_domain.max() < need.count:
+            return f"the roomiest {key} has room for {by_domain.max():.0f} of the {pods}"
+        if (total := int(survey.room_for.sum())) < need.count:
+            return f"the nodes have room for {total} of the {pods}"
+        if short := [phrase(*each) for each in survey.short_in_all().items()]:
+            return f"the nodes that it can use have {listed(short)} free in all"
+        where = f" in any one {key}" if layout.strategy is Strategy.STRICT_PACK else ""
+        return f"each bundle has room alone, but not all of them together{where}"
+
+
+def _listed_amounts(amounts: dict[str, float]) -> str:
+    named = [phrase(resource, amount) for resource, amount in amounts.items() if resource != PODS]
+    return listed(named, most=8) if named else phrase(PODS, amounts[PODS])
