@@ -181,10 +181,34 @@ def test_csv_keeps_formulas_as_text_and_numbers_as_numbers():
         ("accuracy > 0", [1]),
         ("phase=failed", [1]),
         ("loss!=2", [0, 1, 3]),
+        ("lr > +0.05 ", [1]),
     ],
 )
 def test_filters(test, numbers):
     found = sheet()
+    found.keep(test)
+    assert [row["number"] for row in found.rows] == numbers
+
+
+@pytest.mark.parametrize(
+    ("test", "cause"),
+    [
+        ("lr<0,5", "lr holds numbers"),
+        ("lr=>0.01", "'>0.01' is not one"),
+        ("accuracy>90%", "accuracy holds numbers"),
+        ("phase=succeded", "did you mean Succeeded"),
+    ],
+)
+def test_a_filter_that_nothing_could_pass_is_refused(test, cause):
+    with pytest.raises(BadQuery, match=cause):
+        sheet().keep(test)
+
+
+@pytest.mark.parametrize(("test", "numbers"), [("depth=auto", []), ("depth>2", [0]), ("bias=True", [0])])
+def test_filters_on_choices_that_are_not_all_numbers(test, numbers):
+    choices = {"depth": [3, "auto"], "bias": [True, False]}
+    job = stored.job(parameters=[{"name": k, "type": "choice", "values": v} for k, v in choices.items()])
+    found = Sheet(job, [stored.trial(0, {"depth": 3, "bias": True})], 0)
     found.keep(test)
     assert [row["number"] for row in found.rows] == numbers
 

@@ -141,6 +141,7 @@ def test_without_the_file_the_stored_last_lines_answer(jobs):
         (["status", "nothing"], "no TuningJob 'nothing' in namespace"),
         (["best", "../x"], "no TuningJob '../x' in namespace"),
         (["-n", "default", "report", "asha"], "may not get tuningjobs in namespace 'default'"),
+        (["status", "asha", "-n", "team/a"], "'team/a' is not a namespace's name"),
         (["logs", "asha"], "'asha' is a job"),
         (["trials", "asha", "--sort", "scor"], "did you mean 'score'?"),
         (["report", "pbt", "--out", "/no/such/folder/r.html"], "No such file or directory"),

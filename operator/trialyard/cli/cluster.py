@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from trialyard.api.base import Json
+from trialyard.api.fields import DNS_LABEL
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
 from trialyard.kube.client import Api, ApiError, NoCluster, connect
@@ -53,6 +54,13 @@ class Cluster:
     api: Api
     namespace: str
     target: Target
+
+    def __post_init__(self) -> None:
+        # It goes into URLs, where the answer to any other text would mislead.
+        if not re.fullmatch(DNS_LABEL, self.namespace):
+            raise Failure(
+                f"{self.namespace!r} is not a namespace's name, which has lower-case letters, digits and '-'"
+            )
 
     async def find(self, kind: Kind, name: str) -> Json | None:
         if not _NAME.fullmatch(name):

@@ -9,12 +9,16 @@ from difflib import get_close_matches
 from typing import Any
 
 from trialyard.api.base import Json, Scalar
+from trialyard.api.fields import is_number
+from trialyard.api.hints import did_you_mean
 from trialyard.api.placeholders import format_value
+from trialyard.api.status import TrialPhase
 from trialyard.cli.analysis.job import Job, Trial
 
 Row = dict[str, Scalar | None]
 
 _FIXED = ("trial", "number", "phase", "reason", "step", "value", "attempt", "nodes", "seconds", "checkpoint")
+_FIXED_NUMBERS = ("number", "step", "value", "attempt", "seconds")
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "!=": operator.ne,
     "<=": operator.le,
@@ -65,6 +69,9 @@ class Sheet:
         self.parameter_columns = [f"params.{name}" for name in job.parameter_names]
         self.metric_columns = [f"metrics.{name}" for name in metrics]
         self.columns = [*_FIXED, *self.parameter_columns, *self.metric_columns]
+        self._numeric = {*_FIXED_NUMBERS, *self.metric_columns} | {
+            f"params.{each.name}" for each in job.spec.parameters if all(map(is_number, each.values or ()))
+        }
 
     def column(self, name: str) -> str:
         if name == self._metric:
@@ -82,8 +89,12 @@ class Sheet:
         if not found:
             raise BadQuery(f"cannot read {test!r}: write a column, one of = != < <= > >=, and a value")
         column, wanted = self.column(found[1]), found[3]
-        if column == "phase":
-            wanted = wanted.capitalize()
+        # No row could pass these, and an empty list would look like an answer.
+        if column in self._numeric and _as_number(wanted) is None:
+            raise BadQuery(f"cannot read {test!r}: {found[1]} holds numbers, and {wanted!r} is not one")
+        if column == "phase" and (wanted := wanted.capitalize()) not in tuple(TrialPhase):
+            hint = did_you_mean(wanted, TrialPhase) or f"; the phases are {', '.join(TrialPhase)}"
+            raise BadQuery(f"there is no phase {found[3]!r}{hint}")
         self.rows = [row for row in self.rows if _passes(row.get(column), found[2], wanted)]
 
     def sort(self, name: str, *, descending: bool) -> None:
@@ -121,8 +132,16 @@ def _passes(cell: Scalar | None, comparison: str, wanted: str) -> bool:
     if cell is None:
         return comparison == "!="
     if isinstance(cell, bool | str):
-        return compare(format_value(cell), wanted)
-    return compare(cell, float(wanted)) if _NUMBER.fullmatch(wanted) else comparison == "!="
+        return compare(format_value(cell), wanted.lower() if isinstance(cell, bool) else wanted)
+    number = _as_number(wanted)
+    return comparison == "!=" if number is None else compare(cell, number)
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
 
 
 def _cell(value: Scalar | None) -> str:
