@@ -67,6 +67,7 @@ def test_init_keeps_an_existing_file_and_checks_the_name(manifest):
         ("trialyard.dev/v1", "trialyard.dev/v2", "apiVersion: must be trialyard.dev/v1"),
         ("${params.lr}", "${params.lrr}", "args[0]: ${params.lrr} names no parameter; did you mean lr?"),
         ("# parallelism: 4", "image: a", "did you mean spec.trialTemplate.image?"),
+        ("min: 0.001", "min: 0,001", "a comma ends a number"),
         ("maxSteps: 9", 'maxSteps: "\\e[2J"', 'must be a whole number, not "\\u001b[2J"'),
     ],
 )
@@ -83,13 +84,27 @@ def test_a_mistake_is_named_once_with_file_and_line(manifest, right, wrong, mess
     assert message in error
 
 
-def test_a_warning_does_not_fail(manifest):
-    manifest.write_text(re.sub("asha: .*", "asha:", manifest.read_text()))
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("asha: .*", "asha:", "spec.scheduler.asha: has no value"),
+        ("graceSteps: 1", "graceSteps: 9", "spec.scheduler.asha.graceSteps: 9 is not below maxSteps (9)"),
+        ("asha: .*", "median: {graceSteps: 20}", "spec.scheduler.median.graceSteps: 20 is not below"),
+        (
+            r"(?s)asha: [^\n]*(.*)# storage",
+            r"pbt: {interval: 10}\1storage",
+            "spec.scheduler.pbt.interval: 10",
+        ),
+        ("memory: 256Mi", "memory: 256", "spec.trialTemplate.bundles[0].memory: 256 is less than 1Mi"),
+    ],
+)
+def test_a_warning_does_not_fail(manifest, right, wrong, message):
+    manifest.write_text(re.sub(right, wrong, manifest.read_text()))
 
     result = run("validate", "job.yaml")
 
     assert result.exit_code == 0
-    assert "warning: spec.scheduler.asha: has no value" in result.stderr
+    assert f"warning: {message}" in result.stderr
 
 
 def test_every_file_is_checked_even_after_one_that_cannot_be_read(manifest):

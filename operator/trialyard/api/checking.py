@@ -112,16 +112,17 @@ def _explained(error: ValidationError, schema: Json) -> Iterator[tuple[FieldPath
     for detail in details:
         path = tuple(key for key in detail["loc"] if key != "[key]")
         if path in meant:
-            guess = meant[path]
-            near = guess and (str(guess[-1]) if guess[:-1] == path[:-1] else dotted(guess))
-            known = ", ".join(_at(schema, path[:-1]).get("properties", ()))
-            yield (
-                path,
-                f"unknown field; did you mean {near}?" if near else f"unknown field; known here: {known}",
-                "unknown",
-            )
+            yield path, f"unknown field; {_advice_on_unknown(path, meant[path], schema)}", "unknown"
         elif not (detail["type"] == "missing" and path in meant.values()):
             yield path, _message(detail, _at(schema, path)), detail["type"]
+
+
+def _advice_on_unknown(path: FieldPath, guess: FieldPath | None, schema: Json) -> str:
+    if guess:
+        return f"did you mean {guess[-1] if guess[:-1] == path[:-1] else dotted(guess)}?"
+    if looks_numeric(path[-1]):
+        return "inside { } a comma ends a number, so write 0.001 or 1000 without one"
+    return f"known here: {', '.join(_at(schema, path[:-1]).get('properties', ()))}"
 
 
 def _meant(path: FieldPath, schema: Json) -> FieldPath | None:

@@ -10,6 +10,7 @@ from pydantic import Field
 from trialyard.api.base import Json
 from trialyard.api.checking import Problem, check, dotted
 from trialyard.api.documents import Document
+from trialyard.api.doubts import dropped_fields, slips
 from trialyard.api.fields import (
     DNS_SUBDOMAIN,
     LABEL_NAME,
@@ -23,7 +24,7 @@ from trialyard.api.fields import (
 from trialyard.api.hints import closest, did_you_mean
 from trialyard.api.names import GROUP
 from trialyard.api.placeholders import unknown_parameters
-from trialyard.api.rules import Checked, FieldPath, Rule
+from trialyard.api.rules import Checked, Rule
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 
@@ -115,9 +116,14 @@ def warnings(document: Document) -> list[Problem]:
     """What the API server accepts but the author can hardly have meant."""
     found = [Problem(remark.line, "", remark.message, refused_on_apply=False) for remark in document.remarks]
     if is_ours(document):
+        spec = parse(document)
+        doubts = [
+            *dropped_fields(document.body.get("spec")),
+            *(() if isinstance(spec, list) else slips(spec)),
+        ]
         found += [
             Problem(document.line_of(path), dotted(path), message, refused_on_apply=False)
-            for path, message in _dropped(document.body.get("spec"))
+            for path, message in doubts
         ]
         if _LARGEST_ANNOTATION < _bytes(document) <= _LARGEST_OBJECT:
             advice = "it is too large for a plain `kubectl apply`; add --server-side"
@@ -148,13 +154,3 @@ def _unknown_placeholders(spec: TuningJobSpec | TrialGroupSpec, document: Docume
         path = [int(key) if key.isdigit() else key for key in re.findall(r"\w+", f"{prefix}.{field}")]
         message = f"${{params.{name}}} names no parameter{did_you_mean(name, names)}"
         yield Problem(document.line_of(path), f"{prefix}.{field}", message, refused_on_apply=False)
-
-
-def _dropped(spec: object) -> Iterator[tuple[FieldPath, str]]:
-    """Fields with no value, where the API server's dropping them changes what runs."""
-    sections = {"scheduler": "write {} for the defaults", "params": 'write a string, such as "None"'}
-    for section, advice in sections.items():
-        fields = spec.get(section) if isinstance(spec, dict) else None
-        for name, value in fields.items() if isinstance(fields, dict) else ():
-            if value is None:
-                yield ("spec", section, name), f"has no value, so it is left out; {advice}"

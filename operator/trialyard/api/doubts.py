@@ -1,0 +1,48 @@
+"""What a valid manifest says that its author can hardly have meant."""
+
+from collections.abc import Iterator
+
+from trialyard.api.rules import Breach, FieldPath
+from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.api.units import parse_quantity
+
+_LEAST_MEMORY = 2**20
+
+
+def dropped_fields(spec: object) -> Iterator[Breach]:
+    """Fields with no value, where the API server's dropping them changes what runs."""
+    sections = {"scheduler": "write {} for the defaults", "params": 'write a string, such as "None"'}
+    for section, advice in sections.items():
+        fields = spec.get(section) if isinstance(spec, dict) else None
+        for name, value in fields.items() if isinstance(fields, dict) else ():
+            if value is None:
+                yield ("spec", section, name), f"has no value, so it is left out; {advice}"
+
+
+def slips(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Breach]:
+    if isinstance(spec, TuningJobSpec):
+        yield from _idle_scheduler(spec)
+        yield from _memory_in_bytes(spec.trial_template, ("spec", "trialTemplate"))
+    else:
+        yield from _memory_in_bytes(spec, ("spec",))
+
+
+def _idle_scheduler(spec: TuningJobSpec) -> Iterator[Breach]:
+    rules = spec.scheduler
+    first_decisions = {
+        ("asha", "graceSteps"): rules.asha.grace_steps if rules.asha else None,
+        ("median", "graceSteps"): rules.median.grace_steps if rules.median else None,
+        ("pbt", "interval"): rules.pbt.interval if rules.pbt else None,
+    }
+    for path, step in first_decisions.items():
+        if step and spec.max_steps and step >= spec.max_steps:
+            message = f"{step} is not below maxSteps ({spec.max_steps}), so the scheduler never acts"
+            yield ("spec", "scheduler", *path), message
+
+
+def _memory_in_bytes(template: TrialTemplate, path: FieldPath) -> Iterator[Breach]:
+    for index, bundle in enumerate(template.bundles):
+        if bundle.memory is not None and 0 < parse_quantity(bundle.memory) < _LEAST_MEMORY:
+            message = f"{bundle.memory} is less than 1Mi: without a unit such as Mi or Gi, it counts bytes"
+            yield (*path, "bundles", index, "memory"), message
