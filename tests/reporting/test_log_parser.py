@@ -4,12 +4,17 @@ from random import Random
 import pytest
 
 from trialyard.api.tuningjob import Objective
-from trialyard.reporting.parser import PatternError, ReportParser, read_log
+from trialyard.reporting.parser import PatternError, ReportParser
 
 
 def objective(metric="loss", **fields):
     # Unvalidated, since the operator must also cope with what the API server cannot check.
     return Objective.model_construct(metric=metric, mode="min", **fields)
+
+
+def read_log(objective, data):
+    parser = ReportParser(objective)
+    return parser.read(data), parser.seen
 
 
 def reports(log, metric="loss", **fields):

@@ -11,7 +11,7 @@ from trialyard.reporting.lines import file_lines
 from trialyard.reporting.matchers import Match, NameMatcher, PatternError, PatternMatcher, named_numbers
 from trialyard.reporting.numbers import UnclearNumber
 
-__all__ = ["LogReport", "PatternError", "ReportParser", "read_log"]
+__all__ = ["LogReport", "PatternError", "ReportParser"]
 
 MAX_METRICS = 32
 _QUOTED_LENGTH = 200
@@ -100,12 +100,6 @@ class ReportParser:
 
     def _is_objective_or_step(self, name: str, match: Match) -> bool:
         return name in (self._metric, match.step_name) or self._metric.endswith(f" {name}")
-
-
-def read_log(objective: Objective, data: bytes) -> tuple[list[LogReport], list[str]]:
-    """The reports in a saved log, and the metrics seen there."""
-    parser = ReportParser(objective)
-    return parser.read(data), parser.seen
 
 
 class _Rounds:
