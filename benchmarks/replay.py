@@ -33,6 +33,7 @@ RULES = {
     "promotion ASHA": {"asha": {"graceSteps": GRACE, "reductionFactor": FACTOR, "promotion": True}},
 }
 # Medians over 1,000 seeds from a separate simulation of the same rules, in the order of RULES.
+# On robust19 its promotion figure matches ours without the closing carry of the best trial to its end.
 REFERENCE = {
     "material-so-en": (1491, 314, 292),
     "ted-ru-en": (555, 144, 113),
