@@ -1,4 +1,7 @@
+import pytest
+
 from tests.placement.world import GPU, ZONE, World, sliced
+from trialyard.placement.volumes import Claim
 
 LICENSE = "example.com/license"
 
@@ -113,3 +116,30 @@ def test_an_unrelated_pod_changes_no_word():
     world.add_pod(plain, cpu=1)
     world.add_pod("node-1", memory="1Gi")
     assert wait_of(world, job) == before
+
+
+@pytest.mark.parametrize(
+    ("strategy", "cpu", "reason", "told"),
+    [
+        ("Pack", 3, "NeverFits", "needs 6 cpu on one node, and the most free on any of 2 nodes is 4 cpu"),
+        ("Spread", 2, "ClusterBusy", "needs 4 cpu on one node, and the most free on any of 2 nodes is 3 cpu"),
+        ("StrictSpread", 1, "NeverFits", "but claim data can be used on one node only"),
+    ],
+)
+def test_a_group_with_a_read_write_once_claim_lacks_room_on_one_node(strategy, cpu, reason, told):
+    world = World()
+    for node in world.add_nodes(2):
+        world.add_pod(node, cpu=1)
+    world.volumes.claims["team", "data"] = Claim(None, one_node=True, one_pod=False)
+    group = world.group("group", {"cpu": cpu, "count": 2}, strategy=strategy, storage={"claimName": "data"})
+    found, message = wait_of(world, group)
+    assert found == reason and told in message
+
+
+@pytest.mark.parametrize(("bundles", "doubted"), [([{"cpu": 3}], False), ([{"cpu": 3}, {"cpu": 2}], True)])
+def test_together_says_when_its_count_may_be_too_low(bundles, doubted):
+    world = World()
+    world.add_nodes(100)
+    trials = 101 if len(bundles) == 1 else 70
+    reason, message = wait_of(world, world.job("job", trials, *bundles, together=trials))
+    assert reason == "NeverFits" and ("more may fit" in message) == doubted

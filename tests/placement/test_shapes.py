@@ -5,7 +5,7 @@ from trialyard.api.config import GpuSharing
 from trialyard.controllers.placing.admission import sample_of
 from trialyard.manifests.constraints import constrain
 from trialyard.manifests.placeholders import placeholder_pods
-from trialyard.manifests.pods import sample_pod
+from trialyard.manifests.pods import BadTemplate, sample_pod
 from trialyard.placement import gpus
 from trialyard.placement.rules import HOSTNAME, REQUIRED, read_node
 from trialyard.placement.shaping import size_bundles
@@ -34,6 +34,12 @@ POOLS = [
             {},
             "bundles[0].gpuTotal: 7 cannot be cut into equal pods; pool default allows pods of 2 or 4",
         ),
+        ({"resources": {GPU: 3}}, {}, "bundles[0]: its pod has 3 nvidia.com/gpu in all; pool default allows"),
+        (
+            {"gpu": 2},
+            {"podTemplate": {"spec": {"containers": [{"name": "side", "resources": {"limits": {GPU: 1}}}]}}},
+            "bundles[0]: its pod has 3 nvidia.com/gpu in all",
+        ),
     ],
 )
 def test_what_the_configuration_forbids_names_the_choices(bundle, fields, told):
@@ -55,6 +61,11 @@ def test_named_sizes(bundle, requests):
     limits = {name: amount for name, amount in requests.items() if name != "cpu"}
     resources = sample_of(workload, 0, sized)["spec"]["containers"][0]["resources"]
     assert (resources["requests"], resources.get("limits", {})) == (requests, limits)
+
+
+def test_gpus_asked_for_twice_are_not_dropped_in_silence():
+    with pytest.raises(BadTemplate, match="keep one"):
+        World().shape([{"gpu": 1, "resources": {GPU: 2}}])
 
 
 def constrained(world, bundles, **fields):

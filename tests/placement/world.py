@@ -14,7 +14,7 @@ from trialyard.placement.pods import read_pod
 from trialyard.placement.quota import read_quota
 from trialyard.placement.rules import HOSTNAME, read_node
 from trialyard.placement.shape import Invalid, Shape
-from trialyard.placement.shaping import build_shape, size_bundles
+from trialyard.placement.shaping import build_shape, forbidden_pod, size_bundles
 from trialyard.placement.volumes import Volumes
 from trialyard.sharing.demand import Demand, Holder
 from trialyard.sharing.planner import Planner
@@ -115,7 +115,10 @@ class World:
         if isinstance(sized, Invalid):
             return sized
         pods = [sample_of(work, index, each) for index, each in enumerate(sized)]
-        return build_shape(work.uid, work.namespace, work.template, work.placement, sized, pods, self.volumes)
+        shape = build_shape(
+            work.uid, work.namespace, work.template, work.placement, sized, pods, self.volumes
+        )
+        return forbidden_pod(shape, self.config) or shape
 
     def job(self, name, trials, *bundles, together=0, **fields):
         shape = self.shape(list(bundles), name=name, **{"placement": {}, **fields})

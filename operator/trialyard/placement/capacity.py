@@ -36,6 +36,12 @@ def count_trials(layout: Layout, room: Grid, wish: Wish, limit: int) -> int:
     return len(_one_by_one(layout, room, wish, limit, densely=True))
 
 
+def more_may_fit(layout: Layout, room: Grid, wish: Wish, counted: int, wanted: int) -> bool:
+    """Whether a better packing than `count_trials` found might hold as many as are wanted."""
+    searched = _pods_are_independent(layout) and (counted + 1) * layout.pods <= _MOST_PODS_SEARCHED
+    return 0 < counted < wanted and not searched and _upper_bound(layout, room, wish) >= wanted
+
+
 def place_trials(layout: Layout, room: Grid, wish: Wish, trials: int) -> list[Placement] | None:
     """All of them or none: as the strategies prefer if that works out, else as densely as `count_trials`."""
     if _upper_bound(layout, room, wish) < trials:
@@ -89,10 +95,12 @@ def _upper_bound(layout: Layout, room: Grid, wish: Wish) -> int:
     bounds = [
         _bundle_bound(layout, pods, count) for pods, count in zip(capacities, layout.counts, strict=True)
     ]
-    useful = np.array(capacities).any(axis=0)
+    useful: Mask = np.logical_or.reduce(capacities)
     for resource, amount in layout.whole_ask.items():
         if isinstance(amount, int):
             bounds.append(int(np.maximum(room[resource], 0)[useful].sum()) // amount)
+    if layout.between is Strategy.STRICT_SPREAD:
+        bounds.append(int(np.count_nonzero(totals_by(layout.between_domain, useful))))
     return min(bounds)
 
 

@@ -31,6 +31,7 @@ class Layout:
         self.strategy = shape.strategy
         self.between = shape.between
         self.elastic = shape.elastic
+        self.confined = bool(shape.one_node_claims)
         self.size = nodes.size
         self.in_pool = nodes.pools().where(shape.pool)
         # Domain 0 holds the nodes that lack the topology label.
@@ -68,7 +69,9 @@ class Layout:
 
     @property
     def on_one_node(self) -> bool:
-        return self.pods == 1 or (self.strategy is Strategy.STRICT_PACK and self.domains_are_nodes)
+        if self.pods == 1 or (self.confined and self.strategy is not Strategy.STRICT_SPREAD):
+            return True
+        return self.strategy is Strategy.STRICT_PACK and self.domains_are_nodes
 
     @cached_property
     def whole_ask(self) -> Ask:

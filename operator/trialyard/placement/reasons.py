@@ -7,7 +7,7 @@ from trialyard.api.reasons import WaitReason
 from trialyard.api.status import Waiting
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement import wording
-from trialyard.placement.capacity import count_trials
+from trialyard.placement.capacity import count_trials, more_may_fit
 from trialyard.placement.finder import TRIAL_USES, Finder
 from trialyard.placement.fitting import Search, Wish
 from trialyard.placement.grid import Grid
@@ -64,15 +64,17 @@ class _Explainer:
         shape, batch = self._shape, self._case.batch
         if shape.obstacle:
             return WaitReason.UNSCHEDULABLE, [shape.obstacle]
-        hints = [wording.CUT_SHORT] * self._cut_short
+        hints: list[str] = []
         if not survey.pool_size:
             sentences = [words.no_nodes(self._pool)]
+        elif survey.layout.confined and not survey.layout.on_one_node:
+            return WaitReason.NEVER_FITS, [words.spread_but_confined(), wording.SHARE_THE_CLAIM]
         elif batch > 1 and (fit := self._finder.count(shape, room, batch)):
             where = f"on {counted(survey.pool_size, 'node')}, even with only DaemonSets there"
-            sentences = [words.too_few(fit, where)]
+            sentences = [words.too_few(fit, where), *self._doubt()]
             hints.append(f"lower parallelism to {fit}, turn together off, or add nodes")
         else:
-            sentences = words.lack()
+            sentences = words.lack() + self._doubt()
             if self._shares_no_gpus(survey.layout):
                 hints.append(wording.TURN_SHARING_ON)
             else:
@@ -104,9 +106,7 @@ class _Explainer:
             fragmented = survey.layout.pods > 1 and not survey.short_in_all()
         if not fragmented:
             sentences += words.holders()
-        hints = (
-            [wording.CUT_SHORT] * self._cut_short + self._under_pack() + [wording.PROMISED] * case.promised
-        )
+        hints = self._doubt() + self._under_pack() + [wording.PROMISED] * case.promised
         reason = WaitReason.FRAGMENTED if fragmented else WaitReason.CLUSTER_BUSY
         return reason, sentences + hints + words.claim_note()
 
@@ -118,11 +118,18 @@ class _Explainer:
             else finder.wish(shape, layout, room, heed_refusals)
         )
         if batch > 1:
-            return not shape.one_pod_claims and count_trials(layout, room, wish, batch) >= batch
+            if shape.one_pod_claims:
+                return False
+            trials = count_trials(layout, room, wish, batch)
+            self._cut_short |= more_may_fit(layout, room, wish, trials, batch)
+            return trials >= batch
         search = Search(layout, room, wish)
         placement = search.trial()
         self._cut_short |= search.cut_short and placement is None
         return placement is not None
+
+    def _doubt(self) -> list[str]:
+        return [wording.MORE_MAY_FIT if self._case.batch > 1 else wording.CUT_SHORT] * self._cut_short
 
     def _under_pack(self) -> list[str]:
         if self._shape.strategy not in STRICT or self._case.batch > 1:

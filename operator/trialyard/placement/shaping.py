@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from trialyard.api.base import Json
 from trialyard.api.config import Config, Pool, Size
+from trialyard.api.fields import MAX_PODS
 from trialyard.api.trialgroup import Bundle, TrialTemplate
 from trialyard.api.tuningjob import PlacementSpec
 from trialyard.api.units import parse_quantity
@@ -20,7 +21,6 @@ from trialyard.placement.sizes import known_sizes
 from trialyard.placement.volumes import Volumes
 from trialyard.placement.words import listed
 
-_MOST_PODS = 1024
 _MOST_CUTS = 16
 
 
@@ -55,8 +55,10 @@ def size_bundles(template: TrialTemplate, namespace: str, config: Config) -> lis
         if isinstance(sized, Invalid):
             return replace(sized, message=f"bundles[{index}].{sized.message}")
         bundles.append(sized)
-    if (pods := sum(each.options[0][0] for each in bundles)) > _MOST_PODS:
-        return Invalid("TooManyPods", f"bundles: these come to {pods} pods; the limit is 1,024 a trial")
+    if (pods := sum(each.options[0][0] for each in bundles)) > MAX_PODS:
+        return Invalid(
+            "TooManyPods", f"bundles: these come to {pods} pods; the limit is {MAX_PODS:,} a trial"
+        )
     return bundles
 
 
@@ -85,7 +87,7 @@ def build_shape(
         owner=owner,
         namespace=namespace,
         pool=template.pool,
-        cuts=tuple(cut for cut in cuts if _pods(cut) <= _MOST_PODS),
+        cuts=tuple(cut for cut in cuts if _pods(cut) <= MAX_PODS),
         strategy=template.strategy,
         topology_key=template.topology_key,
         priority=template.priority,
@@ -94,6 +96,24 @@ def build_shape(
     if placement:
         shape = replace(shape, between=placement.strategy, between_key=placement.topology_key)
     return _with_claims(shape, volumes)
+
+
+def forbidden_pod(shape: Shape, config: Config) -> Invalid | None:
+    """`gpusPerPod` holds for GPUs asked for by resource name too, in `resources` or in `podTemplate`."""
+    pool = config.pool(shape.pool)
+    if pool is None or not pool.gpus_per_pod:
+        return None
+    for cut in shape.cuts:
+        for index, need in enumerate(cut):
+            gpus = need.gpu + dict(need.requests).get(WHOLE.resource, 0)
+            if gpus and gpus not in pool.gpus_per_pod:
+                has = f"its pod has {gpus} {WHOLE.resource} in all"
+                return Invalid("PodSizeForbidden", f"bundles[{index}]: {has}; {_allowed_sizes(pool)}")
+    return None
+
+
+def _allowed_sizes(pool: Pool) -> str:
+    return f"pool {pool.name} allows pods of {listed(sorted(pool.gpus_per_pod or ()), 'or')} gpu (gpusPerPod)"
 
 
 def _admits(pool: Pool, namespace: str) -> bool:
@@ -123,11 +143,9 @@ def _size_bundle(bundle: Bundle, pool: Pool, config: Config) -> Sized | Invalid:
         for resource, amount in amounts
     )
 
-    allowed = (
-        f"pool {pool.name} allows pods of {listed(sorted(pool.gpus_per_pod or ()), 'or')} gpu (gpusPerPod)"
-    )
+    allowed = _allowed_sizes(pool)
     if total := bundle.gpu_total:
-        candidates = pool.gpus_per_pod or range(1, min(total, _MOST_PODS) + 1)
+        candidates = pool.gpus_per_pod or range(1, min(total, MAX_PODS) + 1)
         divisors = sorted({each for each in candidates if total % each == 0}, reverse=True)
         if not divisors:
             return Invalid("PodSizeForbidden", f"gpuTotal: {total} cannot be cut into equal pods; {allowed}")

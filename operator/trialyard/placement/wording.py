@@ -11,6 +11,8 @@ from trialyard.placement.survey import Survey, amounts_needed
 from trialyard.placement.words import capitalized, counted, having, listed
 
 CUT_SHORT = "the search for a way to place its pods was cut short, so there may be one"
+MORE_MAY_FIT = "that is the best packing found, so more may fit"
+SHARE_THE_CLAIM = "use a ReadWriteMany claim, or another strategy"
 ASK_FOR_LESS = "that is with only DaemonSets on the nodes: ask for less, or add nodes that can hold it"
 ADD_NODES = "it starts once the pool has nodes that it can use"
 FITS_UNDER_PACK = "it fits now under Pack"
@@ -40,6 +42,9 @@ class Wording:
         selector = ",".join(f"{key}={value}" for key, value in pool.node_selector.items())
         nodes = f"no nodes (its nodeSelector is {selector})" if selector else "no nodes"
         return f"{self._needs()}, and pool {pool.name} has {nodes}"
+
+    def spread_but_confined(self) -> str:
+        return f"{self._needs()}, but claim {self._shape.one_node_claims[0]} can be used on one node only"
 
     def too_few(self, fit: int, where: str) -> str:
         verb = "fits" if fit == 1 else "fit"
@@ -107,9 +112,9 @@ class Wording:
         if layout.pods == 1:
             return f"{self._subject} needs {total}"
         if layout.strategy is Strategy.STRICT_PACK:
-            return (
-                f"StrictPack needs {total} {'on one node' if layout.domains_are_nodes else f'in one {key}'}"
-            )
+            return f"StrictPack needs {total} {'on one node' if layout.on_one_node else f'in one {key}'}"
+        if layout.on_one_node:
+            return f"{self._subject} needs {total} on one node"
         if layout.strategy is Strategy.STRICT_SPREAD:
             domains = "nodes" if layout.domains_are_nodes else f"values of {key}"
             return f"StrictSpread needs {layout.pods} {domains}, one for each pod, with {total} in all"

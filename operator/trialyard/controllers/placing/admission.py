@@ -16,7 +16,7 @@ from trialyard.manifests.workload import Workload
 from trialyard.placement.charge import charge_of
 from trialyard.placement.gpus import WHOLE
 from trialyard.placement.shape import Invalid, Shape
-from trialyard.placement.shaping import Sized, build_shape, size_bundles
+from trialyard.placement.shaping import Sized, build_shape, forbidden_pod, size_bundles
 
 _LONGEST_MESSAGE = 1000
 _RETRY_PAUSES = (0.1, 0.4, 1.5)
@@ -38,7 +38,7 @@ async def find_shape(
         if isinstance(answer, Waiting):
             return answer
         admitted.append(answer)
-    return build_shape(
+    shape = build_shape(
         workload.uid,
         workload.namespace,
         workload.template,
@@ -47,11 +47,14 @@ async def find_shape(
         admitted,
         observer.volumes,
     )
+    return forbidden_pod(shape, config) or shape
 
 
 def sample_of(workload: Workload, index: int, sized: Sized) -> Json:
     pod = sample_pod(workload, index)
     gpus = [(WHOLE.resource, str(sized.sample_gpus))] if sized.sample_gpus else []
+    if gpus and WHOLE.resource in dict(sized.quantities):
+        raise BadTemplate(f"bundles[{index}] asks for both gpu and {WHOLE.resource}; keep one")
     try:
         set_resources(pod, [*sized.quantities, *gpus])
     except (AttributeError, TypeError) as error:
