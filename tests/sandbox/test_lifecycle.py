@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import platform
@@ -39,11 +40,10 @@ def census(folder):
 
 
 def listening_addresses(pids):
-    sockets = {
-        os.path.realpath(link).rpartition("/")[2]
-        for pid in pids
-        for link in Path(f"/proc/{pid}/fd").iterdir()
-    }
+    sockets = set()
+    for link in (link for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()):
+        with contextlib.suppress(FileNotFoundError):  # closed since it was listed
+            sockets.add(os.readlink(link))
     tables = Path("/proc/net").glob("tcp*")
     rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
     return [row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
@@ -107,7 +107,8 @@ def test_killing_the_sandboxs_own_processes_leaves_none_and_the_folder_usable(fo
         cluster, members = Cluster(running, Api(running), tmp_path), census(folder)
         cluster.apply(pod("worker", shell(ESCAPING)))
         pids = printed(cluster, "worker", 2)
-        assert set(map(int, pids)) < set(members())
+        # A process shows no variables while it is in exec.
+        wait_for(lambda pids=pids, members=members: set(map(int, pids)) < set(members()))
         doomed = [running.pid(victim) for victim in victims]
         for number in (signal.SIGSTOP, signal.SIGKILL):
             for pid in reversed(doomed):

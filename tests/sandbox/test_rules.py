@@ -1,11 +1,21 @@
 """The kubelet's rules that need no cluster."""
 
+import asyncio
+import itertools
+import time
+from types import SimpleNamespace
+
 import pytest
 
+from tests.sandbox.pods import pod, shell, state
 from trialyard.manifests.expansion import expand
+from trialyard.sandbox import objects
+from trialyard.sandbox.kubelet import status
 from trialyard.sandbox.kubelet.addresses import host_address
 from trialyard.sandbox.kubelet.admission import pod_requests
 from trialyard.sandbox.kubelet.launch import localizer
+from trialyard.sandbox.kubelet.nodes import Node
+from trialyard.sandbox.kubelet.pod import Pod
 
 
 @pytest.mark.parametrize(
@@ -54,3 +64,25 @@ def test_a_pod_requests_the_larger_of_its_init_peak_and_its_running_containers()
         "overhead": {"cpu": "100m"},
     }
     assert pod_requests(spec) == {"cpu": 5100, "memory": 21, "pods": 1}
+
+
+def test_a_pod_starts_before_its_container_however_late_its_status_is_written(tmp_path, monkeypatch):
+    seconds = itertools.count()
+    clock = SimpleNamespace(strftime=time.strftime, gmtime=lambda: time.gmtime(next(seconds)))
+    monkeypatch.setattr(status, "time", clock)
+    manifest = pod("late", shell("true")) | {"status": {}}
+    manifest["metadata"] |= {"namespace": "team", "uid": "1"}
+
+    async def first_status():
+        written = asyncio.Queue()
+        client = SimpleNamespace(patch=lambda path, body: written.put(body["status"]))
+        host = SimpleNamespace(client=client, layout=SimpleNamespace(pods=tmp_path))
+        node = Node(client, objects.node("node", {}, {}, simulated=True))
+        node.joined.set()
+        running = asyncio.create_task(Pod(host, node, manifest).run())
+        first = await written.get()
+        running.cancel()
+        return first
+
+    first = asyncio.run(first_status())
+    assert first["startTime"] <= state(first, "running")["startedAt"]

@@ -39,7 +39,6 @@ class Sandbox:
         self.directory = self._layout.root
         self.kubeconfig = self._layout.kubeconfig
         self.kubectl = self._layout.bin / "kubectl"
-        self.operator_log = self._layout.log("operator")
         try:
             addresses = json.loads(self._layout.addresses.read_text())
         except OSError:

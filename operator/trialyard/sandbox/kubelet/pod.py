@@ -54,6 +54,7 @@ class Pod:
             for field in ("initContainers", "containers")
             for container in spec.get(field, [])
         ]
+        self._start_time: str = manifest["status"].get("startTime") or status.timestamp()
         self.failure: Failure | None = None
         self._mounted = self._initialized = self._ended = False
         self._warned: set[str] = set()
@@ -290,10 +291,9 @@ class Pod:
         return final and all(isinstance(state, status.Terminated) for state in states)
 
     def _status(self) -> Json:
-        now = status.timestamp()
         failure = {"reason": self.failure.reason, "message": self.failure.message} if self.failure else {}
         if failure and not self._published and not self._mounted:
-            return {"phase": "Failed", "startTime": now, **failure}
+            return {"phase": "Failed", "startTime": self._start_time, **failure}
         containers = [container.status for container in self.containers]
         phase = status.phase_of(containers, ended=self._ended, failure=self.failure)
         earlier = self._published or self._manifest["status"]
@@ -301,10 +301,11 @@ class Pod:
             containers,
             phase,
             address=pod_address(self._manifest),
+            start_time=self._start_time,
             mounted=self._mounted,
             initialized=self._initialized,
             earlier=earlier,
-            now=now,
+            now=status.timestamp(),
         )
         return current | failure if self._ended else current
 

@@ -109,6 +109,7 @@ def pod_status(
     phase: str,
     *,
     address: str,
+    start_time: str,
     mounted: bool,
     initialized: bool,
     earlier: Json,
@@ -142,7 +143,7 @@ def pod_status(
     not_initialized = ("ContainersNotInitialized", f"containers with incomplete status: [{incomplete}]")
     status = {
         "phase": phase,
-        "startTime": earlier.get("startTime", now),
+        "startTime": start_time,
         "hostIP": LOOPBACK,
         "conditions": [
             condition("PodReadyToStartContainers", mounted and phase not in TERMINAL_PHASES),
