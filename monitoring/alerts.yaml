@@ -3,14 +3,18 @@ groups:
     rules:
       - alert: TrialyardTrialsWaitBesideFreeRoom
         # A quota is meant to hold trials back, and NeverFits has an alert of its own.
+        # pool_share names the pool of all that is unfinished. A namespace's TrialGroups applied alone share
+        # their labels, so where they use several pools it is not known in which they wait.
         expr: |
           min by (pool) (
             sum by (pool, resource) (trialyard_pool_resources{resource=~"cpu|memory|gpu", state="free"})
             / (sum by (pool, resource) (trialyard_pool_resources) > 0)
           ) > 0.25
           and on (pool) (
-            trialyard_job_info
+            trialyard_pool_share
             and on (namespace, tuningjob) trialyard_trials_waiting{reason!~"NeverFits|Quota"} > 0
+            and on (namespace, tuningjob)
+              count by (namespace, tuningjob) (max by (namespace, tuningjob, pool) (trialyard_pool_share)) == 1
           )
         for: 15m
         labels:

@@ -9,17 +9,17 @@ tests:
       - {series: 'trialyard_pool_resources{pool="idle", resource="cpu", state="free"}', values: 4+0x30}
       - {series: 'trialyard_pool_resources{pool="idle", resource="cpu", state="trials"}', values: 4+0x30}
       - {series: 'trialyard_pool_resources{pool="idle", resource="gpu", state="free"}', values: 0+0x30}
-      - {series: 'trialyard_job_info{namespace="a", tuningjob="split", pool="idle"}', values: 1+0x30}
+      - {series: 'trialyard_pool_share{namespace="a", tuningjob="split", pool="idle"}', values: 0+0x30}
       - {series: 'trialyard_trials_waiting{namespace="a", tuningjob="split", reason="Fragmented"}', values: 3+0x30}
 
       - {series: 'trialyard_pool_resources{pool="gpus", resource="cpu", state="free"}', values: 60+0x30}
       - {series: 'trialyard_pool_resources{pool="gpus", resource="gpu", state="free"}', values: 0+0x30}
       - {series: 'trialyard_pool_resources{pool="gpus", resource="gpu", state="trials"}', values: 8+0x30}
-      - {series: 'trialyard_job_info{namespace="a", tuningjob="busy", pool="gpus"}', values: 1+0x30}
+      - {series: 'trialyard_pool_share{namespace="a", tuningjob="busy", pool="gpus"}', values: 0+0x30}
       - {series: 'trialyard_trials_waiting{namespace="a", tuningjob="busy", reason="ClusterBusy"}', values: 3+0x30}
 
       - {series: 'trialyard_pool_resources{pool="capped", resource="cpu", state="free"}', values: 8+0x30}
-      - {series: 'trialyard_job_info{namespace="b", tuningjob="split", pool="capped"}', values: 1+0x30}
+      - {series: 'trialyard_pool_share{namespace="b", tuningjob="split", pool="capped"}', values: 0+0x30}
       - {series: 'trialyard_trials_waiting{namespace="b", tuningjob="split", reason="Quota"}', values: 3+0x30}
       - {series: 'trialyard_trials_waiting{namespace="b", tuningjob="split", reason="Queued"}', values: 0+0x30}
     alert_rule_test:
@@ -30,6 +30,29 @@ tests:
           - exp_labels: {pool: idle, severity: warning}
             exp_annotations:
               summary: Trials wait while 50% of the pool idle is free.
+              description: The dashboard shows which jobs wait, and `trialyard why JOB` what would let them start.
+
+  - name: TrialGroups applied alone raise it too, where it is known in which pool they wait
+    interval: 1m
+    input_series:
+      - {series: 'trialyard_pool_resources{pool="idle", resource="cpu", state="free"}', values: 4+0x30}
+      - {series: 'trialyard_pool_share{namespace="a", pool="idle", pod="1"}', values: 0+0x30}
+      - {series: 'trialyard_pool_share{namespace="a", pool="idle", pod="2"}', values: _x10 0 0 stale}
+      - {series: 'trialyard_trials_waiting{namespace="a", reason="Fragmented"}', values: 1+0x30}
+
+      - {series: 'trialyard_pool_resources{pool="full", resource="cpu", state="free"}', values: 0+0x30}
+      - {series: 'trialyard_pool_resources{pool="full", resource="cpu", state="trials"}', values: 8+0x30}
+      - {series: 'trialyard_pool_resources{pool="roomy", resource="cpu", state="free"}', values: 8+0x30}
+      - {series: 'trialyard_pool_share{namespace="b", pool="full"}', values: 0+0x30}
+      - {series: 'trialyard_pool_share{namespace="b", pool="roomy"}', values: 0.1+0x30}
+      - {series: 'trialyard_trials_waiting{namespace="b", reason="ClusterBusy"}', values: 1+0x30}
+    alert_rule_test:
+      - alertname: TrialyardTrialsWaitBesideFreeRoom
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {pool: idle, severity: warning}
+            exp_annotations:
+              summary: Trials wait while 100% of the pool idle is free.
               description: The dashboard shows which jobs wait, and `trialyard why JOB` what would let them start.
 
   - name: NeverFits alerts unless an autoscaler answers in time
