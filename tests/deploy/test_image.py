@@ -1,6 +1,7 @@
 """The image installs with --no-deps, so nothing but these tests says that its list is whole."""
 
 import importlib.metadata
+import re
 import subprocess
 import sys
 import tomllib
@@ -10,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from charts.generate import ROOT
+from trialyard.sandbox.credentials import kubeconfig
 
 # What only the command line and the sandbox need, and the module that each is imported as.
 LEFT_OUT = {
@@ -40,13 +42,29 @@ def test_the_pins_are_the_tested_versions_with_all_that_they_need(name):
     assert not unmet(needs, pinned)
 
 
-def test_the_operator_loads_without_what_the_image_leaves_out():
-    absent = [*LEFT_OUT.values(), "trialyard.sandbox", "trialyard_sdk"]
+def removed_modules():
+    """What the Dockerfile installs and then takes out again."""
+    text = (ROOT / "Dockerfile").read_text()
+    folders = re.findall(r"(?:site-packages/(?=\w+/)|/app/(?=trialyard))([\w/]+)", text)
+    return [*re.search(r"uninstall --yes ([\w ]+)", text)[1].split(), *(f.replace("/", ".") for f in folders)]
+
+
+def test_the_operator_works_without_what_the_image_leaves_out(tmp_path):
+    absent = [*LEFT_OUT.values(), *removed_modules()]
+    assert {"sqlalchemy", "kubernetes.aio", "trialyard.sandbox", "trialyard_sdk"} <= set(absent)
+    (tmp_path / "kubeconfig").write_text(kubeconfig("https://127.0.0.1:1", b"unused", "token"))
     program = f"""
 import importlib, pkgutil, sys
 sys.modules.update(dict.fromkeys({absent}))
 import trialyard.cli.main, trialyard.cli.operator, trialyard.controllers
 for module in pkgutil.walk_packages(trialyard.controllers.__path__, "trialyard.controllers."):
     importlib.import_module(module.name)
+
+# These two import their libraries only when used.
+from trialyard.kube.credentials import Credentials
+assert Credentials(sys.argv[1]).authorization()
+from tests.search.test_tpe import TrialPhase, next_draws, slope
+next_draws(slope(TrialPhase.SUCCEEDED), count=1)
+assert "optuna" in sys.modules
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    subprocess.run([sys.executable, "-c", program, tmp_path / "kubeconfig"], cwd=ROOT, check=True)
