@@ -65,17 +65,13 @@ def test_the_command_line_reads_a_finished_trials_whole_log_from_the_volume(team
 
 
 def test_a_strict_spread_group_runs_on_different_nodes(team):
-    team.apply(*example("groups/strict-spread.yaml"))
-
-    def nodes():
-        bound = [pod["spec"].get("nodeName") for pod in team.list("pods")]
-        return len(bound) == 2 and all(bound) and bound
-
-    first, second = wait_for(nodes, what="both pods to be bound")
+    [spread] = example("groups/strict-spread.yaml")
+    spread["spec"]["podTemplate"]["metadata"] = {"annotations": {"trialyard.dev/keep-after-exit": "true"}}
+    team.apply(spread)
+    planned = team.wait("trialgroup/strict-spread", phase="Succeeded")["nodes"]
+    first, second = sorted(pod["spec"]["nodeName"] for pod in team.list("pods"))
     assert first != second
-    assert sorted(team.wait("trialgroup/strict-spread", phase="Succeeded")["nodes"]) == sorted(
-        [first, second]
-    )
+    assert sorted(planned) == [first, second]
 
 
 def test_ranks_reach_each_other_by_name(team):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.cluster.tools import succeeds
 from tests.e2e.namespace import Namespace, group, job, sdk_template, template
+from tests.harness import wait_for
 
 SCORE = """
 assert os.environ["TRIALYARD_URL"].startswith("https://")
@@ -80,7 +81,7 @@ def test_the_operator_can_do_little_outside_them(release, watched, team):
 def test_the_built_in_roles_cover_jobs(team):
     for role in ("view", "edit", "admin"):
         team.kubectl("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
-        assert may(role, "list", "trialgroups", team)
+        wait_for(lambda role=role: may(role, "list", "trialgroups", team), what="the binding to take effect")
         assert may(role, "create", "tuningjobs", team) == (role != "view")
         assert not may(role, "patch", "tuningjobs/status", team)
 
