@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import subprocess
 
 import pytest
@@ -42,11 +41,8 @@ def test_echo_runs_and_status_log_and_list_answer(torchx):
 
 
 def test_ddp_trains_on_two_pods_beside_a_metrics_service(torchx):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        port = str(unused.getsockname()[1])
-    log = torchx("run", "-s", "trialyard", "--log", f"{COMPONENTS}:ddp_with_metrics", "--rdzv_port", port)
-    first, second = re.findall(r"ddp/\d .*of 2 ends at step 10 with weights that sum to (\S+)", log)
+    log = torchx("run", "-s", "trialyard", "--log", f"{COMPONENTS}:ddp_with_metrics")
+    first, second = re.findall(r"ddp/\d .*of 2 ends at step 10 with weights that sum to (-?[\d.]+)", log)
     assert first == second
     assert "metrics/0 load=" in log
 
