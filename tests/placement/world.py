@@ -97,10 +97,9 @@ class World:
         self.ledger.put_pod(namespace, name, read_pod(pod))
         return name
 
-    def add_quota(self, namespace="team", **hard):
-        self.ledger.quotas.put(
-            namespace, read_quota({"metadata": {"name": "budget"}, "spec": {"hard": hard}})
-        )
+    def add_quota(self, namespace="team", used=None, **hard):
+        quota = {"metadata": {"name": "budget"}, "spec": {"hard": hard}, "status": {"used": used}}
+        self.ledger.quotas.put(namespace, read_quota(quota))
 
     def workload(self, bundles, name="job", namespace="team", placement=None, **fields):
         template = TrialTemplate.model_validate({"image": "train", "bundles": bundles, **fields})

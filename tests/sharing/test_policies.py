@@ -161,6 +161,25 @@ def test_no_quota_is_kept_for_a_job_that_could_not_use_it(policy):
     assert (threes.running, small.running) == (2, 2)
 
 
+@pytest.mark.parametrize("preemption", [False, True])
+@pytest.mark.parametrize("policy", ["fifo", "fairshare"])
+def test_quota_stays_kept_while_its_status_lags_behind_the_pods(policy, preemption):
+    world = world_of(cpu=16, policy=policy, preemption=preemption)
+    world.add_quota(cpu=4)
+    small = world.job("small", 999, ONE)
+    world.plan()
+    large = world.group("large", {"cpu": 3}, priority=1)
+    for reclaim in world.plan():
+        world.let_go(reclaim)
+    while small.running > 1:
+        world.end(small)
+    # The pods that are left are bookings here, so the status holds only those that went.
+    for used in (3, 2, 1, 0):
+        world.add_quota(cpu=4, used={"cpu": used})
+        assert not world.plan()
+    assert (large.running, small.running) == (1, 1)
+
+
 def test_fifo_keeps_no_nodes_for_a_head_that_waits_for_quota():
     world = world_of(policy="fifo")
     world.add_quota(cpu=4)

@@ -132,14 +132,14 @@ class Finder:
         return self.count(shape, self.ledger.room(*TRIAL_USES))
 
     def shortfall(
-        self, shape: Shape, found: Found, freed: Charges | None = None, growing: bool = False
+        self, shape: Shape, found: Found, freed: Charges, growing: bool = False, settled: bool = False
     ) -> Shortfall | None:
         if not self.ledger.quotas.apply_to(shape.namespace):
             return None
         has_service = not growing and (found.layout.pods > 1 or shape.elastic)
         charges = found.layout.charges(found.placements)
         return self.ledger.quotas.shortfall(
-            shape.namespace, charges, len(found.placements) * has_service, freed
+            shape.namespace, charges, len(found.placements) * has_service, freed, settled
         )
 
     def lasting_shortfall(self, shape: Shape, layouts: Sequence[Layout], trials: int) -> Shortfall | None:

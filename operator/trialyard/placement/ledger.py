@@ -15,7 +15,7 @@ from trialyard.placement.amounts import GPU, HOST_PORT, Amounts, is_shared_out
 from trialyard.placement.grid import Grid, Ints, zeros
 from trialyard.placement.nodes import NodeTable
 from trialyard.placement.pods import PodFacts, Use
-from trialyard.placement.quota import Charges, Quotas
+from trialyard.placement.quota import Charges, Quotas, Stage
 from trialyard.placement.rules import Node
 from trialyard.placement.shape import Slot
 
@@ -265,8 +265,10 @@ class Ledger:
 
     def _count(self, entry: Entry, times: int) -> None:
         # A quota forgets a terminating pod after its grace period, and its status tells when.
-        if entry.facts.grace_seconds is None:
-            self.quotas.count(entry.namespace, entry.facts.charge, entry.booked, times)
+        stage: Stage = (
+            "booked" if entry.booked else "seen" if entry.facts.grace_seconds is None else "terminating"
+        )
+        self.quotas.count(entry.namespace, entry.facts.charge, stage, times)
         self._count_use(entry, times)
         if entry.node == NOWHERE or entry.use is Use.PLACEHOLDER:
             return

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from trialyard.api.base import Json
 from trialyard.placement.amounts import CPU, MEMORY, PODS, amount_of, figure, is_shared_out
@@ -11,8 +11,11 @@ from trialyard.placement.charge import Charge
 from trialyard.placement.rules import Requirement
 
 Charges = Counter[Charge]
+Stage = Literal["booked", "seen", "terminating"]
 
 _SERVICE_ITEMS = ("services", "count/services")
+# Only the status knows these: the ledger has no Services, and no pods that have ended.
+_UNSEEN_ITEMS = (*_SERVICE_ITEMS, "count/pods")
 
 
 class Quota(NamedTuple):
@@ -54,8 +57,7 @@ def read_quota(quota: Json) -> Quota:
 class Quotas:
     def __init__(self) -> None:
         self._quotas: dict[str, dict[str, Quota]] = {}
-        self._seen: dict[str, Charges] = {}
-        self._booked: dict[str, Charges] = {}
+        self._charges: dict[tuple[str, Stage], Charges] = {}
 
     def apply_to(self, namespace: str) -> bool:
         return namespace in self._quotas
@@ -68,33 +70,47 @@ class Quotas:
         if not self._quotas.get(namespace):
             self._quotas.pop(namespace, None)
 
-    def count(self, namespace: str, charge: Charge, booked: bool, times: int) -> None:
-        by_namespace = self._booked if booked else self._seen
-        if (charges := by_namespace.get(namespace)) is None:
-            charges = by_namespace[namespace] = Counter()
+    def count(self, namespace: str, charge: Charge, stage: Stage, times: int) -> None:
+        if (charges := self._charges.get((namespace, stage))) is None:
+            charges = self._charges[namespace, stage] = Counter()
         charges[charge] += times
         if not charges[charge]:
             del charges[charge]
             if not charges:
-                del by_namespace[namespace]
+                del self._charges[namespace, stage]
 
     def shortfall(
-        self, namespace: str, wanted: Charges, services: int = 0, freed: Charges | None = None
+        self,
+        namespace: str,
+        wanted: Charges,
+        services: int = 0,
+        freed: Charges | None = None,
+        settled: bool = False,
     ) -> Shortfall | None:
-        """The first limit that `wanted` would pass, once the pods in `freed` are gone."""
-        none: Charges = Counter()
-        seen, booked = self._seen.get(namespace, none), self._booked.get(namespace, none)
+        """The first limit that `wanted` would pass, once the pods in `freed` are gone.
+
+        `settled` looks ahead to when the quota's status has caught up with the pods that went.
+        """
         for quota in self._quotas.get(namespace, {}).values():
             for item, hard in quota.hard.items():
                 needed = services if item in _SERVICE_ITEMS else quota.cost(wanted, item)
                 if not needed:
                     continue
-                # The quota's watch and the pods' race each other, so either may know of a pod first.
-                used = max(quota.used.get(item, 0), quota.cost(seen, item)) + quota.cost(booked, item)
-                used -= quota.cost(freed or none, item)
+                used = self._used(namespace, quota, item, settled) - quota.cost(freed or Counter(), item)
                 if used + needed > hard:
                     return Shortfall(quota.name, item, needed, used, hard)
         return None
+
+    def _used(self, namespace: str, quota: Quota, item: str, settled: bool) -> int:
+        def cost(stage: Stage) -> int:
+            return quota.cost(self._charges.get((namespace, stage)) or Counter(), item)
+
+        # The quota's watch and the pods' race each other, so either may know of a pod first.
+        seen = cost("seen")
+        used = max(quota.used.get(item, 0), seen)
+        if settled and item not in _UNSEEN_ITEMS:
+            used = min(used, seen + cost("terminating"))
+        return used + cost("booked")
 
 
 def _resource(item: str) -> str:

@@ -70,8 +70,14 @@ class Space:
         holders = chain(quota, nodes) if short_of_quota else chain(nodes, quota)
         return next((each for each in holders if each and each is not demand), None)
 
+    def within_quota_now(self, claimant: Claimant, found: Found) -> bool:
+        if not self.ledger.quotas.apply_to(claimant.demand.namespace):
+            return True
+        freed = self._freed(claimant.demand.namespace, ())
+        return self.finder.shortfall(claimant.shape, found, freed, claimant.growing) is None
+
     def within_quota(
-        self, claimant: Claimant, found: Found, gone: Iterable[Entry] = (), ended: Charges | None = None
+        self, claimant: Claimant, found: Found, gone: Iterable[Entry], ended: Charges | None = None
     ) -> bool:
         """Whether the namespace's quotas would take these pods once those are gone, and those charges too."""
         namespace = claimant.demand.namespace
@@ -79,7 +85,7 @@ class Space:
             return True
         freed = self._freed(namespace, gone)
         freed.update(ended)
-        return self.finder.shortfall(claimant.shape, found, freed, claimant.growing) is None
+        return self.finder.shortfall(claimant.shape, found, freed, claimant.growing, settled=True) is None
 
     def can_spare(self, warm: Entry) -> bool:
         """Whether those ahead can do without this warm pod's room and quota."""
@@ -91,7 +97,8 @@ class Space:
         if warm.namespace not in self._held_quota:
             return True
         freed = self._freed(warm.namespace, self.ledger.idle())
-        return self.ledger.quotas.shortfall(warm.namespace, Counter([warm.facts.charge]), 0, freed) is None
+        wanted = Counter([warm.facts.charge])
+        return self.ledger.quotas.shortfall(warm.namespace, wanted, freed=freed, settled=True) is None
 
     def attainable(self, claimant: Claimant) -> Found | None:
         """Where its next trials would fit, were the pool free of trials. Quotas are not asked."""

@@ -142,8 +142,10 @@ class Turns:
         space, ledger = self.space, self._ledger
         if claimant.waiting and claimant.batch == 1 and self._reuse_warm_pod(claimant):
             return Outcome.STARTED
+        short_of_quota = False
         for found in claimant.find(space.now()):
-            if not space.within_quota(claimant, found):
+            if not space.within_quota_now(claimant, found):
+                short_of_quota = True
                 self._plan.short_of_quota.add(claimant.demand.namespace)
             elif claimant.growing and claimant.next_sprout.held:
                 self._hold(claimant, found)
@@ -152,7 +154,9 @@ class Turns:
                 self._start(claimant, found)
                 return Outcome.STARTED
         # With nobody to hold it against, room that is on its way can simply be waited for.
-        if ledger.leaving and (ledger.warm or self._preemption or len(self._claimants) > 1):
+        if (ledger.leaving or short_of_quota) and (
+            ledger.warm or self._preemption or len(self._claimants) > 1
+        ):
             for found in claimant.find(space.without(Use.LEAVING)):
                 if space.within_quota(claimant, found, ledger.leaving):
                     self._hold(claimant, found)
