@@ -1,0 +1,69 @@
+"""What storing a decision costs with no operator in the way."""
+
+import asyncio
+import json
+from dataclasses import replace
+from statistics import median
+
+from benchmarks.programs.trial import Work, now, read_calls
+from benchmarks.rig import Options, fresh_cluster, operated
+from benchmarks.table import SANDBOX, Row
+from benchmarks.tuners import blocks, submit
+from tests.harness import Cluster
+from trialyard.api.crd import crds
+from trialyard.kube.client import connect
+from trialyard.kube.kinds import TRIAL_GROUP
+from trialyard.kube.statuses import Handle, write_status
+
+_PLAIN_GROUP = "bare.example"
+_PLAIN = replace(TRIAL_GROUP, api_version=f"{_PLAIN_GROUP}/v1")
+# Decisions come one by one, and so find the server idle.
+_PAUSE = 0.02
+
+
+def floor(options: Options) -> list[Row]:
+    """A decision beside a bare client's write of the same status."""
+    with fresh_cluster() as cluster:
+        work = Work(
+            options.size(24, 8), 16, step_seconds=0.1, rule="asha", tied=True, folder=str(cluster.dir)
+        )
+        cluster.add_nodes(2, cpu=work.at_once // 2)
+        with operated(options, cluster, "floor") as operator:
+            submit(cluster, work).ended()
+        operator.kill()
+        decision = median(blocks(read_calls(work), work.rungs))
+        _install_plain_kind(cluster)
+        ours, plain = asyncio.run(_writes(cluster, options.size(200, 20)))
+    return [
+        Row("`report` blocks, a decision due", SANDBOX, "ms", decision, ours, "a bare status write"),
+        Row("a bare status write", SANDBOX, "ms", ours, plain, "with no schema and no managedFields"),
+    ]
+
+
+def _install_plain_kind(cluster: Cluster) -> None:
+    [crd] = (each for each in crds() if each["spec"]["names"]["kind"] == TRIAL_GROUP.name)
+    name, anything = f"{_PLAIN.plural}.{_PLAIN_GROUP}", {"x-kubernetes-preserve-unknown-fields": True}
+    crd["metadata"]["name"], crd["spec"]["group"] = name, _PLAIN_GROUP
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {"type": "object", **anything}
+    cluster.kubectl("create", "-f", "-", input=json.dumps(crd))
+    cluster.kubectl("wait", "--for=condition=Established", f"crd/{name}")
+
+
+async def _writes(cluster: Cluster, count: int) -> list[float]:
+    """Median milliseconds for each kind, taken in turn."""
+    group = cluster.list("TrialGroup")[0]
+    async with connect(cluster.kubeconfig) as api:
+        copy = {"apiVersion": _PLAIN.api_version, "kind": _PLAIN.name, "metadata": {"name": "plain"}}
+        copy = await api.create(_PLAIN, cluster.namespace, copy | {"spec": group["spec"]})
+        # The server tracks no managers for an object whose list of them was reset.
+        copy["metadata"]["managedFields"] = [{}]
+        copy = await api.replace(_PLAIN, cluster.namespace, copy)
+        handles = [Handle.of(TRIAL_GROUP, group), Handle.of(_PLAIN, copy)]
+        taken: list[list[float]] = [[], []]
+        for step in range(count):
+            for handle, times in zip(handles, taken, strict=True):
+                await asyncio.sleep(_PAUSE)
+                began = now()
+                await write_status(api, handle, group["status"] | {"step": step})
+                times.append(1000 * (now() - began))
+    return [median(times) for times in taken]
