@@ -234,6 +234,11 @@ spec:
                     rule: has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal)
                       || has(self.size) || (has(self.gpu) && self.gpu > 0.0) || (has(self.resources)
                       && self.resources.exists(name, self.resources[name] > 0))
+                  - fieldPath: .resources
+                    message: nvidia.com/gpu cannot be set together with gpu or gpuTotal;
+                      keep one
+                    rule: '!has(self.resources) || !(''nvidia.com/gpu'' in self.resources)
+                      || !(has(self.gpuTotal) || (has(self.gpu) && self.gpu > 0.0))'
                   - fieldPath: .minCount
                     message: must not be above count
                     rule: '!has(self.minCount) || self.minCount <= self.count'
@@ -911,6 +916,7 @@ spec:
                     type: string
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
@@ -1524,6 +1530,12 @@ spec:
                           || has(self.size) || (has(self.gpu) && self.gpu > 0.0) ||
                           (has(self.resources) && self.resources.exists(name, self.resources[name]
                           > 0))
+                      - fieldPath: .resources
+                        message: nvidia.com/gpu cannot be set together with gpu or
+                          gpuTotal; keep one
+                        rule: '!has(self.resources) || !(''nvidia.com/gpu'' in self.resources)
+                          || !(has(self.gpuTotal) || (has(self.gpu) && self.gpu >
+                          0.0))'
                       - fieldPath: .minCount
                         message: must not be above count
                         rule: '!has(self.minCount) || self.minCount <= self.count'
@@ -2052,6 +2064,7 @@ spec:
                     type: string
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object

@@ -95,6 +95,13 @@ def test_a_mistake_is_named_once_with_file_and_line(manifest, right, wrong, mess
             r"pbt: {interval: 10}\1storage",
             "spec.scheduler.pbt.interval: 10",
         ),
+        (r"{params\.lr", "{param.lr", "spec.trialTemplate.args[0]: ${param.lr} is passed on as it stands"),
+        (
+            r"{params\.lr",
+            "{trialParameters.lr",
+            "spec.trialTemplate.args[0]: ${trialParameters.lr} is passed",
+        ),
+        (r"\${params\.lr}", "{{ params.lr }}", "spec.trialTemplate.args[0]: {{ params.lr }} is passed on"),
         ("memory: 256Mi", "memory: 256", "spec.trialTemplate.bundles[0].memory: 256 is less than 1Mi"),
     ],
 )

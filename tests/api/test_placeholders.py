@@ -1,6 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trialyard.api.checking import dotted
 from trialyard.api.placeholders import substitute, unknown_parameters
 from trialyard.api.trialgroup import TrialTemplate
 from trialyard.sandbox.kubelet.launch import expand
@@ -43,7 +44,7 @@ def test_unknown_parameters_are_found_in_every_field():
         bundles=[{"cpu": 1, "args": ["${params.b}"], "env": [{"name": "C", "value": "${params.c}"}]}],
     )
 
-    assert unknown_parameters(template, ["known"]) == [
+    assert [(dotted(path), name) for path, name in unknown_parameters(template, ["known"])] == [
         ("command[1]", "a"),
         ("bundles[0].args[0]", "b"),
         ("bundles[0].env[0].value", "c"),

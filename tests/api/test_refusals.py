@@ -120,6 +120,8 @@ BAD = [
     (bundles("{resources: {example.com/a: 0.5}}"), "example.com/a", ("integer", "whole number")),
     (bundles("{cpu: 1, resources: {example.com/a: -1}}"), "example.com/a", "0"),
     (bundles("{cpu: 1, count: 2, minCount: 3}"), "spec.bundles[0].minCount", "above count"),
+    (bundles("{gpu: 1, resources: {nvidia.com/gpu: 2}}"), "spec.bundles[0].resources", "keep one"),
+    (bundles("{gpuTotal: 4, resources: {nvidia.com/gpu: 2}}"), "spec.bundles[0].resources", "keep one"),
     (bundles("{gpu: 1, gpuTotal: 8}"), "spec.bundles[0].gpuTotal", "together with gpu"),
     (bundles("{cpu: 1, service: true}"), "spec.bundles", "must not be a service"),
     (bundles("{name: a, cpu: 1}, {name: a, cpu: 1}"), "spec.bundles", "a is used twice"),

@@ -65,7 +65,7 @@ def test_named_sizes(bundle, requests):
 
 def test_gpus_asked_for_twice_are_not_dropped_in_silence():
     with pytest.raises(BadTemplate, match="keep one"):
-        World().shape([{"gpu": 1, "resources": {GPU: 2}}])
+        World().shape([{"size": "gpu.small", "resources": {GPU: 2}}])
 
 
 def constrained(world, bundles, **fields):

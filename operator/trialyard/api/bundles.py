@@ -22,6 +22,7 @@ from trialyard.api.fields import (
 from trialyard.api.rules import AnyRule, Checked, NoneOf, Rule
 
 _EXTENDED_RESOURCE = f"^{DNS_SUBDOMAIN}/{LABEL_NAME}$"
+_WHOLE_GPU = "nvidia.com/gpu"
 
 Image = Annotated[str, Field(max_length=2048), Matches(r"^[!-~]+$", "must be an image's name, with no space")]
 Words = Annotated[list[str], Field(max_length=4096)]
@@ -132,6 +133,13 @@ class Bundle(Amounts):
                 or bundle.memory is not None
                 or any((bundle.gpu_total, bundle.size, bundle.gpu, *bundle.resources.values()))
             ),
+        ),
+        Rule(
+            "resources",
+            f"{_WHOLE_GPU} cannot be set together with gpu or gpuTotal; keep one",
+            cel=f"!has(self.resources) || !('{_WHOLE_GPU}' in self.resources)"
+            " || !(has(self.gpuTotal) || (has(self.gpu) && self.gpu > 0.0))",
+            holds=lambda bundle: _WHOLE_GPU not in bundle.resources or not (bundle.gpu or bundle.gpu_total),
         ),
         Rule(
             "minCount",

@@ -92,7 +92,8 @@ def _root(schema: Json) -> Json:
             # The name becomes a label's value.
             "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": MAX_NAME}}},
             "spec": _spec(schema["properties"]["spec"]),
-            "status": _status(schema["properties"]["status"]),
+            # It is only ever replaced whole, so the server need not track who wrote each of its fields.
+            "status": _status(schema["properties"]["status"]) | {"x-kubernetes-map-type": "atomic"},
         },
     }
 

@@ -1,13 +1,19 @@
 """What a valid manifest says that its author can hardly have meant."""
 
+import re
 from collections.abc import Iterator
 
+from trialyard.api.placeholders import parameters_named, texts
 from trialyard.api.rules import Breach, FieldPath
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import parse_quantity
 
 _LEAST_MEMORY = 2**20
+# As Katib, Argo and Tekton write it, or mistyped.
+_LIKE_A_PLACEHOLDER = re.compile(
+    r"(?:\$\{\{?|\{\{|\$\() ?(?:trial)?param(?:eter)?s?\.([\w.-]{1,253}) ?[})]{1,2}", re.IGNORECASE
+)
 
 
 def dropped_fields(spec: object) -> Iterator[Breach]:
@@ -23,9 +29,17 @@ def dropped_fields(spec: object) -> Iterator[Breach]:
 def slips(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Breach]:
     if isinstance(spec, TuningJobSpec):
         yield from _idle_scheduler(spec)
-        yield from _memory_in_bytes(spec.trial_template, ("spec", "trialTemplate"))
+        yield from _template_slips(spec.trial_template, ("spec", "trialTemplate"))
     else:
-        yield from _memory_in_bytes(spec, ("spec",))
+        yield from _template_slips(spec, ("spec",))
+
+
+def _template_slips(template: TrialTemplate, path: FieldPath) -> Iterator[Breach]:
+    yield from _memory_in_bytes(template, path)
+    for field, text in texts(template):
+        for miss in _LIKE_A_PLACEHOLDER.finditer(text):
+            if not parameters_named(miss[0]):
+                yield (*path, *field), f"{miss[0]} is passed on as it stands; write ${{params.{miss[1]}}}"
 
 
 def _idle_scheduler(spec: TuningJobSpec) -> Iterator[Breach]:

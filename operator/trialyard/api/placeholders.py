@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from trialyard.api.base import Scalar
+from trialyard.api.rules import FieldPath
 
 if TYPE_CHECKING:
     from trialyard.api.trialgroup import Bundle, TrialTemplate
@@ -45,20 +46,18 @@ def substitute(text: str, params: Mapping[str, Scalar]) -> str | None:
     return _UP_TO_LAST_BRACKET.sub(rewrite, text[:end]) + _AFTER_LAST_BRACKET.sub(rewrite, text[end:])
 
 
-def unknown_parameters(template: "TrialTemplate", names: Collection[str]) -> list[tuple[str, str]]:
-    """Each placeholder that names none of `names`, with its field, such as `bundles[0].args[2]`."""
-    programs: list[tuple[str, TrialTemplate | Bundle]] = [("", template)]
-    programs += [(f"bundles[{i}].", bundle) for i, bundle in enumerate(template.bundles)]
+def unknown_parameters(template: "TrialTemplate", names: Collection[str]) -> list[tuple[FieldPath, str]]:
+    """Each placeholder that names none of `names`, with its field."""
     return [
-        (prefix + field, name)
-        for prefix, program in programs
-        for field, text in _texts(program)
-        for name in parameters_named(text)
-        if name not in names
+        (path, name) for path, text in texts(template) for name in parameters_named(text) if name not in names
     ]
 
 
-def _texts(program: "TrialTemplate | Bundle") -> Iterator[tuple[str, str]]:
-    yield from ((f"command[{i}]", text) for i, text in enumerate(program.command or ()))
-    yield from ((f"args[{i}]", text) for i, text in enumerate(program.args or ()))
-    yield from ((f"env[{i}].value", variable.value or "") for i, variable in enumerate(program.env))
+def texts(template: "TrialTemplate") -> Iterator[tuple[FieldPath, str]]:
+    """Every text in which placeholders are replaced."""
+    programs: list[tuple[FieldPath, TrialTemplate | Bundle]] = [((), template)]
+    programs += [(("bundles", i), bundle) for i, bundle in enumerate(template.bundles)]
+    for at, program in programs:
+        yield from (((*at, "command", i), text) for i, text in enumerate(program.command or ()))
+        yield from (((*at, "args", i), text) for i, text in enumerate(program.args or ()))
+        yield from (((*at, "env", i, "value"), each.value or "") for i, each in enumerate(program.env))

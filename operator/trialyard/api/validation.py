@@ -1,7 +1,6 @@
 """What is wrong with a manifest, found with no cluster."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -24,7 +23,7 @@ from trialyard.api.fields import (
 from trialyard.api.hints import closest, did_you_mean
 from trialyard.api.names import GROUP
 from trialyard.api.placeholders import unknown_parameters
-from trialyard.api.rules import Checked, Rule
+from trialyard.api.rules import Checked, FieldPath, Rule
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 
@@ -142,15 +141,20 @@ def _misspelled(key: str, body: Json) -> str:
 
 def _unknown_placeholders(spec: TuningJobSpec | TrialGroupSpec, document: Document) -> Iterator[Problem]:
     template: TrialTemplate
+    prefix: FieldPath
     if isinstance(spec, TuningJobSpec):
-        prefix, template, names = "spec.trialTemplate", spec.trial_template, [p.name for p in spec.parameters]
+        prefix, template, names = (
+            ("spec", "trialTemplate"),
+            spec.trial_template,
+            [p.name for p in spec.parameters],
+        )
     elif any(
         owner.get("kind") == "TuningJob" for owner in document.body["metadata"].get("ownerReferences") or ()
     ):
         return  # A job's trial lacks its inactive parameters.
     else:
-        prefix, template, names = "spec", spec, list(spec.params)
+        prefix, template, names = ("spec",), spec, list(spec.params)
     for field, name in unknown_parameters(template, names):
-        path = [int(key) if key.isdigit() else key for key in re.findall(r"\w+", f"{prefix}.{field}")]
+        path = (*prefix, *field)
         message = f"${{params.{name}}} names no parameter{did_you_mean(name, names)}"
-        yield Problem(document.line_of(path), f"{prefix}.{field}", message, refused_on_apply=False)
+        yield Problem(document.line_of(path), dotted(path), message, refused_on_apply=False)

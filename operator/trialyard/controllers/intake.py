@@ -9,7 +9,7 @@ from itertools import chain
 from pydantic import ValidationError
 
 from trialyard.api.base import Json
-from trialyard.api.checking import explain
+from trialyard.api.checking import dotted, explain
 from trialyard.api.names import API_VERSION
 from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJobStatus
@@ -274,7 +274,7 @@ def _check_template(template: TrialTemplate, known: Sequence[str], path: str) ->
     for field, name in unknown_parameters(template, known):
         listed = ", ".join(known[:20]) or "none"
         raise ValueError(
-            f"{path}.{field}: ${{params.{name}}} names no parameter; the parameters are: {listed}"
+            f"{path}.{dotted(field)}: ${{params.{name}}} names no parameter; the parameters are: {listed}"
         )
 
 

@@ -281,6 +281,10 @@ spec:
                       (has(self.gpu) && self.gpu > 0.0) || (has(self.resources) && self.resources.exists(name, self.resources[name]
                       > 0))
                     message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal, resources or a size'
+                  - rule: '!has(self.resources) || !(''nvidia.com/gpu'' in self.resources) || !(has(self.gpuTotal)
+                      || (has(self.gpu) && self.gpu > 0.0))'
+                    message: nvidia.com/gpu cannot be set together with gpu or gpuTotal; keep one
+                    fieldPath: .resources
                   - rule: '!has(self.minCount) || self.minCount <= self.count'
                     message: must not be above count
                     fieldPath: .minCount
@@ -855,3 +859,4 @@ spec:
                       description: When the status last changed.
                 description: Complete or Failed, once it has ended. A stopped trial is Complete.
             description: What has happened, written by the operator.
+            x-kubernetes-map-type: atomic

@@ -654,6 +654,10 @@ spec:
                           || (has(self.gpu) && self.gpu > 0.0) || (has(self.resources) && self.resources.exists(name,
                           self.resources[name] > 0))
                         message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal, resources or a size'
+                      - rule: '!has(self.resources) || !(''nvidia.com/gpu'' in self.resources) || !(has(self.gpuTotal)
+                          || (has(self.gpu) && self.gpu > 0.0))'
+                        message: nvidia.com/gpu cannot be set together with gpu or gpuTotal; keep one
+                        fieldPath: .resources
                       - rule: '!has(self.minCount) || self.minCount <= self.count'
                         message: must not be above count
                         fieldPath: .minCount
@@ -1050,3 +1054,4 @@ spec:
                       description: When the status last changed.
                 description: Complete, Failed and Suspended, as on a batch Job.
             description: What has happened, written by the operator.
+            x-kubernetes-map-type: atomic
