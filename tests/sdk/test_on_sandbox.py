@@ -10,6 +10,7 @@ from tests.harness import Cluster, wait_for
 
 API = {"apiVersion": "trialyard.dev/v1"}
 PBT = {"scheduler": {"pbt": {"interval": 2}}, "maxSteps": 6}
+SHORT_GRACE = {"spec": {"terminationGracePeriodSeconds": 1}}
 
 
 @pytest.fixture(scope="module")
@@ -112,10 +113,37 @@ def test_pods_that_each_take_rank_0_fail_their_trial_and_are_told_why(cluster):
         os.environ.update(RANK="0", WORLD_SIZE="1")
         run(lambda trial: time.sleep(60))
     """
-    grace = {"spec": {"terminationGracePeriodSeconds": 1}}
-    start_job(cluster, "apart", template(source, bundles=[{"cpu": "100m", "count": 2}], podTemplate=grace))
+    bundles = [{"cpu": "100m", "count": 2}]
+    start_job(cluster, "apart", template(source, bundles=bundles, podTemplate=SHORT_GRACE))
     [status] = ended(cluster, "apart")
     assert status["phase"] == "Failed" and "each run a process of rank 0" in status["message"]
+
+
+def test_a_service_cannot_take_the_trial_of_an_elastic_group(cluster):
+    source = """
+        done = os.environ["TRIALYARD_TRIAL_DIR"] + "/service-is-done"
+        if "RANK" not in os.environ:
+            run(lambda trial: trial.report({"score": -1}))
+            open(done, "w").close()
+            time.sleep(60)
+        while not os.path.exists(done):
+            time.sleep(0.05)
+        run(lambda trial: trial.report({"score": 1}))
+    """
+    bundles = [{"cpu": "100m", "count": 1, "minCount": 1}, {"cpu": "100m", "service": True}]
+    start_job(cluster, "served", template(source, bundles=bundles, podTemplate=SHORT_GRACE))
+    [status] = ended(cluster, "served")
+    assert (status["phase"], status["reports"], status["value"]) == ("Succeeded", 1, 1)
+
+
+def test_an_elastic_program_that_always_crashes_is_not_restarted_for_ever(cluster):
+    crashing = template("run(lambda trial: 1 / 0)", podTemplate=SHORT_GRACE)
+    crashing["bundles"] = [{"cpu": "100m", "count": 1, "minCount": 1}]
+    crashing["command"] = ["sh", "-c", 'while :; do "$@"; done', "launcher", *crashing["command"]]
+    start_job(cluster, "crashing", crashing)
+    [status] = ended(cluster, "crashing")
+    assert status["phase"] == "Failed"
+    assert "restarted 10 times with no change of size: ZeroDivisionError" in status["message"]
 
 
 def test_a_kill_in_mid_save_leaves_the_last_whole_checkpoint_to_go_on_from(cluster):

@@ -33,7 +33,7 @@ _RETRY_SECONDS = 0.5
 @click.option(
     "-f", "--follow", is_flag=True, help="Go on printing, through every attempt, until the trial ends."
 )
-@click.option("--pod", metavar="NAME", help="Another pod of a running group; by default rank 0's.")
+@click.option("--pod", metavar="NAME", help="Another pod of a running group; by default its first.")
 @click.option(
     "--reader-image",
     default=reader.DEFAULT_IMAGE,

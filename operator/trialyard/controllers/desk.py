@@ -8,9 +8,10 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.controllers import following, hearing, transitions, warm
 from trialyard.controllers.rules import assignments, history, retention
+from trialyard.controllers.rules.attempts import Failure
 from trialyard.controllers.state.job import Job
 from trialyard.controllers.state.pod import Pod
-from trialyard.controllers.state.trial import Outcome, Report, Trial
+from trialyard.controllers.state.trial import Attempt, Outcome, Report, Trial
 from trialyard.controllers.world import World
 from trialyard.manifests.launch import is_elastic
 from trialyard.reporting import protocol
@@ -28,6 +29,7 @@ from trialyard.reporting.tokens import Caller
 
 _STORE_PATIENCE = 15.0
 _LONGEST_ERROR = 2000
+_MOST_RESTARTS = 10
 _TAKING_TURNS = Outcome(
     TrialPhase.PENDING, TrialReason.TAKING_TURNS, "the population is larger than the room"
 )
@@ -145,7 +147,10 @@ class Desk:
         if finished.error:
             attempt.sdk_error = finished.error.reason, finished.error.message[-_LONGEST_ERROR:]
         leaving, job = status.leaving, trial.owner
-        if finished.interrupted and not leaving and not is_elastic(job.workload):
+        if is_elastic(job.workload):
+            if not leaving and (finished.error or finished.interrupted):
+                self._note_restart(trial, attempt)
+        elif finished.interrupted and not leaving:
             message = f"pod {pod.name} was told to stop"
             transitions.leave(world, trial, Outcome(TrialPhase.PENDING, TrialReason.INTERRUPTED, message))
         if not (reusable and pod.usable and isinstance(job, Job)):
@@ -165,6 +170,14 @@ class Desk:
         if outcome.phase is not TrialPhase.FAILED and not _trial_on(pod):
             warm.keep(world, job, pod, trial)
             self._plan_now()
+
+    def _note_restart(self, trial: Trial, attempt: Attempt) -> None:
+        """torchrun cannot tell a crash from a change of size, and restarts a broken program for hours."""
+        attempt.restarts += 1
+        if attempt.restarts >= _MOST_RESTARTS:
+            reason, cause = attempt.sdk_error or ("Error", "a process other than rank 0 failed")
+            message = f"its processes were restarted {attempt.restarts} times with no change of size: {cause}"
+            transitions.leave_for_failure(self._world, trial, Failure(reason, message))
 
     def _go_on_after_exploit(self, trial: Trial) -> None:
         """The stored exploit implies its next turn, so the member need not wait for another write."""
@@ -208,8 +221,9 @@ def _trial_on(pod: Pod) -> Trial | None:
 
 
 def _speaks_for(pod: Pod, trial: Trial) -> bool:
-    """Rank 0 does, and a rendezvous such as torchrun's c10d may give that rank to any pod that has one."""
-    return is_elastic(trial.owner.workload) or any(each.name == pod.name for each in trial.ranked_members())
+    """Rank 0 does, and a rendezvous such as torchrun's c10d may give that rank to any pod but a service."""
+    bundles = trial.owner.workload.template.bundles
+    return not any(each.name == pod.name and bundles[each.bundle].service for each in trial.status.pods)
 
 
 def _claim_rank_zero(pod: Pod, trial: Trial) -> None:

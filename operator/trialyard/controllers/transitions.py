@@ -110,6 +110,7 @@ def add_pods(world: World, trial: Trial, slots: Sequence[Slot], urgent: bool = T
         world.placer.name_slot(slot, workload.namespace, name)
         attempt.slots[name], attempt.pods[name] = slot, world.pods.claim(trial, name)
         attempt.uncreated.add(name)
+    attempt.restarts = 0
     _note_nodes(trial)
     touch(world, trial, urgent)
 
@@ -129,6 +130,7 @@ def drop_pod(world: World, trial: Trial, name: str, grace: int | None = None) ->
     assert attempt
     trial.status.pods = [member for member in trial.status.pods if member.name != name]
     attempt.uncreated.discard(name)
+    attempt.restarts = 0
     if slot := attempt.slots.pop(name, None):
         world.placer.release(slot)
     _note_nodes(trial)

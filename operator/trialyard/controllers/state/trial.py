@@ -78,6 +78,8 @@ class Attempt:
     overrun: deque[Report] | None = None
     # The pod whose SDK took the trial as rank 0.
     speaker: str | None = None
+    # Of an elastic trial's processes, since its pods last changed.
+    restarts: int = 0
     # What the SDK said before it exited, as (reason, message).
     sdk_error: tuple[str, str] | None = None
 
