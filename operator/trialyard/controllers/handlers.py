@@ -20,6 +20,8 @@ from trialyard.kube.rights import check_installation
 
 # The API server takes objects nested 10,000 deep, which must be decoded to be refused.
 _RECURSION_LIMIT = 12_000
+# At Python's 700, requests in flight are aged into the oldest generation, whose collections walk every trial.
+_ALLOCATIONS_PER_COLLECTION = 10_000
 
 
 class _Forever:
@@ -41,6 +43,7 @@ async def run_operator(options: Options, config: Config) -> None:
         replica = Replica(api, lease_api, options, config)
         # A full collection would otherwise walk every imported module, in the middle of a hand-over.
         gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         work, stop = asyncio.create_task(replica.run()), asyncio.Event()
         work.add_done_callback(lambda _: stop.set())
         host = f"[{options.address}]" if ":" in options.address else options.address
