@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import planning, replay
-from benchmarks.cases import beside_ray, cold, floor, idle, isolation, placing, scale
+from benchmarks.cases import beside_ray, cold, idle, isolation, placing, scale
 from benchmarks.rig import Options
 from benchmarks.table import Row, as_markdown
 
@@ -34,7 +34,6 @@ CASES: dict[str, Callable[[Options], list[Row] | str]] = {
     "cold": cold.cold,
     "reports": beside_ray.reports,
     "blocking": beside_ray.blocking,
-    "floor": floor.floor,
     "pbt": beside_ray.pbt,
     "placing": placing.placing,
     "scale": scale.scale,

@@ -4,6 +4,7 @@ from statistics import median
 
 from benchmarks.programs.trial import Work
 from benchmarks.rig import Options, require
+from benchmarks.status_write import bare_writes
 from benchmarks.table import SANDBOX, Row, Target, number
 from benchmarks.tuners import RAY, Run, blocks, gaps, on_ray, on_trialyard, start_up, successive
 
@@ -55,7 +56,14 @@ def blocking(options: Options) -> list[Row]:
         medians = [median(blocks(run.calls, steps)) for run in runs]
         return Row(f"`report` blocks, {case}", SANDBOX, "ms", *medians, RAY, Target(bound))
 
-    return [row("no decision due", between, 0.05), row("a decision due", work.rungs, 0.5)]
+    decision = row("a decision due", work.rungs, 0.5)
+    write, plain = bare_writes(work, options.size(200, 20))
+    return [
+        row("no decision due", between, 0.05),
+        decision,
+        Row(decision.case, SANDBOX, "ms", decision.ours, write, "a bare client's status write"),
+        Row("that write", SANDBOX, "ms", write, plain, "with no schema and no managedFields"),
+    ]
 
 
 def pbt(options: Options) -> list[Row]:

@@ -1,6 +1,7 @@
 """The operator's processor time and memory as a job and its cluster grow."""
 
 import asyncio
+from statistics import mean
 
 from benchmarks import bare
 from benchmarks.programs.trial import Work, arrivals, now, read_calls
@@ -20,8 +21,8 @@ _PATIENCE = 1800
 def scale(options: Options) -> list[Row]:
     """CPU per trial in a job of 10,000; then memory and a restart among 1,000 nodes and 20,000 pods."""
     small, large, nodes = options.size((1000, 10_000, 1000), (100, 400, 20))
-    with fresh_cluster() as cluster, operated(options, cluster, "scale-small") as operator:
-        small_cost = _cpu_per_trial(cluster, operator, small)
+    # The machine's speed drifts by more than the target allows, so small jobs run on both sides of the large.
+    small_costs = [_small_job_cost(options, small, turn) for turn in (1, 2)]
     with fresh_cluster() as cluster:
         with operated(options, cluster, "scale-large") as operator:
             large_cost = _cpu_per_trial(cluster, operator, large)
@@ -30,6 +31,7 @@ def scale(options: Options) -> list[Row]:
         first_peak = peak_mebibytes(operator.pid)
         away = _restart(options, cluster, operator, large)
         second_peak = peak_mebibytes(operator.pid)
+    small_costs += [_small_job_cost(options, small, turn) for turn in (3, 4)]
     size = f"{large:,} trials, {nodes:,} nodes and {nodes * _PODS_PER_NODE:,} other pods"
     return [
         Row(
@@ -37,8 +39,8 @@ def scale(options: Options) -> list[Row]:
             SANDBOX,
             "ms",
             large_cost,
-            small_cost,
-            f"in a job of {small:,}",
+            mean(small_costs),
+            f"in jobs of {small:,} ({', '.join(map(number, small_costs))})",
             Target(1.2),
         ),
         Row(
@@ -53,6 +55,11 @@ def scale(options: Options) -> list[Row]:
         ),
         Row("planning again after a restart there", SIMULATED, "s", away, target=Target(30, absolute=True)),
     ]
+
+
+def _small_job_cost(options: Options, trials: int, turn: int) -> float:
+    with fresh_cluster() as cluster, operated(options, cluster, f"scale-small-{turn}") as operator:
+        return _cpu_per_trial(cluster, operator, trials)
 
 
 def _cpu_per_trial(cluster: Cluster, operator: Operator, trials: int) -> float:

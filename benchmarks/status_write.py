@@ -5,10 +5,9 @@ import json
 from dataclasses import replace
 from statistics import median
 
-from benchmarks.programs.trial import Work, now, read_calls
-from benchmarks.rig import Options, fresh_cluster, operated
-from benchmarks.table import SANDBOX, Row
-from benchmarks.tuners import blocks, submit
+from benchmarks.programs.trial import Work, now
+from benchmarks.rig import fresh_cluster
+from benchmarks.tuners import submit
 from tests.harness import Cluster
 from trialyard.api.crd import crds
 from trialyard.kube.client import connect
@@ -21,23 +20,17 @@ _PLAIN = replace(TRIAL_GROUP, api_version=f"{_PLAIN_GROUP}/v1")
 _PAUSE = 0.02
 
 
-def floor(options: Options) -> list[Row]:
-    """A decision beside a bare client's write of the same status."""
+def bare_writes(work: Work, count: int) -> list[float]:
+    """Median milliseconds to write the status of one of its trials: as it is, and to the plainest kind."""
     with fresh_cluster() as cluster:
-        work = Work(
-            options.size(24, 8), 16, step_seconds=0.1, rule="asha", tied=True, folder=str(cluster.dir)
-        )
-        cluster.add_nodes(2, cpu=work.at_once // 2)
-        with operated(options, cluster, "floor") as operator:
-            submit(cluster, work).ended()
+        cluster.add_nodes(1, cpu=1)
+        operator = cluster.start_operator()
+        # Half its steps, for a history as long as at the later decisions.
+        one = replace(work, trials=1, at_once=1, steps=work.steps // 2, folder=str(cluster.dir))
+        submit(cluster, one).ended()
         operator.kill()
-        decision = median(blocks(read_calls(work), work.rungs))
         _install_plain_kind(cluster)
-        ours, plain = asyncio.run(_writes(cluster, options.size(200, 20)))
-    return [
-        Row("`report` blocks, a decision due", SANDBOX, "ms", decision, ours, "a bare status write"),
-        Row("a bare status write", SANDBOX, "ms", ours, plain, "with no schema and no managedFields"),
-    ]
+        return asyncio.run(_writes(cluster, count))
 
 
 def _install_plain_kind(cluster: Cluster) -> None:
@@ -50,7 +43,6 @@ def _install_plain_kind(cluster: Cluster) -> None:
 
 
 async def _writes(cluster: Cluster, count: int) -> list[float]:
-    """Median milliseconds for each kind, taken in turn."""
     group = cluster.list("TrialGroup")[0]
     async with connect(cluster.kubeconfig) as api:
         copy = {"apiVersion": _PLAIN.api_version, "kind": _PLAIN.name, "metadata": {"name": "plain"}}
