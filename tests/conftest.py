@@ -1,10 +1,16 @@
 import contextlib
+import signal
 
 import pytest
 
 from tests.harness import Cluster
 from tests.harness.api import Api
 from trialyard import sandbox
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and a command that a test interrupts would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
