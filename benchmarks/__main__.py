@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import planning, replay
-from benchmarks.cases import beside_ray, cold, idle, isolation, placing, scale
+from benchmarks.cases import beside_ray, cold, idle, isolation, logs, placing, scale
 from benchmarks.rig import Options
 from benchmarks.table import Row, as_markdown
 
@@ -37,6 +37,7 @@ CASES: dict[str, Callable[[Options], list[Row] | str]] = {
     "pbt": beside_ray.pbt,
     "placing": placing.placing,
     "scale": scale.scale,
+    "logs": logs.logs,
     "idle": idle.idle,
     "isolation": isolation.isolation,
     "planning": _planning,

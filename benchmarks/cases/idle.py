@@ -3,8 +3,6 @@
 import time
 from collections import Counter
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from benchmarks.rig import Options, cpu_seconds, fresh_cluster, operated, require
 from benchmarks.table import SIMULATED, Row, Target
 from tests.controllers.jobs import Job, shell
@@ -12,7 +10,6 @@ from tests.harness import Cluster
 
 _RUNNING, _WAITING = 20, 200
 _SETTLE_SECONDS = 5
-_COUNTER = "apiserver_request_total"
 _WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION")
 
 
@@ -45,11 +42,8 @@ def idle(options: Options) -> list[Row]:
 
 def _writes(cluster: Cluster) -> Counter[str]:
     """By resource, from every client."""
-    with cluster.api.open("GET", "/metrics") as answer:
-        lines = [line for line in answer.read().decode().splitlines() if line.startswith(_COUNTER + "{")]
     writes = Counter[str]()
-    for family in text_string_to_metric_families("\n".join(lines)):
-        for sample in family.samples:
-            if sample.labels["verb"] in _WRITES:
-                writes[sample.labels["resource"]] += sample.value
+    for sample in cluster.server_metric("apiserver_request_total"):
+        if sample.labels["verb"] in _WRITES:
+            writes[sample.labels["resource"]] += sample.value
     return writes

@@ -6,6 +6,8 @@ import os
 import subprocess
 import sys
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from tests.harness.api import ApiError
 from tests.harness.operator import Operator
 from tests.harness.waiting import wait_for
@@ -95,6 +97,18 @@ class Cluster:
     def log(self, pod, namespace=None, **query):
         with self.open_log(pod, namespace, **query) as stream:
             return stream.read().decode(errors="replace")
+
+    def server_metric(self, name):
+        """The API server's own samples of this name."""
+        with self.api.open("GET", "/metrics") as answer:
+            lines = [line for line in answer.read().decode().splitlines() if line.startswith(name + "{")]
+        families = text_string_to_metric_families("\n".join(lines))
+        return [sample for family in families for sample in family.samples]
+
+    def logs_followed(self):
+        """By all clients."""
+        requests = self.server_metric("apiserver_longrunning_requests")
+        return sum(each.value for each in requests if each.labels["subresource"] == "log")
 
     def new_namespace(self):
         name = f"test-{next(_numbers)}"

@@ -82,7 +82,10 @@ class Follower:
 
     async def _follow(self) -> None:
         pod, pause, failing_for = self._pod, 0.1, 0.0
-        while not self._trial.status.sdk and not pod.gone:
+        while True:
+            await self._wait_for_turn()
+            if self._trial.status.sdk or pod.gone:
+                return
             was_over = pod.over
             try:
                 await self._read()
@@ -98,6 +101,22 @@ class Follower:
                 logger.debug("%s: %s", pod, error)
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _wait_for_turn(self) -> None:
+        """A pod that has ended or is going does not wait, since its log goes with it."""
+        world, trial, attempt, pod = self._world, self._trial, self._attempt, self._pod
+        if pod.usable and not trial.status.sdk:
+            turn, began = world.log_openings.join(trial.owner.workload.uid), time.time()
+            turn.add_done_callback(lambda _: pod.changed.fire())
+            attempt.log_queued = True
+            try:
+                await pod.changed.until(lambda: turn.done() or not pod.usable)
+            finally:
+                turn.cancel()
+                attempt.log_queued = False
+            attempt.heard_at = time.time() - max(0, began - attempt.heard_at)
+        if trial.owner.workload.template.report_timeout:
+            world.trial_queue.wake(trial)
 
     async def _ends_soon(self) -> bool:
         """A stream that ends by itself mostly means an exit, which the kubelet reports a moment later."""

@@ -110,8 +110,6 @@ class TrialController:
             ):
                 attempt.follower = world.spawn(Follower(world, trial, attempt, pod).run())
                 attempt.heard_at = clock.now
-                if trial.owner.workload.template.report_timeout:
-                    world.trial_queue.wake(trial)
             else:
                 trial.owner.unfollowed.add(trial)
         if leaving:

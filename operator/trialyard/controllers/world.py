@@ -10,9 +10,13 @@ from trialyard.controllers.pods import PodKeeper
 from trialyard.controllers.queue import Signal, WorkQueue
 from trialyard.controllers.state.owner import Owner
 from trialyard.controllers.state.trial import Trial
+from trialyard.controllers.turnstile import Turnstile
 from trialyard.kube.client import Api
 from trialyard.kube.events import EventPoster
 from trialyard.metrics import Metrics
+
+# Opening a log costs a TLS handshake, and thousands at once keep the loop from renewing the Lease.
+_LOG_OPENING_SECONDS = 0.01
 
 
 @dataclass(eq=False)
@@ -28,6 +32,7 @@ class World:
     active: dict[str, Owner] = field(default_factory=dict)
     trial_queue: WorkQueue[Trial] = field(default_factory=WorkQueue)
     owner_queue: WorkQueue[Owner] = field(default_factory=WorkQueue)
+    log_openings: Turnstile = field(default_factory=lambda: Turnstile(_LOG_OPENING_SECONDS))
     needs_plan: bool = True
     plan_signal: Signal = field(default_factory=Signal)
     running_trials: int = 0

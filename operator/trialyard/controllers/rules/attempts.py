@@ -204,7 +204,7 @@ def _overdue(trial: Trial, attempt: Attempt, clock: Clock) -> Failure | None:
         epoch(started_at) + seconds(template.timeout) - status.running_seconds
     ):
         return Failure("Timeout", f"it ran for longer than its timeout of {template.timeout}", final=True)
-    listening = attempt.follower is not None or status.sdk
+    listening = (attempt.follower is not None and not attempt.log_queued) or status.sdk
     if (
         template.report_timeout
         and listening

@@ -69,6 +69,8 @@ class Attempt:
     # The last lines of the pod that failed, which need not be the one that is followed.
     failure_tail: str | None = None
     follower: asyncio.Task[None] | None = None
+    # Its log waits for a turn to be opened, so silence says nothing.
+    log_queued: bool = False
     log_read: bool = False
     metrics_seen: list[str] = field(default_factory=list)
     # When to judge a log report that a later line could still replace.
