@@ -10,7 +10,7 @@ ONE_TURN_ONLY = """
 from trialyard.cli.main import main
 from trialyard.controllers import world
 
-world._LOG_OPENING_SECONDS = 3600
+world._RUNNING_LOG_SECONDS = 3600
 main()
 """
 

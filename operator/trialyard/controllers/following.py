@@ -5,7 +5,7 @@ import contextlib
 import logging
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from trialyard.api.names import SDK_MARKER, TRIAL_CONTAINER
 from trialyard.controllers import hearing, transitions
@@ -13,6 +13,7 @@ from trialyard.controllers.rules import conditions, endings, history
 from trialyard.controllers.state.job import Job
 from trialyard.controllers.state.pod import Pod
 from trialyard.controllers.state.trial import Attempt, Report, Trial
+from trialyard.controllers.turnstile import Turnstile
 from trialyard.controllers.world import World
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.logs import stream_log
@@ -103,20 +104,26 @@ class Follower:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _wait_for_turn(self) -> None:
-        """A pod that has ended or is going does not wait, since its log goes with it."""
-        world, trial, attempt, pod = self._world, self._trial, self._attempt, self._pod
-        if pod.usable and not trial.status.sdk:
-            turn, began = world.log_openings.join(trial.owner.workload.uid), time.time()
-            turn.add_done_callback(lambda _: pod.changed.fire())
-            attempt.log_queued = True
-            try:
-                await pod.changed.until(lambda: turn.done() or not pod.usable)
-            finally:
-                turn.cancel()
-                attempt.log_queued = False
-            attempt.heard_at = time.time() - max(0, began - attempt.heard_at)
-        if trial.owner.workload.template.report_timeout:
-            world.trial_queue.wake(trial)
+        """A pod that is going does not wait, since its log goes with it."""
+        world, pod = self._world, self._pod
+        await self._queue_at(world.running_logs, lambda: pod.usable)
+        await self._queue_at(world.ended_logs, lambda: not pod.going and pod.over)
+        if self._trial.owner.workload.template.report_timeout:
+            world.trial_queue.wake(self._trial)
+
+    async def _queue_at(self, turnstile: Turnstile, belongs: Callable[[], bool]) -> None:
+        if not belongs():
+            return
+        attempt, changed, began = self._attempt, self._pod.changed, time.time()
+        turn = turnstile.join(self._trial.owner.workload.uid)
+        turn.add_done_callback(lambda _: changed.fire())
+        attempt.log_queued = True
+        try:
+            await changed.until(lambda: turn.done() or not belongs())
+        finally:
+            turn.cancel()
+            attempt.log_queued = False
+        attempt.heard_at = time.time() - max(0, began - attempt.heard_at)
 
     async def _ends_soon(self) -> bool:
         """A stream that ends by itself mostly means an exit, which the kubelet reports a moment later."""

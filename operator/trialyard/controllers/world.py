@@ -16,7 +16,9 @@ from trialyard.kube.events import EventPoster
 from trialyard.metrics import Metrics
 
 # Opening a log costs a TLS handshake, and thousands at once keep the loop from renewing the Lease.
-_LOG_OPENING_SECONDS = 0.01
+_RUNNING_LOG_SECONDS = 0.01
+# Sooner, and in a queue of its own, because the trial's end waits for it.
+_ENDED_LOG_SECONDS = 0.005
 
 
 @dataclass(eq=False)
@@ -32,7 +34,8 @@ class World:
     active: dict[str, Owner] = field(default_factory=dict)
     trial_queue: WorkQueue[Trial] = field(default_factory=WorkQueue)
     owner_queue: WorkQueue[Owner] = field(default_factory=WorkQueue)
-    log_openings: Turnstile = field(default_factory=lambda: Turnstile(_LOG_OPENING_SECONDS))
+    running_logs: Turnstile = field(default_factory=lambda: Turnstile(_RUNNING_LOG_SECONDS))
+    ended_logs: Turnstile = field(default_factory=lambda: Turnstile(_ENDED_LOG_SECONDS))
     needs_plan: bool = True
     plan_signal: Signal = field(default_factory=Signal)
     running_trials: int = 0

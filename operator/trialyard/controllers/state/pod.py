@@ -71,8 +71,12 @@ class Pod:
         return self.gone or (self.view is not None and self.view.over)
 
     @property
+    def going(self) -> bool:
+        return self.gone or self.doomed or bool(self.view and (self.view.deleting or self.view.disruption))
+
+    @property
     def usable(self) -> bool:
-        return not (self.over or self.doomed or (self.view and (self.view.deleting or self.view.disruption)))
+        return not (self.over or self.going)
 
     @property
     def exit_code(self) -> int | None:
