@@ -261,6 +261,7 @@ def test_pods_outlast_restarts_of_etcd_and_the_api_server(cluster):
     cluster.apply(pod("brief", shell("echo $$$$; exec sleep 1000")))
     [steady], [brief] = printed(cluster, "steady"), printed(cluster, "brief")
     with cluster.sandbox.outage("kube-apiserver", "etcd"):
+        assert not any(map(cluster.sandbox.pid, ("kube-scheduler", "kube-controller-manager")))
         os.kill(int(brief), 15)
     assert state(reaches(cluster, "brief", "Failed"), "terminated")["exitCode"] == 143
     assert alive(steady)

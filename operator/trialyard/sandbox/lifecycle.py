@@ -20,7 +20,7 @@ from typing import BinaryIO
 from urllib.parse import urlsplit
 
 from trialyard.sandbox import binaries, processes
-from trialyard.sandbox.components import CONTROL_PLANE
+from trialyard.sandbox.components import API_SERVER, CONTROL_PLANE, CONTROLLER_MANAGER, SCHEDULER
 from trialyard.sandbox.errors import SandboxError
 from trialyard.sandbox.layout import DETACH, ID_VARIABLE, READY, Layout, Settings
 
@@ -60,6 +60,9 @@ class Sandbox:
         """Kills control plane programs, keeps them down within the block, then waits for the API server."""
         if unknown := set(components) - set(CONTROL_PLANE):
             raise SandboxError(f"{', '.join(unknown)} is not one of {', '.join(CONTROL_PLANE)}.")
+        if API_SERVER in components:
+            # Left running, their watches would back off further at each outage, up to a minute.
+            components = tuple(dict.fromkeys([*components, SCHEDULER, CONTROLLER_MANAGER]))
         names = " and ".join(components)
         try:
             for component in components:
