@@ -7,11 +7,9 @@ from tests.harness import wait_for
 from trialyard.controllers.turnstile import Turnstile
 
 ONE_TURN_ONLY = """
-from trialyard.cli.main import main
 from trialyard.controllers import world
 
 world._RUNNING_LOG_SECONDS = 3600
-main()
 """
 
 
@@ -32,10 +30,7 @@ def test_queues_take_turns_and_those_who_left_are_skipped():
 
 def test_a_log_that_waits_for_its_turn_is_not_silent_and_is_read_at_the_end(cluster):
     cluster.add_nodes(1)
-    operator = cluster.start_operator(wait=False)
-    operator.kill()
-    operator.argv[1:3] = ["-c", ONE_TURN_ONLY]
-    operator.start()
+    cluster.start_operator(prelude=ONE_TURN_ONLY)
     script = f"echo score=0.5; {UNTIL_GO}"
     Job(cluster, shell(cluster, script), "first", maxTrials=1)
     wait_for(lambda: cluster.logs_followed() == 1)

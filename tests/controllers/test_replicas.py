@@ -10,11 +10,9 @@ from trialyard import sandbox
 from trialyard.sandbox.ports import LOOPBACK, Ports
 
 BREAK_PLANNING = """
-from trialyard.cli.main import main
 from trialyard.controllers import planning
 planning._STUCK_AFTER = 0.5
 planning.Planner._plan = None
-main()
 """
 
 
@@ -98,7 +96,6 @@ def test_liveness_fails_when_planning_is_stuck(cluster):
         assert health() == 200
         operator.kill()
 
-        operator.argv[1:3] = ["-c", BREAK_PLANNING]
-        operator.start()
+        operator.start(prelude=BREAK_PLANNING)
 
         wait_for(lambda: health() == 500)

@@ -150,12 +150,12 @@ class Cluster:
         wait_for(lambda: self.get("PersistentVolumeClaim", name, namespace)["status"]["phase"] == "Bound")
         return self.sandbox.volume_dir(namespace or self.namespace, name)
 
-    def start_operator(self, config=None, args=(), kubeconfig=None, wait=True):
+    def start_operator(self, config=None, args=(), kubeconfig=None, wait=True, prelude=None):
         operator = Operator(
             self.dir / f"operator-{len(self.operators)}", kubeconfig or self.kubeconfig, config, args
         )
         self.operators.append(operator)
-        return operator.start(wait)
+        return operator.start(wait, prelude)
 
     def kubectl(self, *args, input=None, check=True, **options):
         cache = f"--cache-dir={self.sandbox.directory / 'kubectl-cache'}"

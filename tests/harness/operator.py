@@ -24,8 +24,8 @@ class Operator:
         self.config_file.write_text(json.dumps(config or {}))
         self._log_file = folder / "operator.log"
         self._log_file.touch()
-        self.argv = [
-            *(sys.executable, "-m", "trialyard", "operator"),
+        self._arguments = [
+            "operator",
             *("--kubeconfig", kubeconfig, "--config", self.config_file),
             *("--metrics-port", self.metrics_port, "--report-port", self.report_port),
             *args,
@@ -40,12 +40,16 @@ class Operator:
     def running(self):
         return self.process is not None and self.process.poll() is None
 
-    def start(self, wait=True):
-        """The process dies with the calling thread, so call this from one that lasts."""
+    def start(self, wait=True, prelude=None):
+        """The process dies with the calling thread, so call this from one that lasts.
+
+        `prelude` is Python code that runs in it first.
+        """
         assert not self.running
+        entry = ("-c", f"{prelude}\nimport trialyard.__main__") if prelude else ("-m", "trialyard")
         with self._log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                list(map(str, self.argv)),
+                [sys.executable, *entry, *map(str, self._arguments)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
