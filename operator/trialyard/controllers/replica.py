@@ -13,14 +13,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from trialyard.api.base import Json
 from trialyard.api.config import Config, ConfigError, load_config
-from trialyard.controllers.desk import Desk
 from trialyard.controllers.leader import Leader
 from trialyard.controllers.options import Options
 from trialyard.kube.client import Api
 from trialyard.kube.lease import Election
 from trialyard.manifests.workload import Access
 from trialyard.metrics import Metrics
-from trialyard.reporting.endpoint import Endpoint, Peer
+from trialyard.reporting.endpoint import Endpoint, Peer, SdkSessions
 from trialyard.reporting.tokens import TokenChecker
 
 logger = logging.getLogger(__name__)
@@ -92,10 +91,10 @@ class Replica:
         while self._jobs:
             leader.intake.job_changed(self._jobs.popitem()[1])
         self._metrics.leader.set(1)
-        await leader.run(self._open_desk)
+        await leader.run(self._accept_reports)
 
-    def _open_desk(self, desk: Desk) -> None:
-        self._endpoint.desk = desk
+    def _accept_reports(self, sessions: SdkSessions) -> None:
+        self._endpoint.sessions = sessions
 
     def _leader_address(self) -> str | None:
         return self._election.leader_address if self._election else None
@@ -104,7 +103,7 @@ class Replica:
         return web.Response(body=self._metrics.render(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def _serve_ready(self, _: web.Request) -> web.Response:
-        ready = self._endpoint.desk is not None or self._leader_address() is not None
+        ready = self._endpoint.sessions is not None or self._leader_address() is not None
         return web.Response(status=200 if ready else 503, text="ready\n" if ready else "starting\n")
 
     async def _reload(self) -> None:

@@ -186,11 +186,8 @@ class Api:
 
 
 def decode(data: bytes) -> Json:
-    """A podTemplate may nest ten times as deep as orjson reads, and one such object must not stop a watch."""
-    try:
-        decoded: Json = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        decoded = json.loads(data)
+    """Not orjson: a podTemplate may nest ten times as deep as it reads, which must not stop a watch."""
+    decoded: Json = json.loads(data)
     return decoded
 
 

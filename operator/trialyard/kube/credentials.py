@@ -43,9 +43,7 @@ class Credentials:
         """May block: an expired token is fetched again, perhaps by running a plugin."""
         if self.settings.refresh_api_key_hook is not None:
             self.settings.refresh_api_key_hook(self.settings)
-        header: str | None = self.settings.api_key.get("BearerToken") or self.settings.api_key.get(
-            "authorization"
-        )
+        header: str | None = self.settings.api_key.get("BearerToken")
         return header
 
     def tls(self) -> ssl.SSLContext:

@@ -39,7 +39,8 @@ class NotInstalled(Exception):
 async def check_installation(api: Api, namespaces: Sequence[str], lease: tuple[str, str] | None) -> None:
     try:
         served = {
-            entry["name"] for entry in (await _patiently(api, "GET", f"/apis/{API_VERSION}"))["resources"]
+            entry["name"]
+            for entry in (await _request_with_retries(api, "GET", f"/apis/{API_VERSION}"))["resources"]
         }
     except ApiError as error:
         if error.status != 404:
@@ -57,19 +58,19 @@ async def check_installation(api: Api, namespaces: Sequence[str], lease: tuple[s
         needed.append(((kinds.LEASE, "", "get create update"), lease[0]))
     answers = await asyncio.gather(
         *(
-            _lacking(
+            _missing_right(
                 api, kind, subresource, verb, namespace, lease[1] if lease and kind is kinds.LEASE else ""
             )
             for (kind, subresource, verbs), namespace in needed
             for verb in verbs.split()
         )
     )
-    if lacking := [answer for answer in answers if answer]:
-        more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
-        raise NotInstalled(f"the operator has no permission to {', '.join(lacking[:5])}{more}")
+    if missing := [answer for answer in answers if answer]:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise NotInstalled(f"the operator has no permission to {', '.join(missing[:5])}{more}")
 
 
-async def _lacking(
+async def _missing_right(
     api: Api, kind: Kind, subresource: str, verb: str, namespace: str, name: str
 ) -> str | None:
     asked = {
@@ -80,7 +81,7 @@ async def _lacking(
         "namespace": namespace,
         "name": "" if verb == "create" else name,
     }
-    review = await _patiently(
+    review = await _request_with_retries(
         api, "POST", kinds.ACCESS_REVIEW.path(None), {"spec": {"resourceAttributes": asked}}
     )
     if review["status"]["allowed"]:
@@ -89,7 +90,7 @@ async def _lacking(
     return f"{verb} {resource}" + (f" in {namespace}" if namespace else "")
 
 
-async def _patiently(api: Api, method: str, path: str, body: Json | None = None) -> Json:
+async def _request_with_retries(api: Api, method: str, path: str, body: Json | None = None) -> Json:
     for pause in (0.1, 0.5, 1, 2, 4):
         try:
             return await api.request(method, path, body)

@@ -131,14 +131,14 @@ class Watch:
         if known.get(key, uid) != uid:
             self._deleted(key, known)
         known[key] = uid
-        self._tell(self._on_change, key, item)
+        self._call(self._on_change, key, item)
         return key
 
     def _deleted(self, key: tuple[str, str], known: _Known) -> None:
         if known.pop(key, None):
-            self._tell(self._on_delete, key, *key)
+            self._call(self._on_delete, key, *key)
 
-    def _tell(self, callback: Callable[..., object], key: tuple[str, str], *arguments: object) -> None:
+    def _call(self, callback: Callable[..., object], key: tuple[str, str], *arguments: object) -> None:
         try:
             callback(*arguments)
         except Exception:

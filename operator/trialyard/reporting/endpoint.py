@@ -23,7 +23,7 @@ from trialyard.reporting.tokens import Caller, TokenChecker
 
 _FORWARDED = "X-Trialyard-Forwarded"
 _FORWARD_TIMEOUT = aiohttp.ClientTimeout(total=LONG_POLL_SECONDS + 10, sock_connect=2)
-Asked = TypeVar("Asked", bound=Message)
+Request = TypeVar("Request", bound=Message)
 
 
 class Peer(NamedTuple):
@@ -33,13 +33,13 @@ class Peer(NamedTuple):
     name: str | None
 
 
-class Desk(Protocol):
+class SdkSessions(Protocol):
     async def report(self, caller: Caller, batch: Batch) -> Receipt: ...
 
     async def next(self, caller: Caller, request: NextRequest) -> Assignment | Idle: ...
 
 
-def parse_message(model: type[Asked], body: bytes) -> Asked:
+def parse_message(model: type[Request], body: bytes) -> Request:
     try:
         return model.model_validate_json(body)
     except ValidationError as error:
@@ -53,7 +53,7 @@ class Endpoint:
         self, tokens: TokenChecker, leader_address: Callable[[], str | None], peer: Peer | None
     ) -> None:
         # Set once this replica leads and knows its trials.
-        self.desk: Desk | None = None
+        self.sessions: SdkSessions | None = None
         self._tokens = tokens
         self._leader_address = leader_address
         self._peer = peer
@@ -67,15 +67,15 @@ class Endpoint:
 
     async def _handle(self, request: web.Request) -> web.Response:
         try:
-            if self.desk is None:
+            if self.sessions is None:
                 return await self._forward(request)
             caller = await self._tokens.caller(request.headers.get("Authorization", ""), request.remote or "")
             body = await _read(request)
             answer: Message
             if request.match_info["call"] == "report":
-                answer = await self.desk.report(caller, parse_message(Batch, body))
+                answer = await self.sessions.report(caller, parse_message(Batch, body))
             else:
-                answer = await self.desk.next(caller, parse_message(NextRequest, body))
+                answer = await self.sessions.next(caller, parse_message(NextRequest, body))
             return web.json_response(text=answer.model_dump_json())
         except Refused as refusal:
             return web.json_response({"error": str(refusal)}, status=refusal.status)

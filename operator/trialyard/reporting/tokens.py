@@ -19,7 +19,7 @@ _TRUSTED_SECONDS = 600
 _REFUSED_SECONDS = 2
 _MOST_CACHED = 50_000
 # So that a stream of made-up tokens holds up neither other pods nor the operator's own calls.
-_REVIEWS_AT_ONCE, _REVIEWS_A_PEER = 12, 3
+_REVIEWS_AT_ONCE, _REVIEWS_PER_PEER = 12, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class TokenChecker:
         self._api = api
         self._cache: dict[bytes, tuple[Caller | None, float]] = {}
         self._reviews = asyncio.Semaphore(_REVIEWS_AT_ONCE)
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._peer_limits: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def caller(self, authorization: str, peer: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
@@ -62,8 +62,8 @@ class TokenChecker:
 
     async def _review(self, token: str, peer: str) -> Caller | None:
         review = {"spec": {"token": token, "audiences": [TOKEN_AUDIENCE]}}
-        turn = self._turns.setdefault(peer, asyncio.Semaphore(_REVIEWS_A_PEER))
-        async with turn, self._reviews:
+        peer_limit = self._peer_limits.setdefault(peer, asyncio.Semaphore(_REVIEWS_PER_PEER))
+        async with peer_limit, self._reviews:
             status = (await self._api.create(TOKEN_REVIEW, None, review)).get("status", {})
         user = status.get("user", {})
         name, extra = user.get("username", ""), user.get("extra", {})
