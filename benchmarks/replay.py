@@ -20,10 +20,10 @@ from random import Random
 
 from trialyard.api.status import TrialGroupStatus, TrialPhase
 from trialyard.api.tuningjob import TuningJobSpec
-from trialyard.schedulers import make_scheduler
-from trialyard.schedulers.base import Decision, Entrant
-from trialyard.schedulers.rungs import asha_steps
-from trialyard.search import Observation, make_search
+from trialyard.tuning.schedulers import make_scheduler
+from trialyard.tuning.schedulers.base import Decision, TrialView
+from trialyard.tuning.schedulers.rungs import asha_steps
+from trialyard.tuning.search import Observation, make_search
 
 FOLDER_VARIABLE = "TRIALYARD_NMTLC_DIR"
 WORKERS, GRACE, FACTOR, TOLERANCE = 8, 1, 3, 1.02
@@ -122,7 +122,7 @@ class Trialyard:
         self._scheduler, self._search = make_scheduler(spec, seed), make_search(spec, seed)
         self._unused = table.shuffled_rows(seed)
         self._runs: list[Run] = []
-        self._trials: dict[Run, Entrant] = {}
+        self._trials: dict[Run, TrialView] = {}
         self._changed: set[Run] = set()
 
     def start(self, idle: bool) -> Run | None:
@@ -154,7 +154,7 @@ class Trialyard:
             row = self._search.draw(index)["row"]
         run = Run(row, self._table.curves[row])
         self._runs.append(run)
-        self._trials[run] = Entrant(str(index), index, TrialGroupStatus())
+        self._trials[run] = TrialView(str(index), index, TrialGroupStatus())
         self._scheduler.adopt(self._trials[run])
         return run
 

@@ -8,9 +8,9 @@ from trialyard.api.names import API_VERSION, JOB_LABEL
 from trialyard.api.status import Point, TrialGroupStatus
 from trialyard.api.times import stamp
 from trialyard.cli.analysis.job import Job, Trial
-from trialyard.schedulers import make_scheduler
-from trialyard.schedulers.base import Entrant
-from trialyard.search import make_search
+from trialyard.tuning.schedulers import make_scheduler
+from trialyard.tuning.schedulers.base import TrialView
+from trialyard.tuning.search import make_search
 
 CREATED = 1_800_000_000
 SPEC = {
@@ -70,7 +70,7 @@ def asha_job(count, curve=steady, nodes=4, slots=4):
     free = [(0.0, slot) for slot in range(nodes * slots)]
     trials = []
     for number in range(count):
-        params, entrant = search.draw(number), Entrant(f"job-{number}", number, TrialGroupStatus())
+        params, entrant = search.draw(number), TrialView(f"job-{number}", number, TrialGroupStatus())
         scheduler.adopt(entrant)
         status, outcome = entrant.status, {"phase": "Succeeded"}
         for step in range(1, 28):

@@ -7,7 +7,7 @@ from trialyard.api.status import Checkpoint, TrialGroupStatus
 from trialyard.api.tuningjob import Objective
 from trialyard.controllers.rules import history
 from trialyard.controllers.state.trial import Report
-from trialyard.schedulers.base import Entrant
+from trialyard.tuning.schedulers.base import TrialView
 
 BEST = Objective(metric="loss", mode="min", summary="best")
 LAST = Objective(metric="loss", mode="min")
@@ -44,7 +44,7 @@ def test_an_earlier_step_rewrites_the_history_from_there(reports):
 
 
 def test_a_peak_keeps_the_parameters_that_reached_it_and_a_lineage_fits_in_an_object():
-    donor = Entrant("donor", 1, TrialGroupStatus(checkpoint=Checkpoint(path="donor/a1", step=2)))
+    donor = TrialView("donor", 1, TrialGroupStatus(checkpoint=Checkpoint(path="donor/a1", step=2)))
     status = TrialGroupStatus(params={"lr": 1})
     history.record(status, Report(4, 0.5, {}), BEST)
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from trialyard.api.status import Checkpoint, TrialGroupStatus, TrialPhase
 from trialyard.api.tuningjob import AshaSpec, MedianSpec, PbtSpec
-from trialyard.schedulers.asha import StoppingAsha
-from trialyard.schedulers.base import Decision, Entrant
-from trialyard.schedulers.median import MedianRule
-from trialyard.schedulers.pbt import Pbt
-from trialyard.schedulers.promotion import PromotionAsha
-from trialyard.schedulers.rungs import asha_steps
+from trialyard.tuning.schedulers.asha import StoppingAsha
+from trialyard.tuning.schedulers.base import Decision, TrialView
+from trialyard.tuning.schedulers.median import MedianRule
+from trialyard.tuning.schedulers.pbt import Pbt
+from trialyard.tuning.schedulers.promotion import PromotionAsha
+from trialyard.tuning.schedulers.rungs import asha_steps
 
 SEEDED = settings(derandomize=True, max_examples=100, deadline=None)
 VALUES = st.one_of(st.none(), st.integers(0, 5), st.floats(-1e300, 1e300))
@@ -29,7 +29,7 @@ def pbt(**spec):
 
 
 def enter(rule, index):
-    trial = Entrant(f"t{index}", index, TrialGroupStatus(phase=TrialPhase.RUNNING, params={"from": index}))
+    trial = TrialView(f"t{index}", index, TrialGroupStatus(phase=TrialPhase.RUNNING, params={"from": index}))
     rule.adopt(trial)
     return trial
 
@@ -154,7 +154,8 @@ def test_a_rule_rebuilt_from_stored_trials_decides_alike(make, seed):
         if running := [t for t in trials if t.status.phase is TrialPhase.RUNNING and rule.next_decision(t)]:
             trial, rebuilt = rng.choice(running), make()
             stored = [
-                Entrant(t.name, t.index, TrialGroupStatus.model_validate(t.status.to_json())) for t in trials
+                TrialView(t.name, t.index, TrialGroupStatus.model_validate(t.status.to_json()))
+                for t in trials
             ]
             for each in stored:
                 rebuilt.adopt(each)

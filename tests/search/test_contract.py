@@ -6,7 +6,7 @@ import pytest
 
 from tests.search.spaces import FINITE, FINITE_POINTS, MIXED, as_text, assert_in_mixed, parameter, spec
 from trialyard.api.status import TrialPhase
-from trialyard.search import Observation, SpaceError, make_search
+from trialyard.tuning.search import Observation, SpaceError, make_search
 
 pytestmark = pytest.mark.parametrize("algorithm", ["random", "grid", "tpe"])
 

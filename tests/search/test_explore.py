@@ -3,8 +3,8 @@ from random import Random
 import pytest
 
 from tests.search.spaces import FINITE, FINITE_POINTS, MIXED, as_text, assert_in_mixed, parameter
-from trialyard.search.explore import explore
-from trialyard.search.space import Space
+from trialyard.tuning.search.explore import explore
+from trialyard.tuning.search.space import Space
 
 
 def outcomes(one, value, resample=0.0):

@@ -5,8 +5,8 @@ from random import Random
 import pytest
 
 from tests.search.spaces import FINITE, MIXED, parameter, spec
-from trialyard.search import SpaceError, make_search
-from trialyard.search.space import Space, restore_types, sample_params
+from trialyard.tuning.search import SpaceError, make_search
+from trialyard.tuning.search.space import Space, restore_types, sample_params
 
 
 def draws(parameters, count, algorithm="random"):

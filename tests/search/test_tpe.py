@@ -7,7 +7,7 @@ import pytest
 
 from tests.search.spaces import MIXED, parameter, spec
 from trialyard.api.status import TrialPhase
-from trialyard.search import Observation, make_search
+from trialyard.tuning.search import Observation, make_search
 
 LINE = [parameter("x", "float", 0, 1)]
 
@@ -64,5 +64,5 @@ def test_an_old_best_trial_is_remembered_in_a_long_job():
 
 
 def test_optuna_is_not_imported_with_the_package():
-    check = "import sys, trialyard.search; sys.exit('optuna' in sys.modules or 'numpy' in sys.modules)"
+    check = "import sys, trialyard.tuning.search; sys.exit('optuna' in sys.modules or 'numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

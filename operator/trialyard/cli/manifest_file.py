@@ -12,8 +12,8 @@ from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.reporting.parser import PatternError, ReportParser
-from trialyard.search import SpaceError, make_search
-from trialyard.search.base import ParameterError, StartError
+from trialyard.tuning.search import SpaceError, make_search
+from trialyard.tuning.search.base import ParameterError, StartError
 
 
 def read_manifests(file: BinaryIO) -> list[Document]:

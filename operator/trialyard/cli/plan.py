@@ -29,11 +29,11 @@ from trialyard.kube.kinds import CLAIM, Kind
 from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Invalid
 from trialyard.placement.volumes import read_claim
-from trialyard.search import make_search
-from trialyard.search.space import sample_params
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.planner import Planner
 from trialyard.sharing.preview import Preview, preview
+from trialyard.tuning.search import make_search
+from trialyard.tuning.search.space import sample_params
 
 _CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 

@@ -11,7 +11,7 @@ from trialyard.controllers.rules import endings, history
 from trialyard.controllers.state.trial import Outcome, Report, Trial
 from trialyard.controllers.world import World
 from trialyard.manifests.layout import Layout
-from trialyard.schedulers.base import Decision, Verdict
+from trialyard.tuning.schedulers.base import Decision, Verdict
 
 COMPLETED = Outcome(TrialPhase.SUCCEEDED, TrialReason.COMPLETED)
 _MOST_OVERRUN = 1000

@@ -29,7 +29,7 @@ from trialyard.kube.statuses import Handle, write_status
 from trialyard.manifests.seeds import job_seed
 from trialyard.manifests.workload import Access, Workload
 from trialyard.reporting.parser import ReportParser
-from trialyard.search.space import restore_types, sample_params
+from trialyard.tuning.search.space import restore_types, sample_params
 
 logger = logging.getLogger(__name__)
 

@@ -20,8 +20,8 @@ from trialyard.manifests.constraints import constrain
 from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
-from trialyard.search import Observation
-from trialyard.search.space import restore_types
+from trialyard.tuning.search import Observation
+from trialyard.tuning.search.space import restore_types
 
 _PODS_AT_ONCE = 16
 _FIRST_STATUS_SECONDS = 3.0

@@ -10,8 +10,8 @@ from trialyard.controllers.state.owner import Owner
 from trialyard.controllers.state.trial import Stage
 from trialyard.controllers.world import World
 from trialyard.metrics import Sample
-from trialyard.schedulers.base import Decision
 from trialyard.sharing.demand import Demand
+from trialyard.tuning.schedulers.base import Decision
 
 
 def samples(world: World, demands: Sequence[Demand]) -> Iterator[Sample]:

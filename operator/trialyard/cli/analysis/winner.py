@@ -14,7 +14,7 @@ from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
 from trialyard.manifests.seeds import job_seed, trial_seed
 from trialyard.manifests.workload import Workload
-from trialyard.search.space import restore_types
+from trialyard.tuning.search.space import restore_types
 
 
 @dataclass(frozen=True, slots=True)

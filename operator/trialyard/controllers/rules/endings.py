@@ -8,7 +8,7 @@ from trialyard.controllers.rules import conditions
 from trialyard.controllers.rules.clock import Clock
 from trialyard.controllers.state.job import OPENING_TRIALS, Job
 from trialyard.controllers.state.trial import Outcome, Stage, Trial
-from trialyard.schedulers.base import rank_key
+from trialyard.tuning.schedulers.base import rank_key
 
 
 def meets_goal(objective: Objective | None, value: float | None) -> bool:

@@ -7,7 +7,7 @@ from trialyard.api.base import Params
 from trialyard.api.status import Exploit, Peak, Point, TrialGroupStatus
 from trialyard.api.tuningjob import Objective
 from trialyard.controllers.state.trial import Report
-from trialyard.schedulers.base import Entrant, rank_key
+from trialyard.tuning.schedulers.base import TrialView, rank_key
 
 MOST_METRICS = 32
 _LONGEST_METRIC_NAME = 128
@@ -60,7 +60,7 @@ def thin(history: list[Point], peak: Peak | None = None) -> list[Point]:
     return [*kept, history[-1]]
 
 
-def take_over(status: TrialGroupStatus, donor: Entrant, params: Params, time: str) -> None:
+def take_over(status: TrialGroupStatus, donor: TrialView, params: Params, time: str) -> None:
     """The member goes on from the donor's checkpoint, with parameters of its own."""
     checkpoint = donor.status.checkpoint
     assert checkpoint

@@ -14,10 +14,10 @@ from trialyard.controllers.state.owner import Owner
 from trialyard.controllers.state.trial import Stage, Trial
 from trialyard.kube.statuses import Handle
 from trialyard.manifests.workload import Workload
-from trialyard.schedulers import make_scheduler
-from trialyard.schedulers.base import rank_key
-from trialyard.search import make_search
-from trialyard.search.explore import explore
+from trialyard.tuning.schedulers import make_scheduler
+from trialyard.tuning.schedulers.base import rank_key
+from trialyard.tuning.search import make_search
+from trialyard.tuning.search.explore import explore
 
 # With no maxFailedTrials, a job fails when this many trials have failed before any other ended.
 OPENING_TRIALS = 5

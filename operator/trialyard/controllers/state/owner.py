@@ -15,7 +15,7 @@ from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import pod_outlives_trial
 from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Shape
-from trialyard.schedulers.base import Scheduler
+from trialyard.tuning.schedulers.base import Scheduler
 
 # Few enough that the first pods of a large job start early, and that other jobs' calls do not queue.
 _LAUNCHES_AT_ONCE = 8

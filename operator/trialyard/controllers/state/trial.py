@@ -12,7 +12,7 @@ from trialyard.controllers.queue import Signal
 from trialyard.controllers.state.pod import Pod
 from trialyard.kube.statuses import Handle
 from trialyard.placement.shape import Shape, Slot
-from trialyard.schedulers.base import Entrant
+from trialyard.tuning.schedulers.base import TrialView
 
 if TYPE_CHECKING:
     from trialyard.controllers.state.owner import Owner
@@ -87,7 +87,7 @@ class Attempt:
 
 
 @dataclass(eq=False)
-class Trial(Entrant):
+class Trial(TrialView):
     owner: "Owner"
     # None until its TrialGroup exists.
     handle: Handle | None = None

@@ -2,12 +2,12 @@
 
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.tuningjob import TuningJobSpec
-from trialyard.search.base import Observation, Search, SpaceError
-from trialyard.search.grid import GridSearch
-from trialyard.search.random_search import RandomSearch
-from trialyard.search.space import Space
-from trialyard.search.starts import starting_points
-from trialyard.search.tpe import TpeSearch
+from trialyard.tuning.search.base import Observation, Search, SpaceError
+from trialyard.tuning.search.grid import GridSearch
+from trialyard.tuning.search.random_search import RandomSearch
+from trialyard.tuning.search.space import Space
+from trialyard.tuning.search.starts import starting_points
+from trialyard.tuning.search.tpe import TpeSearch
 
 __all__ = ["Observation", "Search", "SpaceError", "make_search"]
 

@@ -5,9 +5,9 @@ from collections.abc import Container, Iterator, Sequence
 from random import Random
 
 from trialyard.api.base import Params
-from trialyard.search.base import Observation
-from trialyard.search.space import PointKey, Space, point_key
-from trialyard.search.starts import size_with
+from trialyard.tuning.search.base import Observation
+from trialyard.tuning.search.space import PointKey, Space, point_key
+from trialyard.tuning.search.starts import size_with
 
 # Where no point is likelier than this, a job of the largest size repeats one less than once in 10^9 jobs.
 _NEGLIGIBLE_CHANCE = 1e-18

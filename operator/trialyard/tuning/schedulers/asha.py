@@ -5,17 +5,17 @@ from bisect import bisect_left
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
 from trialyard.api.tuningjob import AshaSpec
-from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict, show
-from trialyard.schedulers.rungs import Ladder, asha_steps
+from trialyard.tuning.schedulers.base import GO_ON, Decision, Mode, TrialView, Verdict, show
+from trialyard.tuning.schedulers.rungs import RungScheduler, asha_steps
 
 
-class StoppingAsha(Ladder):
+class StoppingAsha(RungScheduler):
     def __init__(self, spec: AshaSpec, mode: Mode, max_steps: int) -> None:
         super().__init__(asha_steps(spec.grace_steps, spec.reduction_factor, max_steps), mode, max_steps)
         self._factor = spec.reduction_factor
 
-    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
-        for level in self.climb(trial, step, value):
+    def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
+        for level in self.enter_rungs(trial, step, value):
             entries = self.entries[level]
             better = bisect_left(entries, (self.entry(trial, level)[0], -1))
             places = max(1, len(entries) // self._factor)

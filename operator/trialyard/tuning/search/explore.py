@@ -6,8 +6,8 @@ from random import Random
 
 from trialyard.api.base import Params, Scalar
 from trialyard.api.tuningjob import Parameter
-from trialyard.search.axes import Axis, Choice, Lattice
-from trialyard.search.space import Dimension, Space
+from trialyard.tuning.search.axes import Axis, Choice, Lattice
+from trialyard.tuning.search.space import Dimension, Space
 
 _FACTORS = (0.8, 1.2)
 # No factor moves zero, so it moves by this share of the range.

@@ -4,7 +4,7 @@ from bisect import insort
 from collections.abc import Iterator
 
 from trialyard.api.status import Rung, Step
-from trialyard.schedulers.base import Entrant, Mode, Scheduler, rank_key
+from trialyard.tuning.schedulers.base import Mode, Scheduler, TrialView, rank_key
 
 # A rank key and the trial's index, which breaks ties.
 Entry = tuple[float, int]
@@ -19,7 +19,7 @@ def asha_steps(grace: int, factor: int, max_steps: int) -> list[int]:
     return steps
 
 
-class Ladder(Scheduler):
+class RungScheduler(Scheduler):
     """A trial enters each rung once and in order, so its `status.rungs` line up with `steps`."""
 
     def __init__(self, steps: list[int], mode: Mode, max_steps: int | None) -> None:
@@ -28,19 +28,19 @@ class Ladder(Scheduler):
         self.max_steps = max_steps
         self.entries: list[list[Entry]] = [[] for _ in steps]
 
-    def adopt(self, trial: Entrant) -> None:
+    def adopt(self, trial: TrialView) -> None:
         for level in range(min(len(trial.status.rungs), len(self.steps))):
             insort(self.entries[level], self.entry(trial, level))
         self.moved(trial)
 
-    def next_decision(self, trial: Entrant) -> Step | None:
+    def next_decision(self, trial: TrialView) -> Step | None:
         level = len(trial.status.rungs)
         return self.steps[level] if level < len(self.steps) else None
 
-    def entry(self, trial: Entrant, level: int) -> Entry:
+    def entry(self, trial: TrialView, level: int) -> Entry:
         return rank_key(trial.status.rungs[level].value, self.mode), trial.index
 
-    def climb(self, trial: Entrant, step: Step, value: float | None) -> Iterator[int]:
+    def enter_rungs(self, trial: TrialView, step: Step, value: float | None) -> Iterator[int]:
         """Enters the rungs that the report reaches, yielding each level as it is entered."""
         while (due := self.next_decision(trial)) is not None and step >= due:
             level = len(trial.status.rungs)

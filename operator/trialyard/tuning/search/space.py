@@ -7,8 +7,8 @@ from random import Random
 
 from trialyard.api.base import Params, Scalar
 from trialyard.api.tuningjob import Parameter
-from trialyard.search.axes import Axis, Choice, Interval, ValueKey, axis_of, value_key
-from trialyard.search.base import ParameterError, SpaceError
+from trialyard.tuning.search.axes import Axis, Choice, Interval, ValueKey, axis_of, value_key
+from trialyard.tuning.search.base import ParameterError, SpaceError
 
 PointKey = frozenset[tuple[str, ValueKey]]
 

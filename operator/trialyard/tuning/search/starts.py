@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from random import Random
 
 from trialyard.api.base import Params
-from trialyard.search.axes import Choice, value_key
-from trialyard.search.base import StartError
-from trialyard.search.space import Dimension, Space, point_key
+from trialyard.tuning.search.axes import Choice, value_key
+from trialyard.tuning.search.base import StartError
+from trialyard.tuning.search.space import Dimension, Space, point_key
 
 _TRIES = 64
 

@@ -1,11 +1,11 @@
 """The tuning rules. Each is one file; this one picks among them."""
 
 from trialyard.api.tuningjob import TuningJobSpec
-from trialyard.schedulers.asha import StoppingAsha
-from trialyard.schedulers.base import Scheduler
-from trialyard.schedulers.median import MedianRule
-from trialyard.schedulers.pbt import Explore, Pbt
-from trialyard.schedulers.promotion import PromotionAsha
+from trialyard.tuning.schedulers.asha import StoppingAsha
+from trialyard.tuning.schedulers.base import Scheduler
+from trialyard.tuning.schedulers.median import MedianRule
+from trialyard.tuning.schedulers.pbt import Explore, Pbt
+from trialyard.tuning.schedulers.promotion import PromotionAsha
 
 
 def make_scheduler(spec: TuningJobSpec, seed: int = 0, explore: Explore | None = None) -> Scheduler:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from trialyard.api.base import Params
-from trialyard.search.axes import Interval
-from trialyard.search.base import Observation, ParameterError
-from trialyard.search.space import Space
-from trialyard.search.starts import size_with
+from trialyard.tuning.search.axes import Interval
+from trialyard.tuning.search.base import Observation, ParameterError
+from trialyard.tuning.search.space import Space
+from trialyard.tuning.search.starts import size_with
 
 
 class GridSearch:

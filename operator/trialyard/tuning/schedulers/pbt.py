@@ -11,8 +11,17 @@ from trialyard.api.base import Params
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Rung, Step
 from trialyard.api.tuningjob import PbtSpec
-from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Scheduler, Verdict, rank_key, show
-from trialyard.schedulers.rungs import Entry
+from trialyard.tuning.schedulers.base import (
+    GO_ON,
+    Decision,
+    Mode,
+    Scheduler,
+    TrialView,
+    Verdict,
+    rank_key,
+    show,
+)
+from trialyard.tuning.schedulers.rungs import Entry
 
 Explore = Callable[[Params, random.Random], Params]
 
@@ -31,14 +40,14 @@ class Pbt(Scheduler):
         self._explore = explore
         # As a fraction, since 0.07 * 100 rounds up to 8 in floats.
         self._quantile = Fraction(str(spec.quantile))
-        self._members: dict[int, Entrant] = {}
+        self._members: dict[int, TrialView] = {}
         self._scores: dict[int, Entry] = {}
         self._ranking: list[Entry] = []
 
-    def adopt(self, trial: Entrant) -> None:
+    def adopt(self, trial: TrialView) -> None:
         self.moved(trial)
 
-    def moved(self, trial: Entrant) -> None:
+    def moved(self, trial: TrialView) -> None:
         if score := self._scores.pop(trial.index, None):
             del self._ranking[bisect_left(self._ranking, score)]
             del self._members[trial.index]
@@ -47,11 +56,11 @@ class Pbt(Scheduler):
             self._members[trial.index], self._scores[trial.index] = trial, score
             insort(self._ranking, score)
 
-    def next_decision(self, trial: Entrant) -> Step | None:
+    def next_decision(self, trial: TrialView) -> Step | None:
         due = (self._intervals_done(trial) + 1) * self._spec.interval
         return due if due < self._max_steps else None
 
-    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
+    def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
         self._score(trial, step, value)
         if late or step >= self._max_steps:
             return GO_ON
@@ -61,7 +70,7 @@ class Pbt(Scheduler):
             )
         return self._exploit_if_weak(trial, self._ranking)
 
-    def settle(self) -> list[tuple[Entrant, Verdict]]:
+    def settle(self) -> list[tuple[TrialView, Verdict]]:
         """The barrier. It waits for no member that has ended, and lets stragglers catch up first."""
         paused = [member for member in self._members.values() if member.paused_by_rule]
         behind = min(map(self._intervals_done, paused), default=0)
@@ -69,14 +78,14 @@ class Pbt(Scheduler):
         ranking = sorted(self._scores[member.index] for member in cohort)
         return [(member, self._exploit_if_weak(member, ranking)) for member in cohort]
 
-    def _intervals_done(self, trial: Entrant) -> int:
+    def _intervals_done(self, trial: TrialView) -> int:
         return int(trial.status.rungs[-1].step // self._spec.interval) if trial.status.rungs else 0
 
-    def _score(self, trial: Entrant, step: Step, value: float | None) -> None:
+    def _score(self, trial: TrialView, step: Step, value: float | None) -> None:
         trial.status.rungs = [Rung(step=step, value=value)]
         self.moved(trial)
 
-    def _exploit_if_weak(self, trial: Entrant, ranking: Sequence[Entry]) -> Verdict:
+    def _exploit_if_weak(self, trial: TrialView, ranking: Sequence[Entry]) -> Verdict:
         score, rung = self._scores[trial.index], trial.status.rungs[-1]
         share = min(math.ceil(self._quantile * len(ranking)), len(ranking) // 2)
         if bisect_left(ranking, score) < len(ranking) - share and rung.value is not None:
@@ -99,7 +108,7 @@ class Pbt(Scheduler):
             Decision.EXPLOIT, TrialReason.EXPLOIT, message, donor, self._explore(donor.status.params, rng)
         )
 
-    def _can_give(self, member: Entrant) -> bool:
+    def _can_give(self, member: TrialView) -> bool:
         """It needs a checkpoint of its own, made under its present parameters, with steps left to train."""
         checkpoint, lineage = member.status.checkpoint, member.status.lineage
         return (

@@ -7,7 +7,7 @@ from random import Random
 
 from trialyard.api.base import Scalar
 from trialyard.api.tuningjob import Parameter
-from trialyard.search.base import ParameterError
+from trialyard.tuning.search.base import ParameterError
 
 # A range is cut into at least a million values: fine enough to tune, short enough to read.
 _DIGITS = 6

@@ -6,15 +6,15 @@ from bisect import bisect_left
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
 from trialyard.api.tuningjob import MedianSpec
-from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict, rank_key, show
-from trialyard.schedulers.rungs import Entry, Ladder
+from trialyard.tuning.schedulers.base import GO_ON, Decision, Mode, TrialView, Verdict, rank_key, show
+from trialyard.tuning.schedulers.rungs import Entry, RungScheduler
 
 _NO_END = 2**40
 # Checks come at every step at first and then about 6% apart, so that a trial stores few rungs.
 _SPACING = 16
 
 
-class MedianRule(Ladder):
+class MedianRule(RungScheduler):
     def __init__(self, spec: MedianSpec, mode: Mode, max_steps: int | None) -> None:
         steps, step = [], max(1, spec.grace_steps)
         while step < (max_steps or _NO_END):
@@ -23,12 +23,12 @@ class MedianRule(Ladder):
         super().__init__(steps, mode, max_steps)
         self._min_trials = spec.min_trials
 
-    def entry(self, trial: Entrant, level: int) -> Entry:
+    def entry(self, trial: TrialView, level: int) -> Entry:
         keys = self._keys(trial, level)
         return sum(key / len(keys) for key in keys), trial.index
 
-    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
-        for level in self.climb(trial, step, value):
+    def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
+        for level in self.enter_rungs(trial, step, value):
             others = len(self.entries[level]) - 1
             if self.is_last(step) or others < max(1, self._min_trials):
                 continue
@@ -44,10 +44,10 @@ class MedianRule(Ladder):
                 return Verdict(Decision.STOP, TrialReason.EARLY_STOPPED, message)
         return GO_ON
 
-    def _keys(self, trial: Entrant, level: int) -> list[float]:
+    def _keys(self, trial: TrialView, level: int) -> list[float]:
         return [rank_key(rung.value, self.mode) for rung in trial.status.rungs[: level + 1]]
 
-    def _median_of_others(self, trial: Entrant, level: int) -> float:
+    def _median_of_others(self, trial: TrialView, level: int) -> float:
         entries = self.entries[level]
         own = bisect_left(entries, self.entry(trial, level))
         others = len(entries) - 1

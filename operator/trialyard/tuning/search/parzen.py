@@ -9,9 +9,9 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import FrozenTrial, TrialState
 
 from trialyard.api.base import Params, Scalar
-from trialyard.search.axes import Axis, Choice, Lattice
-from trialyard.search.base import Observation
-from trialyard.search.space import Dimension, Space
+from trialyard.tuning.search.axes import Axis, Choice, Lattice
+from trialyard.tuning.search.base import Observation
+from trialyard.tuning.search.space import Dimension, Space
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 

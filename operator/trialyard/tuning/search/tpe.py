@@ -7,10 +7,10 @@ from random import Random
 
 from trialyard.api.base import Params
 from trialyard.api.status import TrialPhase
-from trialyard.search.base import Observation
-from trialyard.search.explore import perturb
-from trialyard.search.random_search import RandomSearch, UnusedPoints
-from trialyard.search.space import PointKey, Space, point_key
+from trialyard.tuning.search.base import Observation
+from trialyard.tuning.search.explore import perturb
+from trialyard.tuning.search.random_search import RandomSearch, UnusedPoints
+from trialyard.tuning.search.space import PointKey, Space, point_key
 
 RANDOM_START = 10
 # A draw costs the same in a job of any size: the model sees the best trials and the latest.
@@ -50,7 +50,7 @@ class TpeSearch:
             point = self._random.draw(index)
         else:
             # Optuna and NumPy take a second and tens of MiB to import, which other jobs need not pay.
-            from trialyard.search.parzen import propose
+            from trialyard.tuning.search.parzen import propose
 
             latest = set(sorted(self._trials)[-_LATEST_KEPT:])
             ranked = [t for place, t in enumerate(ranked) if place < _BEST_KEPT or t.index in latest]

@@ -6,31 +6,31 @@ from bisect import bisect_left, bisect_right, insort
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step, TrialPhase
 from trialyard.api.tuningjob import AshaSpec
-from trialyard.schedulers.base import GO_ON, Decision, Entrant, Mode, Verdict
-from trialyard.schedulers.rungs import Entry, Ladder, asha_steps
+from trialyard.tuning.schedulers.base import GO_ON, Decision, Mode, TrialView, Verdict
+from trialyard.tuning.schedulers.rungs import Entry, RungScheduler, asha_steps
 
 
-class PromotionAsha(Ladder):
+class PromotionAsha(RungScheduler):
     needs_checkpoints = True
 
     def __init__(self, spec: AshaSpec, mode: Mode, max_steps: int) -> None:
         super().__init__(asha_steps(spec.grace_steps, spec.reduction_factor, max_steps), mode, max_steps)
         self._factor = spec.reduction_factor
-        self._trials: dict[int, Entrant] = {}
+        self._trials: dict[int, TrialView] = {}
         self._paused: list[list[Entry]] = [[] for _ in self.steps]
-        self._seats: dict[int, tuple[int, Entry]] = {}
+        self._paused_at: dict[int, tuple[int, Entry]] = {}
 
-    def moved(self, trial: Entrant) -> None:
+    def moved(self, trial: TrialView) -> None:
         self._trials[trial.index] = trial
-        self._unseat(trial)
+        self._unpause(trial)
         if trial.paused_by_rule and trial.status.rungs:
             level = len(trial.status.rungs) - 1
             entry = self.entry(trial, level)
-            self._seats[trial.index] = level, entry
+            self._paused_at[trial.index] = level, entry
             insort(self._paused[level], entry)
 
-    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
-        levels = list(self.climb(trial, step, value))
+    def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
+        levels = list(self.enter_rungs(trial, step, value))
         if not levels or self.is_last(step):
             return GO_ON
         message = f"paused at step {self.steps[levels[-1]]}; it resumes if it is among the best there"
@@ -39,40 +39,40 @@ class PromotionAsha(Ladder):
     def promotable(self) -> int:
         return sum(self._promotable_at(level) for level in range(len(self.steps)))
 
-    def promote(self) -> Entrant | None:
+    def promote(self) -> TrialView | None:
         for level in reversed(range(len(self.steps))):
             if self._promotable_at(level):
                 return self._promoted(self._trials[self._paused[level][0][1]])
         return None
 
-    def settle(self) -> list[tuple[Entrant, Verdict]]:
+    def settle(self) -> list[tuple[TrialView, Verdict]]:
         best = self._best_survivor()
-        if best is not None and best.index in self._seats:
+        if best is not None and best.index in self._paused_at:
             return [(self._promoted(best), Verdict(Decision.PROMOTE))]
         verdict = Verdict(
             Decision.STOP, TrialReason.NOT_PROMOTED, "it was not among the best at its last rung"
         )
-        return [(self._trials[index], verdict) for index in self._seats]
+        return [(self._trials[index], verdict) for index in self._paused_at]
 
     def _promotable_at(self, level: int) -> int:
         entries = self.entries[level]
         places = min(len(entries) // self._factor, bisect_left(entries, (math.inf, -1)))
         return bisect_right(self._paused[level], entries[places - 1]) if places else 0
 
-    def _best_survivor(self) -> Entrant | None:
+    def _best_survivor(self) -> TrialView | None:
         for level in reversed(range(len(self.steps))):
             for key, index in self.entries[level]:
                 trial = self._trials[index]
-                seated_here = index in self._seats and self._seats[index][0] == level
-                if key < math.inf and (seated_here or trial.status.phase is TrialPhase.SUCCEEDED):
+                paused_here = index in self._paused_at and self._paused_at[index][0] == level
+                if key < math.inf and (paused_here or trial.status.phase is TrialPhase.SUCCEEDED):
                     return trial
         return None
 
-    def _promoted(self, trial: Entrant) -> Entrant:
-        self._unseat(trial)
+    def _promoted(self, trial: TrialView) -> TrialView:
+        self._unpause(trial)
         return trial
 
-    def _unseat(self, trial: Entrant) -> None:
-        if seat := self._seats.pop(trial.index, None):
-            paused = self._paused[seat[0]]
-            del paused[bisect_left(paused, seat[1])]
+    def _unpause(self, trial: TrialView) -> None:
+        if place := self._paused_at.pop(trial.index, None):
+            paused = self._paused[place[0]]
+            del paused[bisect_left(paused, place[1])]

@@ -17,7 +17,7 @@ Mode = Literal["max", "min"]
 
 
 @dataclass(eq=False)
-class Entrant:
+class TrialView:
     """A trial, as a rule sees it."""
 
     name: str
@@ -42,7 +42,7 @@ class Verdict:
     decision: Decision
     reason: str = ""
     message: str = ""
-    donor: Entrant | None = None
+    donor: TrialView | None = None
     params: Params | None = None
 
 
@@ -68,17 +68,17 @@ class Scheduler:
     # All trials advance together, so they take turns where they do not all fit.
     is_population = False
 
-    def adopt(self, trial: Entrant) -> None:
+    def adopt(self, trial: TrialView) -> None:
         """Takes in a new or stored trial, once."""
 
-    def moved(self, trial: Entrant) -> None:
+    def moved(self, trial: TrialView) -> None:
         """The trial's phase has changed."""
 
-    def next_decision(self, trial: Entrant) -> Step | None:
+    def next_decision(self, trial: TrialView) -> Step | None:
         """The first report at or past this step is to be judged."""
         return None
 
-    def judge(self, trial: Entrant, step: Step, value: float | None, late: bool = False) -> Verdict:
+    def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
         """Enters the report and decides. It is `late` where the program has trained on meanwhile."""
         return GO_ON
 
@@ -86,10 +86,10 @@ class Scheduler:
         """How many paused trials free room would resume, ahead of new ones."""
         return 0
 
-    def promote(self) -> Entrant | None:
+    def promote(self) -> TrialView | None:
         """Picks the next of them, which the caller resumes."""
         return None
 
-    def settle(self) -> list[tuple[Entrant, Verdict]]:
+    def settle(self) -> list[tuple[TrialView, Verdict]]:
         """Decides on paused trials, when nothing runs, waits or is left to draw or promote."""
         return []

@@ -1,0 +1,1 @@
+"""What to try, and for how long: the search algorithms and the tuning rules."""
