@@ -34,10 +34,10 @@ def checkpoint_name(age: Age) -> str:
     return "a{}-t{}-{}".format(*age)
 
 
-def obsolete(entries: Iterable[str], keep: Collection[str], horizon: Age) -> list[str]:
-    """Of checkpoints past `horizon` the operator knows nothing yet, so `keep` cannot speak for them."""
+def obsolete(entries: Iterable[str], keep: Collection[str], last_stored: Age) -> list[str]:
+    """Of checkpoints past `last_stored` the operator knows nothing yet, so `keep` cannot speak for them."""
     matches = (_NAME.fullmatch(entry) for entry in entries if entry not in keep)
-    return [match[0] for match in matches if match and tuple(map(int, match.groups())) <= horizon]
+    return [match[0] for match in matches if match and tuple(map(int, match.groups())) <= last_stored]
 
 
 def storage_error(path: Path, code: int | None) -> TrialError:
@@ -113,19 +113,19 @@ def _sync(path: str) -> None:
         os.close(descriptor)
 
 
-class Sweeper:
+class CheckpointCleaner:
     """Removes the checkpoints that nothing refers to, off the training thread."""
 
     def __init__(self) -> None:
         self._orders: queue.SimpleQueue[tuple[Path, Collection[str], Age]] = queue.SimpleQueue()
-        threading.Thread(target=self._sweep_forever, name="trialyard-sweeper", daemon=True).start()
+        threading.Thread(target=self._clean_forever, name="trialyard-cleaner", daemon=True).start()
 
-    def sweep(self, folder: Path, keep: Collection[str], horizon: Age) -> None:
-        self._orders.put((folder, keep, horizon))
+    def clean_up(self, folder: Path, keep: Collection[str], last_stored: Age) -> None:
+        self._orders.put((folder, keep, last_stored))
 
-    def _sweep_forever(self) -> None:
+    def _clean_forever(self) -> None:
         while True:
-            folder, keep, horizon = self._orders.get()
+            folder, keep, last_stored = self._orders.get()
             with suppress(OSError):
-                for entry in obsolete(os.listdir(folder), keep, horizon):
+                for entry in obsolete(os.listdir(folder), keep, last_stored):
                     discard(folder / entry)

@@ -18,9 +18,9 @@ _HOLDER = "SDK_HOLDER"
 
 class Role(Enum):
     LOCAL = "not in a cluster"
-    LEADER = "rank 0, which talks to the operator"
-    FOLLOWER = "another rank"
-    HELPER = "a child of a rank, such as a data loader's worker"
+    RANK_ZERO = "rank 0, which talks to the operator"
+    OTHER_RANK = "another rank"
+    CHILD = "a child of a rank, such as a data loader's worker"
 
 
 def variable(name: str) -> str | None:
@@ -60,11 +60,11 @@ def _process_group() -> Any:
 
 def _integer(*names: str, default: int) -> int:
     for name in names:
-        value = os.environ.get(name)
-        if value:
-            if not value.lstrip("-").isdigit():
-                raise TrialError(f"{name} must be a whole number, not {value!r}")
-            return int(value)
+        if value := os.environ.get(name):
+            try:
+                return int(value)
+            except ValueError:
+                raise TrialError(f"{name} must be a whole number, not {value!r}") from None
     return default
 
 
@@ -94,9 +94,9 @@ def claim_role() -> Role:
     pid, position = str(os.getpid()), str(_position())
     holder_pid, _, holder_position = (variable(_HOLDER) or "").partition(" ")
     if holder_position == position and holder_pid != pid:
-        return Role.HELPER
+        return Role.CHILD
     set_variable(_HOLDER, f"{pid} {position}")
-    return Role.LEADER if is_first_rank() else Role.FOLLOWER
+    return Role.RANK_ZERO if is_first_rank() else Role.OTHER_RANK
 
 
 def export(assignment: Assignment) -> None:

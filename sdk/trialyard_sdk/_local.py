@@ -7,7 +7,7 @@ from trialyard_sdk._errors import TrialError
 from trialyard_sdk._trial import Save
 
 
-class Printer:
+class PrintingReporter:
     """Outside a cluster."""
 
     def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None:
@@ -18,7 +18,7 @@ class Printer:
         return False
 
 
-class Bystander:
+class ChildReporter:
     """In a child of a rank: it may read the trial, and nothing more."""
 
     def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None:

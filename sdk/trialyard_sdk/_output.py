@@ -1,4 +1,4 @@
-"""Sends this process's output, C libraries' and children's too, through the relay."""
+"""Sends this process's output, C libraries' and children's too, through the copier."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from trialyard_sdk import _relay
+from trialyard_sdk import _output_copier
 from trialyard_sdk._checkpoints import storage_error
 
 
 def _pipe() -> tuple[int, int]:
-    """Both ends numbered above the relay's own, so that handing them over overwrites none."""
+    """Both ends numbered above the copier's own, so that handing them over overwrites none."""
     ends = os.pipe()
-    read, write = (fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, _relay.REPLIES + 1) for end in ends)
+    read, write = (fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, _output_copier.REPLIES + 1) for end in ends)
     for end in ends:
         os.close(end)
     return read, write
@@ -32,11 +32,15 @@ def _flush() -> None:
 class Output:
     def __init__(self) -> None:
         _flush()
-        (output, into_relay), (orders, self._orders), (self._replies, replies) = _pipe(), _pipe(), _pipe()
-        theirs = {output: _relay.OUTPUT, orders: _relay.ORDERS, replies: _relay.REPLIES}
+        (output, into_copier), (orders, self._orders), (self._replies, replies) = _pipe(), _pipe(), _pipe()
+        theirs = {
+            output: _output_copier.OUTPUT,
+            orders: _output_copier.ORDERS,
+            replies: _output_copier.REPLIES,
+        }
         os.posix_spawn(
             sys.executable,
-            [sys.executable, "-I", "-S", _relay.__file__],
+            [sys.executable, "-I", "-S", _output_copier.__file__],
             os.environ,
             file_actions=[(os.POSIX_SPAWN_DUP2, end, number) for end, number in theirs.items()],
             # It ends when its input does, after the last line of a program that is being stopped.
@@ -45,8 +49,8 @@ class Output:
         self._originals = {number: os.dup(number) for number in (1, 2)}
         # One pipe for both streams keeps their lines in order.
         for number in self._originals:
-            os.dup2(into_relay, number)
-        for end in (*theirs, into_relay):
+            os.dup2(into_copier, number)
+        for end in (*theirs, into_copier):
             os.close(end)
 
     def begin(self, trial: str, attempt: int, file: Path | None) -> None:
@@ -60,7 +64,7 @@ class Output:
         return tail.decode(errors="ignore")
 
     def close(self) -> None:
-        """Lets the relay catch up, since it is killed with the container once this process has ended."""
+        """Lets the copier catch up, since it is killed with the container once this process has ended."""
         with suppress(OSError, EOFError):
             self._order("", None)
         self._restore_streams()
@@ -75,7 +79,7 @@ class Output:
         try:
             return self._order(banner, file)
         except (OSError, EOFError):
-            self._restore_streams()  # The relay was killed. The pod's log can do without it.
+            self._restore_streams()  # The copier was killed. The pod's log can do without it.
             print(banner, flush=True)
             return 0, b""
 

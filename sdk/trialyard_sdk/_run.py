@@ -10,8 +10,8 @@ from typing import Any, Protocol
 
 from trialyard_sdk._environment import Role, assignment_from_variables, claim_role
 from trialyard_sdk._errors import TrialError, describe, warn
-from trialyard_sdk._local import Bystander, Printer
-from trialyard_sdk._signals import Terminated
+from trialyard_sdk._local import ChildReporter, PrintingReporter
+from trialyard_sdk._sigterm import Terminated
 from trialyard_sdk._trial import Trial
 
 # Where `steps()` ends outside a cluster, unless `max_steps` says otherwise.
@@ -58,7 +58,7 @@ def run(
     if _session is not None:
         raise TrialError("this process has taken its trial already: call run once, and before current")
     role = claim_role()
-    if role is Role.HELPER:
+    if role is Role.CHILD:
         raise TrialError("run was called in a child process: put it under `if __name__ == '__main__':`")
     if role is Role.LOCAL:
         _trial = _detached_trial(role, defaults, max_steps)
@@ -84,7 +84,7 @@ def current(defaults: Mapping[str, Any] | None = None, *, max_steps: int | None 
     if _trial is not None:
         return _trial
     role = claim_role()
-    if role in (Role.LOCAL, Role.HELPER):
+    if role in (Role.LOCAL, Role.CHILD):
         _trial = _detached_trial(role, defaults, max_steps)
         return _trial
     session = _open(role)
@@ -97,31 +97,31 @@ def current(defaults: Mapping[str, Any] | None = None, *, max_steps: int | None 
 
 def _detached_trial(role: Role, defaults: Mapping[str, Any] | None, max_steps: int | None) -> Trial:
     assignment = assignment_from_variables()
-    if role is Role.HELPER:
-        return Trial(assignment, Bystander(), defaults)
-    return Trial(assignment._replace(max_steps=max_steps), Printer(), defaults, _LOCAL_STEPS)
+    if role is Role.CHILD:
+        return Trial(assignment, ChildReporter(), defaults)
+    return Trial(assignment._replace(max_steps=max_steps), PrintingReporter(), defaults, _LOCAL_STEPS)
 
 
 def _open(role: Role) -> Session:
     global _session
     # Imported here, so that importing the SDK costs a program outside a cluster no HTTP or TLS.
-    from trialyard_sdk._follower import Follower
-    from trialyard_sdk._leader import Leader
+    from trialyard_sdk._other_rank import OtherRank
+    from trialyard_sdk._rank_zero import RankZero
 
-    session: Session = Leader() if role is Role.LEADER else Follower()
+    session: Session = RankZero() if role is Role.RANK_ZERO else OtherRank()
     _session = session
-    os.register_at_fork(after_in_child=_step_aside)
+    os.register_at_fork(after_in_child=_become_child)
     return session
 
 
-def _step_aside() -> None:
+def _become_child() -> None:
     """A forked child, such as a data loader's worker, is no rank and must die on SIGTERM."""
     global _session
     if _session is not None:
         _session.release()
         _session = None
     if _trial is not None:
-        _trial._reporter = Bystander()
+        _trial._reporter = ChildReporter()
 
 
 def _serve(session: Session, train: Callable[[Trial], object], defaults: Mapping[str, Any] | None) -> None:

@@ -10,11 +10,11 @@ from time import monotonic
 from trialyard_sdk import _checkpoints
 from trialyard_sdk._environment import seconds_variable
 from trialyard_sdk._errors import TrialError, warn
-from trialyard_sdk._peers import Peers
 from trialyard_sdk._protocol import PAUSE, STOP, Answer, Assignment, Objective
-from trialyard_sdk._signals import Termination
+from trialyard_sdk._rank_connections import RankConnections
+from trialyard_sdk._report_sender import ReportSender
+from trialyard_sdk._sigterm import Termination
 from trialyard_sdk._trial import Save
-from trialyard_sdk._uplink import Uplink
 
 _CHECKPOINT_SECONDS = 300.0
 
@@ -31,13 +31,13 @@ class Turn:
     def __init__(
         self,
         assignment: Assignment,
-        uplink: Uplink,
-        peers: Peers,
-        sweeper: _checkpoints.Sweeper,
+        sender: ReportSender,
+        ranks: RankConnections,
+        cleaner: _checkpoints.CheckpointCleaner,
         termination: Termination,
     ) -> None:
         self.assignment = assignment
-        self._uplink, self._peers, self._sweeper, self._termination = uplink, peers, sweeper, termination
+        self._sender, self._ranks, self._cleaner, self._termination = sender, ranks, cleaner, termination
         self._best = assignment.best
         self._save_every = seconds_variable("CHECKPOINT_SECONDS", _CHECKPOINT_SECONDS)
         self._saved_at = monotonic()
@@ -45,44 +45,44 @@ class Turn:
         #: Stopping now would lose a reported step that the program could have saved.
         self._unsaved = False
         self._stopped = False
-        self._unswept: deque[int] = deque()
+        self._unstored_saves: deque[int] = deque()
         self._kept: frozenset[str] | None = None
-        self.line = uplink.open(assignment, self._sweep)
+        self.delivery = sender.open(assignment, self._clean_up)
 
     @property
     def interrupted(self) -> bool:
-        # An elastic trial outlives a follower.
-        return self._termination.requested or (bool(self._peers.leaving) and not self.assignment.elastic)
+        # An elastic trial outlives a rank other than 0.
+        return self._termination.requested or (bool(self._ranks.leaving) and not self.assignment.elastic)
 
     def should_stop(self) -> bool:
         # Several processes may change their mind only together, in `report`.
-        if not self._stopped and self._may_stop() and not self._peers.expected:
+        if not self._stopped and self._may_stop() and not self._ranks.expected:
             self._stopped = True
         return self._stopped
 
     def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None:
         if self._stopped:
             return
-        self._peers.gather()
-        leaving = self._peers.leaving
-        if self.line.action != STOP:
+        self._ranks.await_all()
+        leaving = self._ranks.leaving
+        if self.delivery.action != STOP:
             self._record(step, metrics, save, someone_leaves=bool(leaving))
         self._stopped = self._may_stop()
-        if self._peers.joined:
+        if self._ranks.joined:
             # When torchrun re-forms an elastic group, a worker that exited 0 would end it for good.
-            alone = self.assignment.elastic and self.line.action not in (PAUSE, STOP)
+            alone = self.assignment.elastic and self.delivery.action not in (PAUSE, STOP)
             everyone = self._stopped and not alone
             interrupted = everyone and self.interrupted
-            self._peers.send_verdict(step, everyone, interrupted, frozenset() if self._unsaved else leaving)
+            self._ranks.send_decision(step, everyone, interrupted, frozenset() if self._unsaved else leaving)
 
     def _may_stop(self) -> bool:
-        action = self.line.action
+        action = self.delivery.action
         return action == STOP or ((action == PAUSE or self.interrupted) and not self._unsaved)
 
     def _record(
         self, step: float, metrics: dict[str, float], save: Save | None, someone_leaves: bool
     ) -> None:
-        assignment, decide_at = self.assignment, self.line.decide_at
+        assignment, decide_at = self.assignment, self.delivery.decide_at
         new_best = self._note_objective(metrics)
         decide = decide_at is not None and step >= decide_at
         checkpoint = None
@@ -94,12 +94,12 @@ class Turn:
                     "call report(metrics, save=lambda folder: ...), and load trial.restore_dir at the start",
                     "NoCheckpoint",
                 )
-            wanted = self._peers.whole and (new_best or someone_leaves or self._checkpoint_due(step))
+            wanted = self._ranks.all_present and (new_best or someone_leaves or self._checkpoint_due(step))
             if save and (required or wanted):
                 checkpoint = self._save(step, save)
             self._program_saves = self._program_saves or save is not None
-            self._unsaved = self._program_saves and self._peers.whole and checkpoint is None
-        self._uplink.send(self.line, step, metrics, checkpoint, decide)
+            self._unsaved = self._program_saves and self._ranks.all_present and checkpoint is None
+        self._sender.send(self.delivery, step, metrics, checkpoint, decide)
 
     def _note_objective(self, metrics: dict[str, float]) -> bool:
         objective = self.assignment.objective
@@ -120,22 +120,22 @@ class Turn:
     def _checkpoint_due(self, step: float) -> bool:
         assignment = self.assignment
         return (
-            self.line.action == PAUSE
+            self.delivery.action == PAUSE
             or self.interrupted
             or (assignment.save_last and step >= (assignment.max_steps or math.inf))
             or monotonic() - self._saved_at >= self._save_every
         )
 
     def _save(self, step: float, save: Save) -> str:
-        assignment, seq = self.assignment, self._uplink.next_seq(self.line)
+        assignment, seq = self.assignment, self._sender.next_seq(self.delivery)
         assert assignment.checkpoint_dir is not None
         name = _checkpoints.checkpoint_name((assignment.attempt, assignment.turn, seq))
         partial = assignment.checkpoint_dir / (name + _checkpoints.PARTIAL)
         _checkpoints.begin(partial)
         try:
-            self._peers.order_save(step, partial.name)
+            self._ranks.order_save(step, partial.name)
             _checkpoints.fill(partial, save)
-            self._peers.await_saves()
+            self._ranks.await_saves()
             if not os.listdir(partial):
                 warn(f"save wrote nothing into {partial}, so there will be nothing to restore")
             _checkpoints.complete(partial)
@@ -143,18 +143,18 @@ class Turn:
             _checkpoints.discard(partial)
             raise
         self._saved_at = monotonic()
-        self._unswept.append(seq)
+        self._unstored_saves.append(seq)
         return name
 
-    def _sweep(self, answer: Answer) -> None:
+    def _clean_up(self, answer: Answer) -> None:
         """Lists the folder only when the answer can have made something in it obsolete."""
         assignment = self.assignment
         if answer.keep is None or assignment.checkpoint_dir is None:
             return
         changed, self._kept = answer.keep != self._kept, answer.keep
-        while self._unswept and self._unswept[0] <= answer.stored:
-            self._unswept.popleft()
+        while self._unstored_saves and self._unstored_saves[0] <= answer.stored:
+            self._unstored_saves.popleft()
             changed = True
         if changed:
-            horizon = (assignment.attempt, assignment.turn, answer.stored)
-            self._sweeper.sweep(assignment.checkpoint_dir, answer.keep, horizon)
+            last_stored = (assignment.attempt, assignment.turn, answer.stored)
+            self._cleaner.clean_up(assignment.checkpoint_dir, answer.keep, last_stored)

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.sdk.stand_in import StandIn
+from tests.sdk.fake_operator import FakeOperator
 
 
 @pytest.fixture
 def operator(tmp_path):
-    stand_in = StandIn(tmp_path)
-    yield stand_in
-    stand_in.close()
+    operator = FakeOperator(tmp_path)
+    yield operator
+    operator.close()

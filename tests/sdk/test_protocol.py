@@ -12,8 +12,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.harness import wait_for
-from tests.sdk.stand_in import StandIn, output_of
+from tests.sdk.fake_operator import FakeOperator, output_of
+from trialyard.api.names import SDK_MARKER
 from trialyard.sandbox.ports import Ports
+from trialyard_sdk._checkpoints import obsolete
+from trialyard_sdk._protocol import MARKER
 
 COUNT = """
     def train(trial):
@@ -172,22 +175,22 @@ def test_the_last_output_of_a_crash_reaches_the_file_and_the_log(operator):
 
 
 def test_the_reason_for_an_early_end_is_in_the_log_before_the_process_ends(operator):
-    """A container's other processes are killed when its first ends, however far behind the relay is."""
+    """A container's other processes are killed when its first ends, however far behind the copier is."""
     operator.away = True
     source = """
         import atexit, signal, threading
         spawn = os.posix_spawn
 
-        def spawn_a_slow_relay(*args, **options):
-            relay = spawn(*args, **options)
-            os.kill(relay, signal.SIGSTOP)
-            resume = threading.Timer(0.3, os.kill, (relay, signal.SIGCONT))
+        def spawn_a_slow_copier(*args, **options):
+            copier = spawn(*args, **options)
+            os.kill(copier, signal.SIGSTOP)
+            resume = threading.Timer(0.3, os.kill, (copier, signal.SIGCONT))
             resume.daemon = True
             resume.start()
-            atexit.register(os.kill, relay, signal.SIGKILL)
-            return relay
+            atexit.register(os.kill, copier, signal.SIGKILL)
+            return copier
 
-        os.posix_spawn = spawn_a_slow_relay
+        os.posix_spawn = spawn_a_slow_copier
         current()
     """
     assert "cannot reach the operator" in operator.run(source, code=1, TRIALYARD_CONNECT_SECONDS="0")
@@ -234,7 +237,7 @@ def test_tls_trusts_the_ca_file_and_nothing_else(tmp_path):
     ours, other = self_signed(tmp_path / "ours.pem"), self_signed(tmp_path / "other.pem")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(ours)
-    operator = StandIn(tmp_path, context)
+    operator = FakeOperator(tmp_path, context)
     operator.assign()
     try:
         refused = operator.run(COUNT, code=1, TRIALYARD_CA_FILE=other, TRIALYARD_CONNECT_SECONDS="0")
@@ -243,3 +246,12 @@ def test_tls_trusts_the_ca_file_and_nothing_else(tmp_path):
         assert steps(operator.finished[0]) == [1, 2, 3, 4, 5]
     finally:
         operator.close()
+
+
+def test_the_marker_is_the_one_that_the_operator_looks_for():
+    assert MARKER == SDK_MARKER
+
+
+def test_only_checkpoints_that_the_operator_has_judged_are_obsolete():
+    entries = ["a1-t0-0", "a1-t3-9.partial", "a2-t1-4", "a2-t1-5", "a2-t1-10", "a2-t2-1", "a10-t1-1", "notes"]
+    assert obsolete(entries, {"a2-t1-4"}, (2, 1, 5)) == ["a1-t0-0", "a1-t3-9.partial", "a2-t1-5"]

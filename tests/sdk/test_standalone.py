@@ -30,7 +30,7 @@ def test_it_installs_alone_and_needs_only_the_standard_library(tmp_path):
     required = [line for line in metadata.read_text().splitlines() if line.startswith("Requires-Dist")]
     assert required and all("extra == 'torchx'" in line for line in required)
     # -S leaves out every installed package.
-    source = "import trialyard_sdk._leader, trialyard_sdk._follower" + PROGRAM % ", max_steps=2"
+    source = "import trialyard_sdk._rank_zero, trialyard_sdk._other_rank" + PROGRAM % ", max_steps=2"
     printed = python("-S", "-c", source, PYTHONPATH=str(tmp_path / "site")).stdout
     assert printed == "step=1 loss=0.5\nstep=2 loss=1.0\n"
 

@@ -7,33 +7,33 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from trialyard_sdk._checkpoints import Sweeper, writing_to
+from trialyard_sdk._checkpoints import CheckpointCleaner, writing_to
 from trialyard_sdk._connection import Connection, Refused, Unavailable, backoff
 from trialyard_sdk._environment import export, path_variable, seconds_variable
 from trialyard_sdk._errors import TrialError, warn
 from trialyard_sdk._output import Output
-from trialyard_sdk._peers import Peers
 from trialyard_sdk._protocol import Json, next_request, read_assignment, with_reports
-from trialyard_sdk._signals import Terminated, Termination
+from trialyard_sdk._rank_connections import RankConnections
+from trialyard_sdk._report_sender import ReportSender
+from trialyard_sdk._sigterm import Terminated, Termination
 from trialyard_sdk._trial import Trial
 from trialyard_sdk._turn import Turn
-from trialyard_sdk._uplink import Uplink
 
 _CONNECT_SECONDS = 60.0
 # After SIGTERM: less than the 30 s that the kubelet and torchrun allow by default.
-_PARTING_SECONDS = 20.0
+_SHUTDOWN_SECONDS = 20.0
 _LONGEST_MESSAGE = 1000
 
 
-class Leader:
+class RankZero:
     def __init__(self) -> None:
         self._connection = Connection()
         self._termination = Termination()
-        self._uplink = Uplink()
-        self._sweeper = Sweeper()
+        self._sender = ReportSender()
+        self._cleaner = CheckpointCleaner()
         self._output = Output()
         with self._termination.interruptible():
-            self._peers = Peers()
+            self._ranks = RankConnections()
         self._message: Json = {}
         self._turn: Turn | None = None
         self._answered = False
@@ -43,13 +43,13 @@ class Leader:
         return self._turn.interrupted if self._turn else self._termination.requested
 
     def first(self, reusable: bool) -> bool:
-        patience = seconds_variable("CONNECT_SECONDS", _CONNECT_SECONDS)
+        timeout = seconds_variable("CONNECT_SECONDS", _CONNECT_SECONDS)
         with self._termination.interruptible():
-            return self._ask(reusable and not self._peers.expected, None, patience)
+            return self._ask(reusable and not self._ranks.expected, None, timeout)
 
     def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
         assignment = read_assignment(self._message, path_variable("STORAGE_DIR"))
-        self._turn = Turn(assignment, self._uplink, self._peers, self._sweeper, self._termination)
+        self._turn = Turn(assignment, self._sender, self._ranks, self._cleaner, self._termination)
         export(assignment)
         if assignment.trial_dir:
             with writing_to(assignment.trial_dir):
@@ -70,26 +70,26 @@ class Leader:
             return False
         # Read once: a SIGTERM from here on finds the trial's work done.
         interrupted = turn.interrupted
-        self._peers.close(wait_for_late=not (error or interrupted))
-        if turn.line.outbox.thinned:
-            warn(f"{turn.line.outbox.thinned} reports were left out while the operator was away")
+        self._ranks.close(wait_for_late=not (error or interrupted))
+        if turn.delivery.buffer.left_out:
+            warn(f"{turn.delivery.buffer.left_out} reports were left out while the operator was away")
         ending = {
             **turn.assignment.identity,
-            "error": None if error is None or interrupted else _wire_error(error),
+            "error": None if error is None or interrupted else _error_fields(error),
             "interrupted": interrupted,
             "logTail": self._output.end(turn.assignment.trial),
         }
-        reusable = reusable and not (error or interrupted or self._peers.expected)
+        reusable = reusable and not (error or interrupted or self._ranks.expected)
         self._answered = False
         try:
             with self._termination.interruptible():
-                finished = with_reports(ending, self._uplink.close(turn.line, math.inf))
+                finished = with_reports(ending, self._sender.close(turn.delivery, math.inf))
                 return self._ask(reusable, finished, math.inf) and reusable
         except Terminated:
             if not self._answered:
                 # The request above may not have arrived. This one is answered at once.
-                finished = with_reports(ending, self._uplink.close(turn.line, _PARTING_SECONDS))
-                self._ask(False, finished, _PARTING_SECONDS)
+                finished = with_reports(ending, self._sender.close(turn.delivery, _SHUTDOWN_SECONDS))
+                self._ask(False, finished, _SHUTDOWN_SECONDS)
             return False
 
     def close(self) -> None:
@@ -98,20 +98,20 @@ class Leader:
 
     def release(self) -> None:
         self._termination.uninstall()
-        self._peers.release()
+        self._ranks.release()
 
-    def _ask(self, reusable: bool, finished: bytes | None, patience: float) -> bool:
-        message = self._post(next_request(reusable, finished), patience)
+    def _ask(self, reusable: bool, finished: bytes | None, timeout: float) -> bool:
+        message = self._post(next_request(reusable, finished), timeout)
         self._answered = True
         while message.get("action") == "wait" and (reusable or finished is None):
             message = self._post(next_request(reusable, None), math.inf)
         self._message = message
         if reusable or finished is None:
-            self._peers.publish(message)
+            self._ranks.publish(message)
         return message.get("action") == "train"
 
-    def _post(self, body: bytes, patience: float) -> Json:
-        url, failures, deadline = self._connection.url, 0, time.monotonic() + patience
+    def _post(self, body: bytes, timeout: float) -> Json:
+        url, failures, deadline = self._connection.url, 0, time.monotonic() + timeout
         while True:
             try:
                 return self._connection.post("/v1/next", body)
@@ -127,7 +127,7 @@ class Leader:
             failures += 1
 
 
-def _wire_error(error: TrialError) -> Json:
+def _error_fields(error: TrialError) -> Json:
     # A file name that is not UTF-8 leaves lone surrogates in a message, which JSON readers refuse.
     message = str(error)[:_LONGEST_MESSAGE].encode(errors="replace").decode()
     return {"reason": error.reason, "message": message}

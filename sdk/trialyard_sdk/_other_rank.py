@@ -11,16 +11,22 @@ from trialyard_sdk import _checkpoints
 from trialyard_sdk._connection import backoff
 from trialyard_sdk._environment import export, path_variable, variable
 from trialyard_sdk._errors import TrialError, describe
-from trialyard_sdk._peers import PATIENCE_SECONDS, Wire, meeting_point, pass_on, release
 from trialyard_sdk._protocol import read_assignment
-from trialyard_sdk._signals import Termination
+from trialyard_sdk._rank_connections import (
+    RANK_TIMEOUT_SECONDS,
+    JsonLines,
+    export_address,
+    rank_zero_address,
+    release,
+)
+from trialyard_sdk._sigterm import Termination
 from trialyard_sdk._trial import Save, Trial
 
 _CONNECT_SECONDS = 5
 
 
-def _dial(host: str, port: int) -> Wire:
-    failures, deadline = 0, time.monotonic() + PATIENCE_SECONDS
+def _connect(host: str, port: int) -> JsonLines:
+    failures, deadline = 0, time.monotonic() + RANK_TIMEOUT_SECONDS
     while True:
         try:
             connection = socket.create_connection((host, port), _CONNECT_SECONDS)
@@ -31,22 +37,22 @@ def _dial(host: str, port: int) -> Wire:
             failures += 1
         else:
             connection.settimeout(None)
-            return Wire(connection)
+            return JsonLines(connection)
 
 
-class Follower:
+class OtherRank:
     """Both the session and the reporter of its one trial."""
 
     def __init__(self) -> None:
         self._termination = Termination()
         self._stopped = self._told_interrupted = False
-        host, port = meeting_point()
-        pass_on(host, port)
+        host, port = rank_zero_address()
+        export_address(host, port)
         with self._termination.interruptible():
-            self._wire = _dial(host, port)
-            self._wire.send({"key": variable("PEER_KEY") or ""})
-            message = self._wire.receive()
-            self._termination.on_request = lambda: self._wire.send({"leaving": True})
+            self._link = _connect(host, port)
+            self._link.send({"key": variable("PEER_KEY") or ""})
+            message = self._link.receive()
+            self._termination.on_request = lambda: self._link.send({"leaving": True})
         if message is None:
             raise TrialError(f"rank 0 at {host}:{port} ended, or belongs to another trial")
         assigned = message.get("action") == "train"
@@ -65,7 +71,7 @@ class Follower:
         return Trial(self._assignment, self, defaults)
 
     def finish(self, error: TrialError | None, reusable: bool) -> bool:
-        self._wire.hang_up()
+        self._link.close_sending()
         return False
 
     def close(self) -> None:
@@ -73,14 +79,14 @@ class Follower:
 
     def release(self) -> None:
         self._termination.uninstall()
-        release(self._wire.socket)
+        release(self._link.socket)
 
     def should_stop(self) -> bool:
         return self._stopped
 
     def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None:
         while not self._stopped:
-            message = self._wire.receive()
+            message = self._link.receive()
             if message is None:
                 if not self._termination.requested:
                     raise TrialError(f"rank 0 ended before it reported step {step}")
@@ -103,6 +109,6 @@ class Follower:
                 _checkpoints.fill(self._assignment.checkpoint_dir / name, save)
         except Exception as error:
             failure = describe(error)
-            self._wire.send({"saved": True, "error": str(failure), "reason": failure.reason})
+            self._link.send({"saved": True, "error": str(failure), "reason": failure.reason})
             raise
-        self._wire.send({"saved": True})
+        self._link.send({"saved": True})

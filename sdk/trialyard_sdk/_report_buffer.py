@@ -9,14 +9,14 @@ from trialyard_sdk._protocol import encode_report
 CAPACITY = 16 << 20
 
 
-class Outbox:
+class ReportBuffer:
     def __init__(self, capacity: int = CAPACITY) -> None:
         self.heard = 0
         self.stored = 0
         #: Bytes held, with a comma for each report.
         self.size = 0
         #: Reports left out for lack of room.
-        self.thinned = 0
+        self.left_out = 0
         self._capacity = capacity
         self._reports: list[bytes] = []
         self._held_back: tuple[float, Mapping[str, float]] | None = None
@@ -37,7 +37,7 @@ class Outbox:
         """When full, only essential reports and the latest are kept. Those left out get no number."""
         if self._held_back is not None:
             self._held_back = None
-            self.thinned += 1
+            self.left_out += 1
         if self.full and not essential:
             self._held_back = (step, metrics)
             return
@@ -45,7 +45,7 @@ class Outbox:
         self._reports.append(report)
         self.size += len(report) + 1
 
-    def seal(self) -> None:
+    def close(self) -> None:
         """No more reports come, so the one held back is the trial's last."""
         if self._held_back is not None:
             (step, metrics), self._held_back = self._held_back, None

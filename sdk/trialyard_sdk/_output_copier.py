@@ -27,7 +27,7 @@ def _write(descriptor: int, data: bytes) -> int:
     return 0
 
 
-class Relay:
+class OutputCopier:
     def __init__(self) -> None:
         self.file: int | None = None
         self.tail = b""
@@ -60,16 +60,16 @@ class Relay:
 
 
 def main() -> None:
-    relay, sources = Relay(), [OUTPUT, ORDERS]
+    copier, sources = OutputCopier(), [OUTPUT, ORDERS]
     while True:
         ready = select.select(sources, [], [])[0]
         # Output first: what was printed before an order belongs before it.
-        if select.select([OUTPUT], [], [], 0)[0] and not relay.copy():
+        if select.select([OUTPUT], [], [], 0)[0] and not copier.copy():
             return
         if ORDERS in ready:
             order = os.read(ORDERS, _CHUNK)
             if order:
-                _write(REPLIES, marshal.dumps(relay.switch(*marshal.loads(order))))
+                _write(REPLIES, marshal.dumps(copier.switch(*marshal.loads(order))))
             else:
                 sources.remove(ORDERS)
 

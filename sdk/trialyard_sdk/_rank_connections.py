@@ -1,6 +1,6 @@
 """Rank 0's side of the link between a trial's processes: lines of JSON over TCP.
 
-It sends each follower the assignment, and for each report an order to save, if one is due, and a verdict.
+It sends each other rank the assignment, and for each report an order to save, if one is due, and a decision.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from trialyard_sdk._errors import TrialError, warn
 from trialyard_sdk._protocol import LARGEST_BODY, Json, encode
 
 # As long as torch.distributed waits for a rank.
-PATIENCE_SECONDS = 1800.0
+RANK_TIMEOUT_SECONDS = 1800.0
 _NOTICE_SECONDS = 30.0
 _HELLO_SECONDS = 10.0
 _LOOPBACK = "127.0.0.1"
@@ -28,7 +28,7 @@ _LOOPBACK = "127.0.0.1"
 _ADDRESS = "SDK_PEER_ADDRESS"
 
 
-class Wire:
+class JsonLines:
     def __init__(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -36,18 +36,18 @@ class Wire:
         self._lines = connection.makefile("rb")
 
     def send(self, message: Json) -> None:
-        with suppress(OSError):  # The reading side notices that the peer has gone.
+        with suppress(OSError):  # The reading side notices that the rank has gone.
             self.socket.sendall(encode(message) + b"\n")
 
     def receive(self) -> Json | None:
-        """None once the peer has gone."""
+        """None once the rank has gone."""
         try:
             message = json.loads(self._lines.readline(LARGEST_BODY))
         except (OSError, ValueError, RecursionError):
             return None
         return message if isinstance(message, dict) else None
 
-    def hang_up(self) -> None:
+    def close_sending(self) -> None:
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_WR)
 
@@ -58,7 +58,7 @@ def release(connection: socket.socket) -> None:
         os.close(connection.detach())
 
 
-def meeting_point() -> tuple[str, int]:
+def rank_zero_address() -> tuple[str, int]:
     inherited = variable(_ADDRESS)
     if inherited:
         host, _, port = inherited.rpartition(":")
@@ -68,14 +68,14 @@ def meeting_point() -> tuple[str, int]:
     return _LOOPBACK if all_in_one_pod() else os.environ["MASTER_ADDR"], int(variable("PEER_PORT") or 0)
 
 
-def pass_on(host: str, port: int) -> None:
+def export_address(host: str, port: int) -> None:
     set_variable(_ADDRESS, f"{host}:{port}")
 
 
 def _listen() -> socket.socket:
     set_variable(_ADDRESS, None)
     # A lone process listens too, since it may yet start others.
-    host, port = meeting_point() if world_size() > 1 else (_LOOPBACK, 0)
+    host, port = rank_zero_address() if world_size() > 1 else (_LOOPBACK, 0)
     failures, deadline = 0, time.monotonic() + 2 * _NOTICE_SECONDS
     while True:
         try:
@@ -88,32 +88,32 @@ def _listen() -> socket.socket:
             time.sleep(backoff(failures))
             failures += 1
         else:
-            pass_on(host, server.getsockname()[1])
+            export_address(host, server.getsockname()[1])
             return server
 
 
-class Peer:
-    def __init__(self, wire: Wire) -> None:
-        self.wire = wire
+class ConnectedRank:
+    def __init__(self, link: JsonLines) -> None:
+        self.link = link
         self.saved = False
         self.gone = False
         self.failure: TrialError | None = None
 
 
-class Peers:
+class RankConnections:
     def __init__(self) -> None:
         if not variable("PEER_KEY"):
             set_variable("PEER_KEY", os.urandom(16).hex())
         self._key = (variable("PEER_KEY") or "").encode()
         self._changed = threading.Condition()
         self._assignment: Json | None = None
-        self.joined: tuple[Peer, ...] = ()
+        self.joined: tuple[ConnectedRank, ...] = ()
         #: Those that got SIGTERM.
-        self.leaving: frozenset[Peer] = frozenset()
+        self.leaving: frozenset[ConnectedRank] = frozenset()
         #: False once one has been let go while the others train on: no checkpoint could be complete.
-        self.whole = True
+        self.all_present = True
         self._server = _listen()
-        threading.Thread(target=self._accept_forever, name="trialyard-peers", daemon=True).start()
+        threading.Thread(target=self._accept_forever, name="trialyard-ranks", daemon=True).start()
 
     @property
     def expected(self) -> int:
@@ -124,39 +124,41 @@ class Peers:
             self._assignment = assignment
             self._changed.notify_all()
 
-    def gather(self) -> None:
+    def await_all(self) -> None:
         expected = self.expected
         if len(self.joined) < expected:
             self._wait(lambda: len(self.joined) >= expected, "call run or current")
 
     def order_save(self, step: float, name: str) -> None:
-        for peer in self.joined:
-            peer.saved = False
-            peer.wire.send({"step": step, "save": name})
+        for rank in self.joined:
+            rank.saved = False
+            rank.link.send({"step": step, "save": name})
 
     def await_saves(self) -> None:
-        peers = self.joined
-        self._wait(lambda: all(peer.saved or peer.gone for peer in peers), "call report at every step")
-        for peer in peers:
-            if peer.failure or not peer.saved:
-                raise peer.failure or TrialError("another of the trial's processes ended before it saved")
+        ranks = self.joined
+        self._wait(lambda: all(rank.saved or rank.gone for rank in ranks), "call report at every step")
+        for rank in ranks:
+            if rank.failure or not rank.saved:
+                raise rank.failure or TrialError("another of the trial's processes ended before it saved")
 
-    def send_verdict(self, step: float, stop: bool, interrupted: bool, leaving: frozenset[Peer]) -> None:
-        for peer in self.joined:
-            peer.wire.send({"step": step, "stop": stop or peer in leaving, "interrupted": interrupted})
+    def send_decision(
+        self, step: float, stop: bool, interrupted: bool, leaving: frozenset[ConnectedRank]
+    ) -> None:
+        for rank in self.joined:
+            rank.link.send({"step": step, "stop": stop or rank in leaving, "interrupted": interrupted})
         if leaving:
-            self.whole = False
+            self.all_present = False
 
     def close(self, wait_for_late: bool) -> None:
-        """A follower that has yet to fetch the assignment would otherwise find nobody."""
+        """A rank that has yet to fetch the assignment would otherwise find nobody."""
         if wait_for_late:
             with self._changed:
                 self._changed.wait_for(lambda: len(self.joined) >= self.expected, _NOTICE_SECONDS)
-        for peer in self.joined:
-            peer.wire.hang_up()
+        for rank in self.joined:
+            rank.link.close_sending()
 
     def release(self) -> None:
-        for connection in (self._server, *(peer.wire.socket for peer in self.joined)):
+        for connection in (self._server, *(rank.link.socket for rank in self.joined)):
             release(connection)
 
     def _wait(self, done: Callable[[], bool], duty: str) -> None:
@@ -164,7 +166,7 @@ class Peers:
         with self._changed:
             if not self._changed.wait_for(done, _NOTICE_SECONDS):
                 warn(f"waiting for the other ranks: {advice}")
-                if not self._changed.wait_for(done, PATIENCE_SECONDS):
+                if not self._changed.wait_for(done, RANK_TIMEOUT_SECONDS):
                     raise TrialError(f"gave up waiting for the other ranks: {advice}")
 
     def _accept_forever(self) -> None:
@@ -177,29 +179,29 @@ class Peers:
 
     def _serve(self, connection: socket.socket) -> None:
         connection.settimeout(_HELLO_SECONDS)
-        wire = Wire(connection)
-        key = str((wire.receive() or {}).get("key", ""))
+        link = JsonLines(connection)
+        key = str((link.receive() or {}).get("key", ""))
         if not hmac.compare_digest(key.encode(errors="replace"), self._key):
             connection.close()
             return
         connection.settimeout(None)
-        peer = Peer(wire)
+        rank = ConnectedRank(link)
         with self._changed:
             self._changed.wait_for(lambda: self._assignment is not None)
-            wire.send(self._assignment or {})
-            self.joined += (peer,)
+            link.send(self._assignment or {})
+            self.joined += (rank,)
             self._changed.notify_all()
-        while not peer.gone:
-            self._note(peer, wire.receive())
+        while not rank.gone:
+            self._note(rank, link.receive())
 
-    def _note(self, peer: Peer, message: Json | None) -> None:
+    def _note(self, rank: ConnectedRank, message: Json | None) -> None:
         with self._changed:
             if message is None:
-                peer.gone = True
+                rank.gone = True
             elif message.get("leaving"):
-                self.leaving |= {peer}
+                self.leaving |= {rank}
             elif message.get("saved"):
-                peer.saved = True
+                rank.saved = True
                 if message.get("error"):
-                    peer.failure = TrialError(message["error"], message["reason"])
+                    rank.failure = TrialError(message["error"], message["reason"])
             self._changed.notify_all()

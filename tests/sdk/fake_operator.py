@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 PYTHON = os.environ.get("SDK_TEST_PYTHON", sys.executable)
 
 
-class StandIn:
+class FakeOperator:
     """Hands out `assignments` in order, and stores each report unless `answer` says otherwise."""
 
     def __init__(self, folder, tls=None):
@@ -28,7 +28,7 @@ class StandIn:
         self._one_at_a_time = threading.Lock()
         self._turn = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.stand_in = self
+        self._server.operator = self
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
@@ -132,15 +132,15 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        stand_in = self.server.stand_in
-        stand_in.clients.add(self.client_address)
+        operator = self.server.operator
+        operator.clients.add(self.client_address)
         data = self.rfile.read(int(self.headers["Content-Length"]))
         if self.headers["Authorization"] != "Bearer secret":
             answer = {"status": 401, "error": "bad token"}
         elif len(data) > 1 << 20:
             answer = {"status": 413, "error": "too large"}
         else:
-            answer = stand_in.respond(self.path, json.loads(data))
+            answer = operator.respond(self.path, json.loads(data))
         body = json.dumps(answer).encode()
         self.send_response(answer.get("status", 200))
         self.send_header("Content-Length", str(len(body)))

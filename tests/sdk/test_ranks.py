@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from tests.harness import wait_for
-from tests.sdk.stand_in import output_of
+from tests.sdk.fake_operator import output_of
 from trialyard.sandbox.ports import Ports
 
 RANK = """
@@ -48,7 +48,7 @@ def contents(operator):
     }
 
 
-def test_one_followers_sigterm_makes_all_save_and_stop_even_with_the_operator_away(operator, start_ranks):
+def test_one_ranks_sigterm_makes_all_save_and_stop_even_with_the_operator_away(operator, start_ranks):
     operator.assign(maxSteps=None)
     ranks = start_ranks()
     wait_for(lambda: all_train(operator))
@@ -62,7 +62,7 @@ def test_one_followers_sigterm_makes_all_save_and_stop_even_with_the_operator_aw
     assert all(f"ended at {step}\n" in output for output in outputs)
 
 
-def test_in_an_elastic_trial_all_save_and_only_that_follower_stops(operator, start_ranks):
+def test_in_an_elastic_trial_all_save_and_only_that_rank_stops(operator, start_ranks):
     operator.assign(maxSteps=None, elastic=True)
     ranks = start_ranks()
     wait_for(lambda: all_train(operator))
