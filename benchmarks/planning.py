@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tests.placement.world import GPU, ZONE, World, sliced
+from tests.placement.simulated_cluster import GPU, ZONE, SimulatedCluster, sliced
 from trialyard.placement import packing
 
 SMALL, LARGE, TARGET = 500, 5000, 3.0
@@ -69,8 +69,8 @@ class Row:
         return self.large / self.small
 
 
-def nearly_full(nodes: int) -> World:
-    rng, world = random.Random(0), World()
+def nearly_full(nodes: int) -> SimulatedCluster:
+    rng, world = random.Random(0), SimulatedCluster()
     for number in range(nodes - 3):
         kind = rng.choice(KINDS)
         labels = {ZONE: f"zone-{number % 3}", RACK: f"rack-{number // 20}", **kind.get("labels", {})}
@@ -84,7 +84,7 @@ def nearly_full(nodes: int) -> World:
     return world
 
 
-def one_cycle(world: World, demand: Any, node_event: bool) -> tuple[bool, float, float]:
+def one_cycle(world: SimulatedCluster, demand: Any, node_event: bool) -> tuple[bool, float, float]:
     # An event comes first, as it would, and nothing is remembered of the last search.
     world.ledger.put_pod("others", world.add_pod("node-1", cpu="1m"), None)
     if node_event:
@@ -104,7 +104,7 @@ def one_cycle(world: World, demand: Any, node_event: bool) -> tuple[bool, float,
 
 
 def medians(
-    worlds: list[World], demands: list[Any], repeats: int, node_event: bool
+    worlds: list[SimulatedCluster], demands: list[Any], repeats: int, node_event: bool
 ) -> tuple[bool, list[float]]:
     """Planning on the small cluster and on the large one, then both again with the explanation."""
     pairs = list(zip(worlds, demands, strict=True))

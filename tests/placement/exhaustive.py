@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from dataclasses import dataclass
 
-from tests.placement.world import GPU, ZONE, sliced
+from tests.placement.simulated_cluster import GPU, ZONE, sliced
 
 LICENSE = "example.com/license"
 STRATEGIES = ("Pack", "Spread", "StrictPack", "StrictSpread")

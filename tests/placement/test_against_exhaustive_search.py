@@ -2,17 +2,17 @@ import random
 from collections import Counter
 
 from tests.placement import exhaustive
-from tests.placement.world import World
+from tests.placement.simulated_cluster import SimulatedCluster
 from trialyard.placement import packing
 
 
 def world_of(machines):
-    world = World()
+    sim = SimulatedCluster()
     for each in machines:
         taints = exhaustive.NO_SCHEDULE * each.tainted
-        world.add_nodes(1, each.cpu, f"{each.memory}Gi", each.labels, each.resources, taints=taints)
-        world.add_pod(each.name, cpu=each.busy_cpu)
-    return world
+        sim.add_nodes(1, each.cpu, f"{each.memory}Gi", each.labels, each.resources, taints=taints)
+        sim.add_pod(each.name, cpu=each.busy_cpu)
+    return sim
 
 
 def assert_sound(job, template, machines):
@@ -32,10 +32,10 @@ def test_a_group_starts_exactly_when_some_assignment_exists():
     for seed in range(1500):
         rng = random.Random(seed)
         machines, template = exhaustive.random_machines(rng), exhaustive.random_template(rng, 5)
-        world = world_of(machines)
+        sim = world_of(machines)
         fields = {key: template[key] for key in ("strategy", "topologyKey")}
-        group = world.group("group", *template["bundles"], **fields)
-        world.plan()
+        group = sim.group("group", *template["bundles"], **fields)
+        sim.plan()
 
         fits = next(exhaustive.assignments(template, machines), None) is not None
         assert group.running == fits, seed
@@ -45,7 +45,7 @@ def test_a_group_starts_exactly_when_some_assignment_exists():
             for machine in machines:
                 machine.busy_cpu = 0
             ever = next(exhaustive.assignments(template, machines), None) is not None
-            wait = world.wait(group)
+            wait = sim.wait(group)
             assert wait.reason in (("ClusterBusy", "Fragmented") if ever else ("NeverFits",)), seed
             assert "cut short" not in wait.message
             assert sum(row.count for row in wait.nodes) == len(machines)
@@ -62,10 +62,10 @@ def test_as_many_start_together_as_any_assignment_holds():
         if len(exhaustive.pods_of(template)) > 3:
             continue
         most = exhaustive.most_at_once(template, machines, 4)
-        world = world_of(machines)
+        sim = world_of(machines)
         fields = {key: template[key] for key in ("strategy", "topologyKey")}
-        job = world.job("job", 0, *template["bundles"], **fields)
-        promised = min(world.planner.finder.fits_at_once(job.shape), 4)
+        job = sim.job("job", 0, *template["bundles"], **fields)
+        promised = min(sim.planner.finder.fits_at_once(job.shape), 4)
         if template["strategy"] == "StrictSpread" and len(template["bundles"]) > 1:
             assert min(most, 1) <= promised <= most, seed
         else:
@@ -73,10 +73,10 @@ def test_as_many_start_together_as_any_assignment_holds():
 
         job.waiting = job.together = most + 1
         if most < 4:
-            world.plan()
+            sim.plan()
             assert not job.running, seed
         job.waiting = job.together = promised
-        world.plan()
+        sim.plan()
         assert job.running == promised, seed
         assert_sound(job, template, machines)
         counts[most] += 1
@@ -85,10 +85,10 @@ def test_as_many_start_together_as_any_assignment_holds():
 
 def test_a_search_that_is_cut_short_says_so():
     # Every pod is even and every node odd, so each node wastes a cpu; only trying shows it.
-    world = World()
-    world.add_nodes(12, cpu=101)
+    sim = SimulatedCluster()
+    sim.add_nodes(12, cpu=101)
     sizes = [*range(14, 62, 2), 76, 78, 80, 82]
     assert 12 * 100 < sum(sizes) <= 12 * 101
-    group = world.group("group", *({"cpu": size} for size in sizes))
-    world.plan()
-    assert "cut short" in world.wait(group).message
+    group = sim.group("group", *({"cpu": size} for size in sizes))
+    sim.plan()
+    assert "cut short" in sim.wait(group).message

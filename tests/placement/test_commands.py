@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.controllers.jobs import Job, X
-from tests.placement.groups import IDLE, Group, add_pod, manifest
+from tests.placement.trial_groups import IDLE, Group, add_pod, manifest
 from trialyard.cli import main
 
 

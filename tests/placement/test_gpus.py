@@ -1,6 +1,6 @@
 import pytest
 
-from tests.placement.world import GPU, World, sliced
+from tests.placement.simulated_cluster import GPU, SimulatedCluster, sliced
 
 GKE = {
     "cloud.google.com/gke-gpu-sharing-strategy": "time-sharing",
@@ -38,25 +38,25 @@ SINGLE = {f"{GPU}.product": "A100-SXM4-40GB-MIG-2g.10gb"}
     ],
 )
 def test_what_a_gpu_amount_becomes(labels, resources, gpu, running, resource):
-    world = World()
-    world.add_nodes(1, labels=labels, resources=resources)
-    job = world.job("job", 10, {"gpu": gpu})
-    world.plan()
+    sim = SimulatedCluster()
+    sim.add_nodes(1, labels=labels, resources=resources)
+    job = sim.job("job", 10, {"gpu": gpu})
+    sim.plan()
     assert job.running == running
     grants = {
-        (slot.grant.offer.resource, slot.grant.units) for each in world.last.starts for slot in each.slots
+        (slot.grant.offer.resource, slot.grant.units) for each in sim.last.starts for slot in each.slots
     }
     assert grants == ({(resource, max(gpu, 1))} if running else set())
-    assert world.wait(job).reason == ("ClusterBusy" if running else "NeverFits")
+    assert sim.wait(job).reason == ("ClusterBusy" if running else "NeverFits")
 
 
 def test_one_job_uses_nodes_that_share_in_different_ways():
-    world = World()
-    world.add_nodes(1, labels=sliced(2), resources={f"{GPU}.shared": 2})
-    world.add_nodes(1, labels=GKE, resources={GPU: 4})
-    world.add_nodes(1, resources=MIXED | {GPU: 8})
-    job = world.job("job", 10, {"gpu": 0.5})
-    world.plan()
+    sim = SimulatedCluster()
+    sim.add_nodes(1, labels=sliced(2), resources={f"{GPU}.shared": 2})
+    sim.add_nodes(1, labels=GKE, resources={GPU: 4})
+    sim.add_nodes(1, resources=MIXED | {GPU: 8})
+    job = sim.job("job", 10, {"gpu": 0.5})
+    sim.plan()
     assert job.nodes == {"node-1": 2, "node-2": 4, "node-3": 1}
 
 
@@ -70,9 +70,9 @@ def test_one_job_uses_nodes_that_share_in_different_ways():
     ],
 )
 def test_gpu_total_is_cut_into_the_fewest_equal_pods_that_fit(allowed, nodes, pods):
-    world = World(gpusPerPod=allowed)
+    sim = SimulatedCluster(gpusPerPod=allowed)
     for gpus in nodes:
-        world.add_nodes(1, resources={GPU: gpus})
-    world.group("group", {"gpuTotal": 8, "cpu": 1})
-    world.plan()
-    assert [slot.gpus for slot in world.last.starts[0].slots] == pods
+        sim.add_nodes(1, resources={GPU: gpus})
+    sim.group("group", {"gpuTotal": 8, "cpu": 1})
+    sim.plan()
+    assert [slot.gpus for slot in sim.last.starts[0].slots] == pods

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.placement.world import GPU, World, sliced
+from tests.placement.simulated_cluster import GPU, SimulatedCluster, sliced
 from trialyard.placement.charge import charge_of
 from trialyard.placement.pods import Use, read_pod
 
@@ -49,54 +49,52 @@ def test_a_pod_being_shrunk_in_place_still_holds_its_old_size():
     ],
 )
 def test_which_pods_hold_room(metadata, node, status, running):
-    world = World()
-    world.add_nodes(1, cpu=4)
+    sim = SimulatedCluster()
+    sim.add_nodes(1, cpu=4)
     pod = {"metadata": metadata, "spec": {"nodeName": node, "containers": [container(3)]}, "status": status}
-    world.ledger.put_pod("others", "pod", read_pod(pod))
-    job = world.job("job", 9, {"cpu": 1})
-    world.plan()
+    sim.ledger.put_pod("others", "pod", read_pod(pod))
+    job = sim.job("job", 9, {"cpu": 1})
+    sim.plan()
     assert job.running == running
 
 
 def test_a_booking_gives_way_to_its_pod_and_is_counted_once():
-    world = World()
-    world.add_nodes(1, cpu=4)
-    job = world.job("job", 1, {"cpu": 3})
-    world.plan()
-    (slot,), name = world.last.starts[0].slots, next(iter(job.trials.values())).pods[0].name
+    sim = SimulatedCluster()
+    sim.add_nodes(1, cpu=4)
+    job = sim.job("job", 1, {"cpu": 3})
+    sim.plan()
+    (slot,), name = sim.last.starts[0].slots, next(iter(job.trials.values())).pods[0].name
     metadata = {
         "labels": {"trialyard.dev/owner": "job", "trialyard.dev/role": "trial"},
         "annotations": {"trialyard.dev/planned-node": "node-1"},
     }
-    world.ledger.put_pod(
-        "team", name, read_pod({"metadata": metadata, "spec": {"containers": [container(3)]}})
-    )
-    assert not world.ledger.release(slot)
-    assert world.ledger.free["cpu"][0] == 1000
-    world.ledger.put_pod("team", name, None)
-    assert world.ledger.free["cpu"][0] == 4000
+    sim.ledger.put_pod("team", name, read_pod({"metadata": metadata, "spec": {"containers": [container(3)]}}))
+    assert not sim.ledger.release(slot)
+    assert sim.ledger.free["cpu"][0] == 1000
+    sim.ledger.put_pod("team", name, None)
+    assert sim.ledger.free["cpu"][0] == 4000
 
 
 def test_nothing_is_left_after_any_order_of_events():
-    rng, world = random.Random(1), World()
-    ledger, pods = world.ledger, []
-    pods += [world.add_pod(f"node-{number}", cpu=1) for number in (200, 201)]
-    job = world.job("job", 0, {"cpu": 1, "gpu": 0.5})
+    rng, sim = random.Random(1), SimulatedCluster()
+    ledger, pods = sim.ledger, []
+    pods += [sim.add_pod(f"node-{number}", cpu=1) for number in (200, 201)]
+    job = sim.job("job", 0, {"cpu": 1, "gpu": 0.5})
     nodes = []
     for _ in range(400):
         match rng.randrange(6):
             case 0:
-                nodes += world.add_nodes(2, labels=sliced(2), resources={GPU: 4})
+                nodes += sim.add_nodes(2, labels=sliced(2), resources={GPU: 4})
             case 1 if nodes:
                 ledger.put_node(rng.choice(nodes), None)
             case 2 if nodes:
-                pods.append(world.add_pod(rng.choice(nodes), daemon=rng.random() < 0.5, cpu=1))
+                pods.append(sim.add_pod(rng.choice(nodes), daemon=rng.random() < 0.5, cpu=1))
             case 3 if job.trials:
                 job.waiting += 1
-                world.end(job, warm=rng.random() < 0.5)
+                sim.end(job, warm=rng.random() < 0.5)
             case _:
                 job.waiting += 1
-                world.plan()
+                sim.plan()
         held = sum(ledger.held[use]["cpu"] for use in Use)
         assert (ledger.free["cpu"] + held == ledger.allocatable["cpu"]).all()
     for name in nodes:
@@ -105,5 +103,7 @@ def test_nothing_is_left_after_any_order_of_events():
         ledger.put_pod("team", name, None)
     for name in pods:
         ledger.put_pod("others", name, None)
-    assert not any(row.any() for grid in (ledger.free, *ledger.held.values()) for row in grid.values())
+    assert not any(
+        row.any() for per_node in (ledger.free, *ledger.held.values()) for row in per_node.values()
+    )
     assert not (ledger.nodes.position or ledger.accounts or ledger.warm or ledger.leaving)

@@ -1,14 +1,14 @@
 import pytest
 
-from tests.placement.world import GPU, ZONE, World, sliced
+from tests.placement.simulated_cluster import GPU, ZONE, SimulatedCluster, sliced
 from trialyard.api.config import GpuSharing
 from trialyard.controllers.placing.admission import sample_of
 from trialyard.manifests.constraints import constrain
-from trialyard.manifests.placeholders import placeholder_pods
+from trialyard.manifests.placeholder_pods import placeholder_pods
 from trialyard.manifests.pods import BadTemplate, sample_pod
 from trialyard.placement import gpus
-from trialyard.placement.rules import HOSTNAME, REQUIRED, read_node
-from trialyard.placement.shaping import size_bundles
+from trialyard.placement.node_rules import HOSTNAME, REQUIRED, read_node
+from trialyard.placement.shape_builder import size_bundles
 
 POOLS = [
     {"name": "private", "namespaces": ["others"]},
@@ -43,7 +43,7 @@ POOLS = [
     ],
 )
 def test_what_the_configuration_forbids_names_the_choices(bundle, fields, told):
-    assert World(POOLS, {"big": {"cpu": 64}}).shape([bundle], **fields).message.startswith(told)
+    assert SimulatedCluster(POOLS, {"big": {"cpu": 64}}).shape([bundle], **fields).message.startswith(told)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +55,9 @@ def test_what_the_configuration_forbids_names_the_choices(bundle, fields, told):
     ],
 )
 def test_named_sizes(bundle, requests):
-    world = World(sizes={"cpu.small": {"cpu": 3}})
-    workload = world.workload([bundle])
-    (sized,) = size_bundles(workload.template, "team", world.config)
+    sim = SimulatedCluster(sizes={"cpu.small": {"cpu": 3}})
+    workload = sim.workload([bundle])
+    (sized,) = size_bundles(workload.template, "team", sim.config)
     limits = {name: amount for name, amount in requests.items() if name != "cpu"}
     resources = sample_of(workload, 0, sized)["spec"]["containers"][0]["resources"]
     assert (resources["requests"], resources.get("limits", {})) == (requests, limits)
@@ -65,23 +65,23 @@ def test_named_sizes(bundle, requests):
 
 def test_gpus_asked_for_twice_are_not_dropped_in_silence():
     with pytest.raises(BadTemplate, match="keep one"):
-        World().shape([{"size": "gpu.small", "resources": {GPU: 2}}])
+        SimulatedCluster().shape([{"size": "gpu.small", "resources": {GPU: 2}}])
 
 
-def constrained(world, bundles, **fields):
-    job = world.job("job", 1, *bundles, **fields)
-    world.plan()
-    pod, slots = sample_pod(world.workload(bundles, **fields), 0), world.last.starts[0].slots
+def constrained(sim, bundles, **fields):
+    job = sim.job("job", 1, *bundles, **fields)
+    sim.plan()
+    pod, slots = sample_pod(sim.workload(bundles, **fields), 0), sim.last.starts[0].slots
     constrain(pod, job.shape, slots[0], slots)
     return pod["spec"]
 
 
 def test_the_pin_joins_each_of_the_users_terms():
-    world = World()
-    world.add_nodes(1, labels={ZONE: "a", HOSTNAME: "other-name"})
+    sim = SimulatedCluster()
+    sim.add_nodes(1, labels={ZONE: "a", HOSTNAME: "other-name"})
     terms = [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]} for zone in "ab"]
     template = {"spec": {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}}
-    spec = constrained(world, [{"cpu": 1}], podTemplate=template)
+    spec = constrained(sim, [{"cpu": 1}], podTemplate=template)
     pin = {"key": HOSTNAME, "operator": "In", "values": ["other-name"]}
     pinned = spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
     assert pinned == [{"matchExpressions": [*term["matchExpressions"], pin]} for term in terms]
@@ -89,19 +89,19 @@ def test_the_pin_joins_each_of_the_users_terms():
 
 
 def test_a_node_with_no_hostname_label_is_pinned_by_name():
-    world = World()
+    sim = SimulatedCluster()
     node = {"metadata": {"name": "bare"}, "status": {"allocatable": {"cpu": 4, "pods": 9}}}
-    world.ledger.put_node("bare", read_node(node))
-    spec = constrained(world, [{"cpu": 1, "count": 2}], strategy="StrictPack")
+    sim.ledger.put_node("bare", read_node(node))
+    spec = constrained(sim, [{"cpu": 1, "count": 2}], strategy="StrictPack")
     (term,) = spec["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
     assert term == {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["bare"]}]}
     assert "podAffinity" not in spec["affinity"]
 
 
 def test_a_pod_that_may_be_reused_names_no_trial():
-    world = World()
-    world.add_nodes(1, labels=sliced(2), resources={GPU: 2})
-    spec = constrained(world, [{"gpu": 0.5}], placement={"strategy": "StrictSpread"})
+    sim = SimulatedCluster()
+    sim.add_nodes(1, labels=sliced(2), resources={GPU: 2})
+    spec = constrained(sim, [{"gpu": 0.5}], placement={"strategy": "StrictSpread"})
     (term,) = spec["affinity"]["podAntiAffinity"][REQUIRED]
     assert term["labelSelector"] == {
         "matchLabels": {"trialyard.dev/owner": "job", "trialyard.dev/role": "trial"}
@@ -119,13 +119,13 @@ def test_a_pod_that_may_be_reused_names_no_trial():
     ],
 )
 def test_a_node_made_for_a_placeholder_takes_the_trial(sharing, resource):
-    world, bundles = World(), [{"cpu": 1, "gpu": 0.5}, {"cpu": 2}]
-    group = world.group("group", *bundles, strategy="StrictPack")
+    sim, bundles = SimulatedCluster(), [{"cpu": 1, "gpu": 0.5}, {"cpu": 2}]
+    group = sim.group("group", *bundles, strategy="StrictPack")
     offers = gpus.declared_offers(GpuSharing.model_validate(sharing))
     (pod,) = placeholder_pods(
-        world.workload(bundles), group.shape, world.config.pools[0], offers, 0, "pause", None
+        sim.workload(bundles), group.shape, sim.config.pools[0], offers, 0, "pause", None
     )
     assert pod["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "3000m", resource: "1"}
-    world.add_nodes(1, cpu=3, labels=pod["spec"]["nodeSelector"], resources={resource: 1})
-    world.plan()
+    sim.add_nodes(1, cpu=3, labels=pod["spec"]["nodeSelector"], resources={resource: 1})
+    sim.plan()
     assert group.running

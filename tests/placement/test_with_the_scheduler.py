@@ -9,8 +9,8 @@ import pytest
 from tests.controllers.jobs import Job
 from tests.harness import ApiError, wait_for
 from tests.placement import exhaustive
-from tests.placement.groups import IDLE, Group, add_pod, manifest
-from tests.placement.world import GPU, ZONE, sliced
+from tests.placement.simulated_cluster import GPU, ZONE, sliced
+from tests.placement.trial_groups import IDLE, Group, add_pod, manifest
 
 CUSTOM = "example.com/custom"
 RAYS_EXAMPLE = [{"cpu": 1, "gpu": 0.5, "resources": {CUSTOM: 2}}, {"cpu": 2}, {"cpu": 2}]

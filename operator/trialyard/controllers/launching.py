@@ -15,11 +15,11 @@ from trialyard.controllers.world import World
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import POD, SERVICE, TRIAL_GROUP, Kind
 from trialyard.kube.statuses import Handle
-from trialyard.manifests.chores import size_restore_check
 from trialyard.manifests.constraints import constrain
 from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
+from trialyard.manifests.volume_pods import size_restore_check
 from trialyard.tuning.search import Observation
 from trialyard.tuning.search.space import restore_types
 

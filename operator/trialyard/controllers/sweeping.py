@@ -12,7 +12,7 @@ from trialyard.controllers.state.trial import Trial
 from trialyard.controllers.world import World
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import POD
-from trialyard.manifests.chores import Sweep, cleanup_pod
+from trialyard.manifests.volume_pods import Removal, cleanup_pod
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def sweep_if_due(world: World, owner: Owner, clock: Clock) -> None:
         owner.status.swept = True
 
 
-def _due(owner: Owner) -> dict[Trial, Sweep]:
+def _due(owner: Owner) -> dict[Trial, Removal]:
     best, untidy = owner.best_candidates(), owner.housekeeping.untidy
     sweeps = {}
     for trial, last in list(untidy.items()):
@@ -62,7 +62,7 @@ def _due(owner: Owner) -> dict[Trial, Sweep]:
     return sweeps
 
 
-async def _run(world: World, owner: Owner, sweeps: dict[Trial, Sweep]) -> None:
+async def _run(world: World, owner: Owner, sweeps: dict[Trial, Removal]) -> None:
     keeping, workload = owner.housekeeping, owner.workload
     node = next((trial.status.nodes[0] for trial in sweeps if trial.status.nodes), None)
     pod = world.pods.expect(workload.namespace, f"{workload.stem}-cleanup-{time.time_ns() // 10**6:x}")

@@ -6,7 +6,7 @@ from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement.amounts import CPU
-from trialyard.placement.rules import HOSTNAME, NAME_FIELD, REQUIRED, Requirement, Terms
+from trialyard.placement.node_rules import HOSTNAME, NAME_FIELD, REQUIRED, Requirement, Terms
 from trialyard.placement.shape import Shape, Slot
 
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

@@ -8,11 +8,11 @@ from trialyard.api.base import Json, Params
 from trialyard.api.placeholders import substitute
 from trialyard.api.status import Member
 from trialyard.api.trialgroup import Bundle, EnvVar
-from trialyard.manifests.chores import STORAGE_VOLUME, restore_check, storage_volume
 from trialyard.manifests.distributed import peer_variables
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import CREDENTIALS_DIR, pod_outlives_trial, trial_variables
+from trialyard.manifests.volume_pods import STORAGE_VOLUME, restore_check, storage_volume
 from trialyard.manifests.workload import Workload, owner_reference
 
 _CA_ANNOTATION = f"{names.GROUP}/ca"

@@ -12,59 +12,65 @@ from dataclasses import replace
 import numpy as np
 
 from trialyard.api.trialgroup import Strategy
-from trialyard.placement.fitting import Search, Wish
-from trialyard.placement.grid import Floats, Grid, Ints, Mask, totals_by, zeros
 from trialyard.placement.layout import Layout, Placement, capacity
+from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, totals_by, zeros
+from trialyard.placement.strategies import Restrictions, Search
 
 _MOST_PODS_SEARCHED = 32
 # On more nodes than this, a placement is used as often as it fits before another is sought.
 _MANY_NODES = 64
 
 # For each bundle, how many of its pods go on each node.
-Heaps = list[Ints]
+PodCounts = list[Ints]
 
 
-def count_trials(layout: Layout, room: Grid, wish: Wish, limit: int) -> int:
-    bound = _upper_bound(layout, room, wish)
+def count_trials(layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int) -> int:
+    bound = _upper_bound(layout, room, restrictions)
     limit = min(limit, bound)
     if not limit or _bound_is_exact(layout):
         return limit
     if _pods_are_independent(layout):
-        return _heap_up(layout, room, wish, limit)[0]
+        return _fill(layout, room, restrictions, limit)[0]
     if layout.strategy is Strategy.STRICT_PACK and layout.between is not Strategy.STRICT_SPREAD:
-        return min(limit, sum(trials for trials, _ in _heap_up_domains(layout, room, wish, limit)))
-    return len(_one_by_one(layout, room, wish, limit, densely=True))
+        return min(limit, sum(trials for trials, _ in _fill_domains(layout, room, restrictions, limit)))
+    return len(_one_by_one(layout, room, restrictions, limit, densely=True))
 
 
-def more_may_fit(layout: Layout, room: Grid, wish: Wish, counted: int, wanted: int) -> bool:
+def more_may_fit(
+    layout: Layout, room: NodeAmounts, restrictions: Restrictions, counted: int, wanted: int
+) -> bool:
     """Whether a better packing than `count_trials` found might hold as many as are wanted."""
     searched = _pods_are_independent(layout) and (counted + 1) * layout.pods <= _MOST_PODS_SEARCHED
-    return 0 < counted < wanted and not searched and _upper_bound(layout, room, wish) >= wanted
+    return 0 < counted < wanted and not searched and _upper_bound(layout, room, restrictions) >= wanted
 
 
-def place_trials(layout: Layout, room: Grid, wish: Wish, trials: int) -> list[Placement] | None:
+def place_trials(
+    layout: Layout, room: NodeAmounts, restrictions: Restrictions, trials: int
+) -> list[Placement] | None:
     """All of them or none: as the strategies prefer if that works out, else as densely as `count_trials`."""
-    if _upper_bound(layout, room, wish) < trials:
+    if _upper_bound(layout, room, restrictions) < trials:
         return None
-    placements = _one_by_one(layout, room, wish, trials, densely=False)
+    placements = _one_by_one(layout, room, restrictions, trials, densely=False)
     if len(placements) < trials:
         if _pods_are_independent(layout):
-            placements = _deal(layout, *_heap_up(layout, room, wish, trials))
+            placements = _split_into_trials(layout, *_fill(layout, room, restrictions, trials))
         elif layout.strategy is Strategy.STRICT_PACK and layout.between is not Strategy.STRICT_SPREAD:
-            domains = _heap_up_domains(layout, room, wish, trials)
-            placements = [placement for heaped in domains for placement in _deal(layout, *heaped)]
+            domains = _fill_domains(layout, room, restrictions, trials)
+            placements = [
+                placement for heaped in domains for placement in _split_into_trials(layout, *heaped)
+            ]
         else:
-            placements = _one_by_one(layout, room, wish, trials, densely=True)
+            placements = _one_by_one(layout, room, restrictions, trials, densely=True)
     return placements[:trials] if len(placements) >= trials else None
 
 
-def whole_capacity(layout: Layout, room: Grid, wish: Wish) -> Ints:
+def whole_capacity(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> Ints:
     """How many whole trials each node has room for."""
-    return capacity(layout.whole_ask, _within(layout.whole_allowed, wish.usable(layout)), room)
+    return capacity(layout.whole_ask, _within(layout.whole_allowed, restrictions.usable(layout)), room)
 
 
-def pod_capacities(layout: Layout, room: Grid, wish: Wish) -> list[Ints]:
-    usable = wish.usable(layout)
+def pod_capacities(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> list[Ints]:
+    usable = restrictions.usable(layout)
     return [
         capacity(ask, _within(allowed, usable), room)
         for ask, allowed in zip(layout.asks, layout.allowed, strict=True)
@@ -85,13 +91,13 @@ def _bound_is_exact(layout: Layout) -> bool:
     return layout.on_one_node or (len(layout.needs) == 1 and layout.between is not Strategy.STRICT_SPREAD)
 
 
-def _upper_bound(layout: Layout, room: Grid, wish: Wish) -> int:
+def _upper_bound(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> int:
     if layout.on_one_node:
-        trials = whole_capacity(layout, room, wish)
+        trials = whole_capacity(layout, room, restrictions)
         if layout.between is Strategy.STRICT_SPREAD:
             return int(np.count_nonzero(totals_by(layout.between_domain, trials)))
         return int(trials.sum())
-    capacities = pod_capacities(layout, room, wish)
+    capacities = pod_capacities(layout, room, restrictions)
     bounds = [
         _bundle_bound(layout, pods, count) for pods, count in zip(capacities, layout.counts, strict=True)
     ]
@@ -115,16 +121,18 @@ def _bundle_bound(layout: Layout, pods: Ints, count: int) -> int:
     return most
 
 
-def _one_by_one(layout: Layout, room: Grid, wish: Wish, limit: int, densely: bool) -> list[Placement]:
+def _one_by_one(
+    layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int, densely: bool
+) -> list[Placement]:
     room = room.scratch()
-    siblings = zeros(layout.size) if wish.siblings is None else wish.siblings.copy()
-    wish = replace(wish, siblings=siblings)
+    siblings = zeros(layout.size) if restrictions.siblings is None else restrictions.siblings.copy()
+    restrictions = replace(restrictions, siblings=siblings)
     repeat = densely and layout.between is not Strategy.STRICT_SPREAD and layout.in_pool.sum() > _MANY_NODES
     placements: list[Placement] = []
     while len(placements) < limit:
         if densely and layout.strategy is Strategy.STRICT_SPREAD:
-            wish = replace(wish, toll=_roomiest_domains_first(layout, room, wish))
-        placement = Search(layout, room, wish).trial()
+            restrictions = replace(restrictions, penalty=_roomiest_domains_first(layout, room, restrictions))
+        placement = Search(layout, room, restrictions).trial()
         if placement is None:
             break
         times = min(_times_fitting(layout, room, placement), limit - len(placements)) if repeat else 1
@@ -135,12 +143,12 @@ def _one_by_one(layout: Layout, room: Grid, wish: Wish, limit: int, densely: boo
     return placements
 
 
-def _roomiest_domains_first(layout: Layout, room: Grid, wish: Wish) -> Floats:
-    pods = np.sum(pod_capacities(layout, room, wish), axis=0)
+def _roomiest_domains_first(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> Floats:
+    pods = np.sum(pod_capacities(layout, room, restrictions), axis=0)
     return -totals_by(layout.domain, pods)[layout.domain]
 
 
-def _times_fitting(layout: Layout, room: Grid, placement: Placement) -> int:
+def _times_fitting(layout: Layout, room: NodeAmounts, placement: Placement) -> int:
     taken: Counter[tuple[str, int]] = Counter()
     for bundle, node in placement:
         for resource, amount in layout.requests(bundle, node):
@@ -148,48 +156,52 @@ def _times_fitting(layout: Layout, room: Grid, placement: Placement) -> int:
     return min(int(room[resource][node]) // amount for (resource, node), amount in taken.items())
 
 
-def _heap_up_domains(layout: Layout, room: Grid, wish: Wish, limit: int) -> Iterator[tuple[int, Heaps]]:
-    useful = np.array(pod_capacities(layout, room, wish)).any(axis=0)
+def _fill_domains(
+    layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int
+) -> Iterator[tuple[int, PodCounts]]:
+    useful = np.array(pod_capacities(layout, room, restrictions)).any(axis=0)
     for domain in np.unique(layout.domain[useful]):
-        within = replace(wish, open=useful & (layout.domain == domain))
-        yield _heap_up(layout, room, within, min(limit, _upper_bound(layout, room, within)))
+        within = replace(restrictions, open=useful & (layout.domain == domain))
+        yield _fill(layout, room, within, min(limit, _upper_bound(layout, room, within)))
 
 
-def _heap_up(layout: Layout, room: Grid, wish: Wish, limit: int) -> tuple[int, Heaps]:
+def _fill(layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int) -> tuple[int, PodCounts]:
     """The most trials up to the limit, where it does not matter which trial a pod belongs to."""
-    whole = _first(whole_capacity(layout, room, wish), limit)
-    trials, heaps = max(
-        (_top_up(layout, room, wish, limit, start) for start in (whole, zeros(layout.size))),
+    whole = _first(whole_capacity(layout, room, restrictions), limit)
+    trials, pod_counts = max(
+        (_top_up(layout, room, restrictions, limit, start) for start in (whole, zeros(layout.size))),
         key=lambda heaped: heaped[0],
     )
     while trials < limit and (trials + 1) * layout.pods <= _MOST_PODS_SEARCHED:
-        placement = Search(layout, room, wish).pods([count * (trials + 1) for count in layout.counts])
+        placement = Search(layout, room, restrictions).pods([count * (trials + 1) for count in layout.counts])
         if placement is None:
             break
-        trials, heaps = trials + 1, [zeros(layout.size) for _ in layout.counts]
+        trials, pod_counts = trials + 1, [zeros(layout.size) for _ in layout.counts]
         for bundle, node in placement:
-            heaps[bundle][node] += 1
-    return trials, heaps
+            pod_counts[bundle][node] += 1
+    return trials, pod_counts
 
 
-def _top_up(layout: Layout, room: Grid, wish: Wish, limit: int, whole: Ints) -> tuple[int, Heaps]:
+def _top_up(
+    layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int, whole: Ints
+) -> tuple[int, PodCounts]:
     """Starts with these whole trials on each node, and pours the bundles into the room that is left."""
-    rest = Grid(lambda resource: room[resource] - layout.whole_ask[resource] * whole)
-    capacities = pod_capacities(layout, rest, wish)
+    rest = NodeAmounts(lambda resource: room[resource] - layout.whole_ask[resource] * whole)
+    capacities = pod_capacities(layout, rest, restrictions)
     order = sorted(range(len(capacities)), key=lambda at: capacities[at].sum() / layout.counts[at])
-    usable = wish.usable(layout)
+    usable = restrictions.usable(layout)
 
-    def pour(trials: int) -> Heaps | None:
-        left, heaps = rest.scratch(), [whole * count for count in layout.counts]
+    def pour(trials: int) -> PodCounts | None:
+        left, pod_counts = rest.scratch(), [whole * count for count in layout.counts]
         for bundle in order:
             ask, pods = layout.asks[bundle], trials * layout.counts[bundle]
             poured = _first(capacity(ask, _within(layout.allowed[bundle], usable), left), pods)
             if poured.sum() < pods:
                 return None
-            heaps[bundle] += poured
+            pod_counts[bundle] += poured
             for resource, amount in ask.items():
                 left[resource] -= poured * amount
-        return heaps
+        return pod_counts
 
     started = int(whole.sum())
     more = bisect_left(range(1, limit - started + 1), True, key=lambda trials: pour(trials) is None)
@@ -201,8 +213,8 @@ def _first(counts: Ints, total: int) -> Ints:
     return np.clip(total - (np.cumsum(counts) - counts), 0, counts)
 
 
-def _deal(layout: Layout, trials: int, heaps: Heaps) -> list[Placement]:
-    nodes = [np.repeat(np.arange(layout.size), heap).tolist() for heap in heaps]
+def _split_into_trials(layout: Layout, trials: int, pod_counts: PodCounts) -> list[Placement]:
+    nodes = [np.repeat(np.arange(layout.size), on_nodes).tolist() for on_nodes in pod_counts]
     return [
         [
             (bundle, node)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from trialyard.placement.capacity import count_trials, place_trials, whole_capacity
-from trialyard.placement.fitting import Search, Wish
-from trialyard.placement.grid import Floats, Grid, Mask
 from trialyard.placement.layout import Layout, Placement
 from trialyard.placement.ledger import Ledger
+from trialyard.placement.node_amounts import Floats, Mask, NodeAmounts
+from trialyard.placement.node_rules import HOSTNAME
 from trialyard.placement.pods import PodFacts, Use
 from trialyard.placement.quota import Charges, Shortfall
-from trialyard.placement.rules import HOSTNAME
 from trialyard.placement.shape import Shape, Slot
+from trialyard.placement.strategies import Restrictions, Search
 
 TRIAL_USES = (Use.TRIAL, Use.WARM, Use.LEAVING)
 
@@ -79,7 +79,9 @@ class Finder:
         moments = (*ends, *self.ledger.leaving.values())
         return min((moment for moment in moments if moment and moment > self._now), default=None)
 
-    def wish(self, shape: Shape, layout: Layout, room: Grid, heed_refusals: bool = True) -> Wish:
+    def restrictions(
+        self, shape: Shape, layout: Layout, room: NodeAmounts, heed_refusals: bool = True
+    ) -> Restrictions:
         """What the cluster as it is now adds to the shape's own rules."""
         ledger, open_nodes = self.ledger, None
         if heed_refusals and (refused := self.refusals(shape.owner)):
@@ -91,42 +93,52 @@ class Finder:
             if nodes := ledger.claim_nodes(shape.namespace, claim):
                 pinned = True
                 open_nodes = self._mask(nodes[:1]) & (True if open_nodes is None else open_nodes)
-        wish = Wish(open_nodes, ledger.pods_on(shape.owner) if shape.between else None)
-        return wish if pinned else self._confine(shape, layout, room, wish)
+        restrictions = Restrictions(open_nodes, ledger.pods_on(shape.owner) if shape.between else None)
+        return restrictions if pinned else self._confine(shape, layout, room, restrictions)
 
-    def fresh_wish(self, shape: Shape, layout: Layout, room: Grid) -> Wish:
+    def initial_restrictions(self, shape: Shape, layout: Layout, room: NodeAmounts) -> Restrictions:
         """As if no trial had started yet."""
-        return self._confine(shape, layout, room, Wish())
+        return self._confine(shape, layout, room, Restrictions())
 
-    def find(self, shape: Shape, room: Grid, trials: int = 1, toll: Floats | None = None) -> Iterator[Found]:
+    def find(
+        self, shape: Shape, room: NodeAmounts, trials: int = 1, penalty: Floats | None = None
+    ) -> Iterator[Found]:
         """Room for this many trials at once, for each way of cutting them into pods that has it."""
         if shape.obstacle or (shape.one_pod_claims and trials > 1):
             return
         for layout in self.layouts(shape):
-            wish = self.wish(shape, layout, room)
-            if toll is not None:
-                wish = replace(wish, toll=toll)
+            restrictions = self.restrictions(shape, layout, room)
+            if penalty is not None:
+                restrictions = replace(restrictions, penalty=penalty)
             if trials > 1:
-                if placements := place_trials(layout, room, wish, trials):
+                if placements := place_trials(layout, room, restrictions, trials):
                     yield Found(layout, placements)
-            elif placement := Search(layout, room, wish).trial():
+            elif placement := Search(layout, room, restrictions).trial():
                 yield Found(layout, [placement])
 
-    def find_more(self, shape: Shape, room: Grid, bundle: int, beside: Sequence[int]) -> Iterator[Found]:
+    def find_more(
+        self, shape: Shape, room: NodeAmounts, bundle: int, beside: Sequence[int]
+    ) -> Iterator[Found]:
         """Room for one more pod of a trial that has pods on these nodes."""
         layout = self.layouts(shape)[0]
-        wish = self.wish(shape, layout, room)
-        if wish.siblings is not None:
-            wish = replace(wish, siblings=wish.siblings - np.bincount(beside, minlength=layout.size))
-        if placement := Search(layout, room, wish).one_more(bundle, beside):
+        restrictions = self.restrictions(shape, layout, room)
+        if restrictions.siblings is not None:
+            restrictions = replace(
+                restrictions, siblings=restrictions.siblings - np.bincount(beside, minlength=layout.size)
+            )
+        if placement := Search(layout, room, restrictions).one_more(bundle, beside):
             yield Found(layout, [placement])
 
-    def count(self, shape: Shape, room: Grid, limit: int = _MOST_TRIALS_COUNTED, fresh: bool = True) -> int:
+    def count(
+        self, shape: Shape, room: NodeAmounts, limit: int = _MOST_TRIALS_COUNTED, fresh: bool = True
+    ) -> int:
         if shape.obstacle:
             return 0
         limit = min(limit, 1) if shape.one_pod_claims else limit
-        wish = self.fresh_wish if fresh else self.wish
-        return max(count_trials(each, room, wish(shape, each, room), limit) for each in self.layouts(shape))
+        restrictions = self.initial_restrictions if fresh else self.restrictions
+        return max(
+            count_trials(each, room, restrictions(shape, each, room), limit) for each in self.layouts(shape)
+        )
 
     def fits_at_once(self, shape: Shape) -> int:
         return self.count(shape, self.ledger.room(*TRIAL_USES))
@@ -152,7 +164,7 @@ class Finder:
         shortfall = None
         for layout in layouts:
             nodes = [int(allowed.argmax()) for allowed in layout.allowed]
-            placement = Search(layout, ledger.free, Wish()).trial() or [
+            placement = Search(layout, ledger.free, Restrictions()).trial() or [
                 (bundle, nodes[bundle]) for bundle, count in enumerate(layout.counts) for _ in range(count)
             ]
             shortfall = self.shortfall(shape, Found(layout, [placement] * trials), freed)
@@ -185,12 +197,14 @@ class Finder:
             slots.append(slot)
         return tuple(slots)
 
-    def _confine(self, shape: Shape, layout: Layout, room: Grid, wish: Wish) -> Wish:
+    def _confine(
+        self, shape: Shape, layout: Layout, room: NodeAmounts, restrictions: Restrictions
+    ) -> Restrictions:
         """The first pod to use a ReadWriteOnce claim settles the node for all: take the roomiest."""
         if not shape.one_node_claims or not layout.size:
-            return wish
-        trials = whole_capacity(layout, room, wish)
-        return replace(wish, open=self._mask([int(trials.argmax())] if trials.any() else []))
+            return restrictions
+        trials = whole_capacity(layout, room, restrictions)
+        return replace(restrictions, open=self._mask([int(trials.argmax())] if trials.any() else []))
 
     def _mask(self, positions: Sequence[int | None]) -> Mask:
         mask = np.zeros(self.ledger.nodes.size, np.bool_)

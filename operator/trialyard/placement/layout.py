@@ -10,8 +10,8 @@ from trialyard.api.trialgroup import Strategy
 from trialyard.placement import gpus
 from trialyard.placement.amounts import CPU, MEMORY, Amounts
 from trialyard.placement.charge import Charge, with_devices
-from trialyard.placement.grid import Floats, Grid, Ints, Mask
 from trialyard.placement.ledger import Ledger
+from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts
 from trialyard.placement.shape import Cut, Shape
 
 # An amount is an array where it differs from node to node, as GPU resources do.
@@ -52,7 +52,7 @@ class Layout:
         self.allowed: list[Mask] = []
         self.asks: list[Ask] = []
         for need, grants in zip(cut, self._grants, strict=True):
-            allowed = self.labelled & nodes.bars(need.rules).where("")
+            allowed = self.labelled & nodes.exclusions(need.rules).where("")
             ask: Ask = dict(need.requests)
             if need.gpu:
                 allowed &= np.array([grant is not None for grant in grants])[self._gpu_kind]
@@ -118,11 +118,11 @@ class Layout:
     def charges(self, placements: Sequence[Placement]) -> Counter[Charge]:
         return Counter(self.charge(*pod) for placement in placements for pod in placement)
 
-    def take(self, room: Grid, placement: Placement, times: int = 1) -> None:
+    def take(self, room: NodeAmounts, placement: Placement, times: int = 1) -> None:
         for bundle, node in placement:
             room.add(node, self.requests(bundle, node), -times)
 
-    def pods_fitting(self, bundle: int, node: int, room: Grid) -> int:
+    def pods_fitting(self, bundle: int, node: int, room: NodeAmounts) -> int:
         return min(int(room[resource][node]) // amount for resource, amount in self.requests(bundle, node))
 
     def _units(self, grants: list[gpus.Grant | None], resource: str) -> int | Ints:
@@ -131,7 +131,7 @@ class Layout:
         return where_granted.pop() if len(where_granted) == 1 else np.array(units, np.int64)[self._gpu_kind]
 
 
-def fitting(ask: Ask, allowed: Mask, room: Grid) -> Mask:
+def fitting(ask: Ask, allowed: Mask, room: NodeAmounts) -> Mask:
     fits = allowed.copy()
     for resource, amount in ask.items():
         if isinstance(amount, int):
@@ -141,7 +141,7 @@ def fitting(ask: Ask, allowed: Mask, room: Grid) -> Mask:
     return fits
 
 
-def capacity(ask: Ask, allowed: Mask, room: Grid) -> Ints:
+def capacity(ask: Ask, allowed: Mask, room: NodeAmounts) -> Ints:
     """How many times each node has room for `ask`."""
     times = allowed * np.int64(_UNLIMITED)
     for resource, amount in ask.items():

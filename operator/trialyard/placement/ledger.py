@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trialyard.placement.amounts import GPU, HOST_PORT, Amounts, is_shared_out
-from trialyard.placement.grid import Grid, Ints, zeros
+from trialyard.placement.node_amounts import Ints, NodeAmounts, zeros
+from trialyard.placement.node_rules import Node
 from trialyard.placement.nodes import NodeTable
 from trialyard.placement.pods import PodFacts, Use
 from trialyard.placement.quota import Charges, Quotas, Stage
-from trialyard.placement.rules import Node
 from trialyard.placement.shape import Slot
 
 # GPU devices are counted in parts of this size, which every usual number of slices divides.
@@ -64,15 +64,15 @@ class Account:
     charges: Charges = field(default_factory=Counter)
     # By node, and kept up only once somebody has asked.
     pods_on: Ints | None = None
-    held: Grid | None = None
+    held: NodeAmounts | None = None
 
 
 @dataclass(slots=True)
-class Mark:
+class WaitMark:
     """The room taken by other owners' trials since one owner began to wait."""
 
     serial: int
-    newer: Grid
+    newer: NodeAmounts
     namespace: str
     # Of those in its own namespace.
     charges: Charges = field(default_factory=Counter)
@@ -82,11 +82,11 @@ class Ledger:
     def __init__(self) -> None:
         self.nodes = NodeTable()
         self.quotas = Quotas()
-        self.allocatable = Grid(self._unused_row)
-        self.free = Grid(self._unused_row)
-        self.held = {use: Grid(self._zero_row) for use in Use}
+        self.allocatable = NodeAmounts(self._unused_row)
+        self.free = NodeAmounts(self._unused_row)
+        self.held = {use: NodeAmounts(self._zero_row) for use in Use}
         self.accounts: dict[str, Account] = {}
-        self.marks: dict[str, Mark] = {}
+        self.marks: dict[str, WaitMark] = {}
         # Ordered sets. A leaving pod has the time by which it should be gone, once that is known.
         self.warm: dict[Entry, None] = {}
         self.leaving: dict[Entry, float | None] = {}
@@ -118,8 +118,8 @@ class Ledger:
             for entry in entries:
                 self._count_share(entry, -1)
             for each, times in ((old, -1), (node, 1)):
-                for grid in (self.allocatable, self.free):
-                    grid.add(position, each.allocatable.items() if each else (), times)
+                for per_node in (self.allocatable, self.free):
+                    per_node.add(position, each.allocatable.items() if each else (), times)
             self.nodes.put(position, node)
             for entry in entries:
                 self._count_share(entry, 1)
@@ -194,9 +194,9 @@ class Ledger:
                 entry.overdue = True
                 self.set_use(entry, Use.TRIAL if entry.facts.grace_seconds is None else Use.FOREIGN)
 
-    def mark(self, owner: str, namespace: str) -> Mark:
+    def mark(self, owner: str, namespace: str) -> WaitMark:
         if owner not in self.marks:
-            self.marks[owner] = Mark(next(self._serials), Grid(self._zero_row), namespace)
+            self.marks[owner] = WaitMark(next(self._serials), NodeAmounts(self._zero_row), namespace)
         return self.marks[owner]
 
     def pods_on(self, owner: str) -> Ints | None:
@@ -207,19 +207,21 @@ class Ledger:
             account.pods_on = np.bincount(nodes, minlength=self.nodes.size).astype(np.int64)
         return account.pods_on if account else None
 
-    def held_by(self, owner: str) -> Grid:
+    def held_by(self, owner: str) -> NodeAmounts:
         """What the owner's trials hold on each node."""
         account = self.accounts.get(owner) or Account()
         if account.held is None:
-            account.held = Grid(self._zero_row)
+            account.held = NodeAmounts(self._zero_row)
             for entry in account.entries:
                 if entry.use is Use.TRIAL:
                     account.held.add(entry.node, entry.requests)
         return account.held
 
-    def room(self, *gone: Use) -> Grid:
+    def room(self, *gone: Use) -> NodeAmounts:
         """What would be free without the pods of these uses."""
-        return Grid(lambda resource: sum((self.held[use][resource] for use in gone), self.free[resource] + 0))
+        return NodeAmounts(
+            lambda resource: sum((self.held[use][resource] for use in gone), self.free[resource] + 0)
+        )
 
     def idle(self) -> Iterator[Entry]:
         """Trials' pods that are leaving, or that would for the asking."""
@@ -323,12 +325,12 @@ class Ledger:
         return position
 
     def _widen(self, added: int) -> None:
-        for grid in (self.allocatable, self.free):
-            for resource, row in grid.items():
-                grid[resource] = np.concatenate([row, self._unused_row(resource)[:added]])
-        for grid in (*self.held.values(), *(mark.newer for mark in self.marks.values())):
-            for resource, row in grid.items():
-                grid[resource] = np.concatenate([row, zeros(added)])
+        for per_node in (self.allocatable, self.free):
+            for resource, row in per_node.items():
+                per_node[resource] = np.concatenate([row, self._unused_row(resource)[:added]])
+        for per_node in (*self.held.values(), *(mark.newer for mark in self.marks.values())):
+            for resource, row in per_node.items():
+                per_node[resource] = np.concatenate([row, zeros(added)])
         for account in self.accounts.values():
             account.pods_on = account.held = None
 

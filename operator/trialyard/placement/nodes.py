@@ -7,8 +7,8 @@ import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.placement.gpus import Offers
-from trialyard.placement.grid import Mask, zeros
-from trialyard.placement.rules import HOSTNAME, Node, NodeRules, selects
+from trialyard.placement.node_amounts import Mask, zeros
+from trialyard.placement.node_rules import HOSTNAME, Node, NodeRules, selects
 
 T = TypeVar("T", bound=Hashable)
 
@@ -99,7 +99,7 @@ class NodeTable:
     def in_service(self) -> Mask:
         return self._column("in service", lambda node: node.in_service, False).where(True)
 
-    def bars(self, rules: NodeRules) -> Column[str]:
+    def exclusions(self, rules: NodeRules) -> Column[str]:
         return self._column(rules, rules.bar, "")
 
     def gpus(self) -> Column[Offers]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.placement.charge import Charge, charge_of
-from trialyard.placement.rules import required_affinity
+from trialyard.placement.node_rules import required_affinity
 
 
 class Use(IntEnum):

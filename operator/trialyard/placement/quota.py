@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from trialyard.api.base import Json
 from trialyard.placement.amounts import CPU, MEMORY, PODS, amount_of, figure, is_shared_out
 from trialyard.placement.charge import Charge
-from trialyard.placement.rules import Requirement
+from trialyard.placement.node_rules import Requirement
 
 Charges = Counter[Charge]
 Stage = Literal["booked", "seen", "terminating"]

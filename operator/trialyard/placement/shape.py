@@ -9,7 +9,7 @@ from trialyard.api.trialgroup import Strategy
 from trialyard.placement.amounts import Amounts
 from trialyard.placement.charge import Charge
 from trialyard.placement.gpus import Grant
-from trialyard.placement.rules import HOSTNAME, NodeRules
+from trialyard.placement.node_rules import HOSTNAME, NodeRules
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from trialyard.api.base import Json
-from trialyard.placement.rules import Requirement, Terms, read_terms
+from trialyard.placement.node_rules import Requirement, Terms, read_terms
 
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.placement.finder import Found
-from trialyard.placement.grid import Grid
 from trialyard.placement.layout import Layout
-from trialyard.sharing.claimant import Claimant
+from trialyard.placement.node_amounts import NodeAmounts
 from trialyard.sharing.demand import Demand
-from trialyard.sharing.policy import Tenure
+from trialyard.sharing.policy import Protection
+from trialyard.sharing.pool_room import PoolRoom
+from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import NOTHING, Measures, Shares
-from trialyard.sharing.space import Space
 
 _SLACK = 1e-9
 # Each mark adds to the cost of every pod event, and each place held leaves room idle for a while.
@@ -26,19 +26,21 @@ _Rank = tuple[int, float, _Tie, int]
 class FairShare:
     precedence = "has the smaller share or the higher priority"
 
-    def __init__(self, pool: Pool, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None:
-        self._claimants = claimants
+    def __init__(
+        self, pool: Pool, queue: Sequence[QueuedDemand], shares: Shares, pool_room: PoolRoom
+    ) -> None:
+        self._queue = queue
         self._shares = shares
-        self._space = space
+        self._pool_room = pool_room
         self._preemption = pool.preemption
         self._places = 0
         self._stuck_priority: dict[str, int] = {}
         self._wanting: dict[str, bool] = {}
 
-    def line(self) -> Iterator[Claimant]:
+    def line(self) -> Iterator[QueuedDemand]:
         lines: dict[str, list[_Rank]] = {}
-        for at, claimant in enumerate(self._claimants):
-            heapq.heappush(lines.setdefault(claimant.demand.namespace, []), self._rank(at))
+        for at, queued in enumerate(self._queue):
+            heapq.heappush(lines.setdefault(queued.demand.namespace, []), self._rank(at))
 
         def turn(namespace: str) -> tuple[float, _Tie, str]:
             return self._shares.namespace(namespace), lines[namespace][0][2], namespace
@@ -47,14 +49,14 @@ class FairShare:
         while turns:
             namespace = heapq.heappop(turns)[-1]
             at = heapq.heappop(lines[namespace])[-1]
-            if self._claimants[at].wants_more():
-                yield self._claimants[at]
+            if self._queue[at].wants_more():
+                yield self._queue[at]
                 heapq.heappush(lines[namespace], self._rank(at))
             if lines[namespace]:
                 heapq.heappush(turns, turn(namespace))
 
-    def ground_to_take(
-        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, tenure: Tenure
+    def reason_to_preempt(
+        self, taker: QueuedDemand, gain: Measures, victim: Demand, loss: Measures, protection: Protection
     ) -> str | None:
         shares, ours = self._shares, taker.demand.namespace
         if ours != victim.namespace:
@@ -67,60 +69,60 @@ class FairShare:
             reached, fair = shares.job(taker.demand, gain), shares.fair_for_jobs(ours)
         # A trial larger than a fair share may be taken although that leaves its job with less than the
         # taker. But not once it has waited its turn, or it would be started and taken for ever.
-        most = after if tenure is Tenure.EARNED else max(after, fair)
+        most = after if protection is Protection.EARNED else max(after, fair)
         # The larger of the two shares must fall, so the victim cannot take the same room back.
         return "is below its share" if reached < before - _SLACK and reached <= most + _SLACK else None
 
-    def keep_room(self, claimant: Claimant) -> Found | None:
+    def keep_room(self, queued: QueuedDemand) -> Found | None:
         """Holds a place once the only trials in its way are ones that started after it began to wait.
 
         While older trials are in its way it could not use the room, which therefore goes to the others.
         """
-        space, owner = self._space, claimant.demand.owner
-        marks = space.ledger.marks
-        hope = space.attainable(claimant) if claimant.owed or self._deserves_room(claimant) else None
-        if hope is None or not space.within_quota_alone(claimant, hope):
-            if owner not in space.holders:
+        pool_room, owner = self._pool_room, queued.demand.owner
+        marks = pool_room.ledger.marks
+        attainable = pool_room.attainable(queued) if queued.owed or self._deserves_room(queued) else None
+        if attainable is None or not pool_room.within_quota_alone(queued, attainable):
+            if owner not in pool_room.holders:
                 marks.pop(owner, None)
             return None
         found = None
         if self._places < _MOST_PLACES and (owner in marks or len(marks) < _MOST_MARKS):
-            found = self._place_behind_newer(claimant, hope.layout)
+            found = self._place_behind_newer(queued, attainable.layout)
         if found:
             self._places += 1
         else:
-            self._stuck_priority.setdefault(claimant.demand.namespace, claimant.shape.priority)
+            self._stuck_priority.setdefault(queued.demand.namespace, queued.shape.priority)
         return found
 
-    def _place_behind_newer(self, claimant: Claimant, layout: Layout) -> Found | None:
-        space = self._space
-        mark, soon = space.ledger.mark(claimant.demand.owner, claimant.demand.namespace), space.soon()
+    def _place_behind_newer(self, queued: QueuedDemand, layout: Layout) -> Found | None:
+        pool_room = self._pool_room
+        mark, soon = pool_room.ledger.mark(queued.demand.owner, queued.demand.namespace), pool_room.soon()
         if not mark.newer:
             return None
         # The nodes that are nearest to having room, so that the choice holds from cycle to cycle.
         whole = [(resource, np.maximum(amount, 1)) for resource, amount in layout.whole_ask.items()]
-        toll = sum(np.maximum(1 - soon[resource] / amount, 0) for resource, amount in whole)
-        room = Grid(lambda resource: soon[resource] + mark.newer[resource])
-        for found in claimant.find(room, np.asarray(toll)):
-            if space.within_quota(claimant, found, space.ledger.idle(), mark.charges):
+        penalty = sum(np.maximum(1 - soon[resource] / amount, 0) for resource, amount in whole)
+        room = NodeAmounts(lambda resource: soon[resource] + mark.newer[resource])
+        for found in queued.find(room, np.asarray(penalty)):
+            if pool_room.within_quota(queued, found, pool_room.ledger.idle(), mark.charges):
                 return found
         return None
 
-    def _deserves_room(self, claimant: Claimant) -> bool:
-        demand, shares = claimant.demand, self._shares
-        if claimant.shape.priority < self._stuck_priority.get(demand.namespace, claimant.shape.priority):
+    def _deserves_room(self, queued: QueuedDemand) -> bool:
+        demand, shares = queued.demand, self._shares
+        if queued.shape.priority < self._stuck_priority.get(demand.namespace, queued.shape.priority):
             return False
-        others = [each.demand for each in self._claimants if each is not claimant]
+        others = [each.demand for each in self._queue if each is not queued]
         own, namespaces = shares.namespace(demand.namespace), {each.namespace for each in others}
         namespaces_turn = not any(
             shares.namespace(each) < own and self._wants_room(each) for each in namespaces
         )
         if not shares.job(demand):
-            return namespaces_turn or demand.owner in self._space.ledger.marks
+            return namespaces_turn or demand.owner in self._pool_room.ledger.marks
         # A job that has something deserves just what it could preempt, so it needs only one of the two.
-        size = claimant.size()
+        size = queued.size()
         return not self._preemption and any(
-            self.ground_to_take(claimant, size, each, size, Tenure.UNCONTESTED)
+            self.reason_to_preempt(queued, size, each, size, Protection.UNCONTESTED)
             for each in others
             if namespaces_turn or each.namespace != demand.namespace
         )
@@ -128,29 +130,32 @@ class FairShare:
     def _wants_room(self, namespace: str) -> bool:
         """Whether it has a waiting trial that other jobs' room would help."""
         if namespace not in self._wanting:
-            space = self._space
+            pool_room = self._pool_room
             self._wanting[namespace] = any(
-                (found := space.without_rivals(each)) and space.within_quota(each, found, space.ledger.idle())
+                (found := pool_room.without_rivals(each))
+                and pool_room.within_quota(each, found, pool_room.ledger.idle())
                 for each in self._distinct_waiters(namespace)
             )
         return self._wanting[namespace]
 
-    def _distinct_waiters(self, namespace: str) -> Iterable[Claimant]:
+    def _distinct_waiters(self, namespace: str) -> Iterable[QueuedDemand]:
         # Made anew, since those that have had their turn in this cycle no longer ask for a trial.
         return {
-            each.likeness or each.demand.owner: Claimant(each.demand, self._space.finder, each.last_served)
-            for each in self._claimants
+            each.equivalence or each.demand.owner: QueuedDemand(
+                each.demand, self._pool_room.finder, each.last_served
+            )
+            for each in self._queue
             if each.demand.namespace == namespace and each.demand.waiting > each.started
         }.values()
 
     def _rank(self, at: int) -> _Rank:
-        claimant = self._claimants[at]
-        share = self._shares.job(claimant.demand)
+        queued = self._queue[at]
+        share = self._shares.job(queued.demand)
         # Between equals a warm pod stays with its job, but not at the cost of a job that has nothing.
         tie = (
-            not (share and claimant.has_warm_pod),
-            claimant.last_served,
-            claimant.demand.created,
-            claimant.demand.name,
+            not (share and queued.has_warm_pod),
+            queued.last_served,
+            queued.demand.created,
+            queued.demand.name,
         )
-        return -claimant.shape.priority, share, tie, at
+        return -queued.shape.priority, share, tie, at

@@ -7,71 +7,77 @@ import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.placement.finder import TRIAL_USES, Found
-from trialyard.placement.grid import Grid, zeros
 from trialyard.placement.layout import Layout, capacity
-from trialyard.sharing.claimant import Claimant
+from trialyard.placement.node_amounts import NodeAmounts, zeros
 from trialyard.sharing.demand import Demand
-from trialyard.sharing.policy import Tenure
+from trialyard.sharing.policy import Protection
+from trialyard.sharing.pool_room import PoolRoom
+from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, Shares
-from trialyard.sharing.space import Space
 
 
 class Fifo:
     precedence = "has a higher priority or came first"
 
-    def __init__(self, pool: Pool, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None:
-        self._claimants = claimants
-        self._space = space
+    def __init__(
+        self, pool: Pool, queue: Sequence[QueuedDemand], shares: Shares, pool_room: PoolRoom
+    ) -> None:
+        self._queue = queue
+        self._pool_room = pool_room
 
-    def line(self) -> Iterator[Claimant]:
+    def line(self) -> Iterator[QueuedDemand]:
         def rank(at: int) -> tuple[int, bool, float, str, int]:
-            each = self._claimants[at]
+            each = self._queue[at]
             # Elastic trials grow into what is left once their equals have started.
             return -each.shape.priority, each.growing, each.demand.created, each.demand.name, at
 
-        line = sorted(rank(at) for at in range(len(self._claimants)))
+        line = sorted(rank(at) for at in range(len(self._queue)))
         while line:
             at = heapq.heappop(line)[-1]
-            if self._claimants[at].wants_more():
-                yield self._claimants[at]
+            if self._queue[at].wants_more():
+                yield self._queue[at]
                 heapq.heappush(line, rank(at))
 
-    def ground_to_take(
-        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, tenure: Tenure
+    def reason_to_preempt(
+        self, taker: QueuedDemand, gain: Measures, victim: Demand, loss: Measures, protection: Protection
     ) -> str | None:
         if taker.shape.priority > victim.shape.priority:
             return "has a higher priority"
-        if tenure is Tenure.SURPLUS and not taker.growing and taker.shape.priority == victim.shape.priority:
+        if (
+            protection is Protection.SURPLUS
+            and not taker.growing
+            and taker.shape.priority == victim.shape.priority
+        ):
             return "is waiting to start"
         return None
 
-    def keep_room(self, claimant: Claimant) -> Found | None:
+    def keep_room(self, queued: QueuedDemand) -> Found | None:
         """Holds quota for its next trial, and nodes too unless it waits for that quota."""
-        space = self._space
-        found = space.attainable(claimant)
-        if found and space.within_quota(claimant, found, space.ledger.idle()):
-            self._hold_nodes(claimant, found.layout)
-        if found and space.ledger.quotas.apply_to(claimant.demand.namespace):
-            found = space.without_rivals(claimant)
-            if found and space.within_quota_alone(claimant, found):
-                space.hold_quota(claimant.demand, found)
+        pool_room = self._pool_room
+        found = pool_room.attainable(queued)
+        if found and pool_room.within_quota(queued, found, pool_room.ledger.idle()):
+            self._hold_nodes(queued, found.layout)
+        if found and pool_room.ledger.quotas.apply_to(queued.demand.namespace):
+            found = pool_room.without_rivals(queued)
+            if found and pool_room.within_quota_alone(queued, found):
+                pool_room.hold_quota(queued.demand, found)
         return None
 
-    def _hold_nodes(self, claimant: Claimant, layout: Layout) -> None:
+    def _hold_nodes(self, queued: QueuedDemand, layout: Layout) -> None:
         """On every node, as much as the waiting trials could use there. The rest is for anyone."""
-        space, shape = self._space, claimant.shape
-        room = space.ledger.room(*TRIAL_USES)
-        usable = space.finder.wish(shape, layout, room).usable(layout)
+        pool_room, shape = self._pool_room, queued.shape
+        room = pool_room.ledger.room(*TRIAL_USES)
+        usable = pool_room.finder.restrictions(shape, layout, room).usable(layout)
         parts = list(zip(layout.asks, layout.allowed, layout.counts, strict=True))
         if layout.on_one_node:
             parts = [(layout.whole_ask, layout.whole_allowed, 1)]
-        could_use, would_add = (Grid(lambda _: zeros(layout.size)) for _ in range(2))
+        could_use, would_add = (NodeAmounts(lambda _: zeros(layout.size)) for _ in range(2))
         for ask, allowed, count in parts:
             times = capacity(ask, allowed if usable is None else allowed & usable, room)
             for resource, amount in ask.items():
                 could_use[resource] += times * amount
-                would_add[resource] += times.clip(max=count * claimant.waiting) * amount
-        own = space.ledger.held_by(shape.owner)
+                would_add[resource] += times.clip(max=count * queued.waiting) * amount
+        own = pool_room.ledger.held_by(shape.owner)
         for resource, row in would_add.items():
             np.clip(np.minimum(could_use[resource], room[resource]) - own[resource], 0, row, out=row)
-        space.hold_everywhere(claimant.demand, would_add)
+        pool_room.hold_everywhere(queued.demand, would_add)

@@ -8,26 +8,28 @@ from trialyard.api.status import Waiting
 from trialyard.placement.finder import Finder
 from trialyard.placement.layout import fitting
 from trialyard.placement.ledger import Ledger
-from trialyard.placement.reasons import Circumstances, explain
 from trialyard.placement.shape import Shape
-from trialyard.sharing.claimant import Claimant
+from trialyard.placement.wait_reasons import WaitContext, explain
 from trialyard.sharing.demand import Demand, Plan
+from trialyard.sharing.pool_cycle import POLICIES, PoolCycle, PoolState
+from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, pool_totals
-from trialyard.sharing.turns import POLICIES, Memory, Turns
 
 
 class Planner:
     def __init__(self, config: Config) -> None:
         self.ledger = Ledger()
         self.finder = Finder(self.ledger)
-        self._memories: dict[str, Memory] = {}
+        self._pool_states: dict[str, PoolState] = {}
         self._totals: dict[str, tuple[int, Measures]] = {}
         self.configure(config)
 
     def configure(self, config: Config) -> None:
         self.config = config
         self.ledger.nodes.set_pools(config.pools)
-        self._memories = {pool.name: self._memories.get(pool.name) or Memory() for pool in config.pools}
+        self._pool_states = {
+            pool.name: self._pool_states.get(pool.name) or PoolState() for pool in config.pools
+        }
 
     def totals(self, pool: str) -> Measures:
         version = self.ledger.nodes.version
@@ -51,36 +53,34 @@ class Planner:
         return plan
 
     def _plan_pool(self, pool: Pool, demands: list[Demand], plan: Plan, now: float) -> None:
-        memory = self._memories.get(pool.name) or Memory()
-        claimants = [
-            Claimant(demand, self.finder, memory.last_served.get(demand.owner, 0))
+        state = self._pool_states.get(pool.name) or PoolState()
+        queue = [
+            QueuedDemand(demand, self.finder, state.last_served.get(demand.owner, 0))
             for demand in demands
             if demand.waiting or demand.shape.elastic
         ]
-        space = None
-        if not claimants:
-            memory.promised.clear()
-            memory.owed.clear()
-        elif pool.preemption or self.ledger.warm or self._any_room(claimants):
-            turns = Turns(pool, demands, claimants, self.finder, self.totals(pool.name), memory, plan, now)
-            turns.run()
-            space = turns.space
-            if turns.cut_short:
+        pool_room = None
+        if not queue:
+            state.promised.clear()
+            state.owed.clear()
+        elif pool.preemption or self.ledger.warm or self._any_room(queue):
+            cycle = PoolCycle(pool, demands, queue, self.finder, self.totals(pool.name), state, plan, now)
+            cycle.run()
+            pool_room = cycle.pool_room
+            if cycle.cut_short:
                 plan.again_in = 0
-        for claimant in claimants:
-            if (left := claimant.demand.waiting - claimant.started) > 0:
-                owner = claimant.demand.owner
-                batch = 1 if claimant.started else min(claimant.demand.together, left)
-                promised = owner in memory.promised
-                short = claimant.demand.namespace in plan.short_of_quota
-                ahead = space.ahead_of(claimant.demand, short) if space else None
-                plan.waits[owner] = partial(
-                    self._explain, pool, claimant.demand, left, batch, ahead, promised
-                )
+        for queued in queue:
+            if (left := queued.demand.waiting - queued.started) > 0:
+                owner = queued.demand.owner
+                batch = 1 if queued.started else min(queued.demand.together, left)
+                promised = owner in state.promised
+                short = queued.demand.namespace in plan.short_of_quota
+                ahead = pool_room.ahead_of(queued.demand, short) if pool_room else None
+                plan.waits[owner] = partial(self._explain, pool, queued.demand, left, batch, ahead, promised)
 
-    def _any_room(self, claimants: list[Claimant]) -> bool:
+    def _any_room(self, queue: list[QueuedDemand]) -> bool:
         """A quick look, since in a full pool nearly every cycle ends here."""
-        return any(map(self._may_fit, {each.shape.key: each.shape for each in claimants}.values()))
+        return any(map(self._may_fit, {each.shape.key: each.shape for each in queue}.values()))
 
     def _may_fit(self, shape: Shape) -> bool:
         some_or_all = any if shape.elastic else all
@@ -97,16 +97,14 @@ class Planner:
     ) -> Waiting:
         precedence = f"{ahead.name_for(demand)}, which {POLICIES[pool.policy].precedence}" if ahead else None
         return explain(
-            self.finder, demand.shape, pool, Circumstances(waiting, max(batch, 1), precedence, promised)
+            self.finder, demand.shape, pool, WaitContext(waiting, max(batch, 1), precedence, promised)
         )
 
     def _forget_all_but(self, demands: Sequence[Demand], plan: Plan) -> None:
         for owner in [owner for owner in self.ledger.marks if owner not in plan.waits]:
             del self.ledger.marks[owner]
-        for memory in self._memories.values():
-            if len(memory.last_served) + len(memory.search_again_at) > 2 * len(demands):
+        for state in self._pool_states.values():
+            if len(state.last_served) + len(state.search_again_at) > 2 * len(demands):
                 owners = {demand.owner for demand in demands}
-                memory.last_served = {
-                    key: value for key, value in memory.last_served.items() if key in owners
-                }
-                memory.search_again_at.clear()
+                state.last_served = {key: value for key, value in state.last_served.items() if key in owners}
+                state.search_again_at.clear()

@@ -6,13 +6,13 @@ from typing import Protocol
 
 from trialyard.api.config import Pool
 from trialyard.placement.finder import Found
-from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
+from trialyard.sharing.pool_room import PoolRoom
+from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, Shares
-from trialyard.sharing.space import Space
 
 
-class Tenure(Enum):
+class Protection(Enum):
     """How firmly a pod or trial holds its room."""
 
     # An elastic pod above its trial's minimum.
@@ -29,21 +29,23 @@ class Policy(Protocol):
     # Why another job goes first, to follow its name.
     precedence: str
 
-    def __init__(self, pool: Pool, claimants: Sequence[Claimant], shares: Shares, space: Space) -> None: ...
+    def __init__(
+        self, pool: Pool, queue: Sequence[QueuedDemand], shares: Shares, pool_room: PoolRoom
+    ) -> None: ...
 
-    def line(self) -> Iterator[Claimant]:
+    def line(self) -> Iterator[QueuedDemand]:
         """Whose turn it is, step after step, until nobody wants more."""
 
-    def ground_to_take(
-        self, taker: Claimant, gain: Measures, victim: Demand, loss: Measures, tenure: Tenure
+    def reason_to_preempt(
+        self, taker: QueuedDemand, gain: Measures, victim: Demand, loss: Measures, protection: Protection
     ) -> str | None:
         """Why the taker may preempt, to follow its name; None if it may not.
 
-        No two jobs may each have a ground against the other.
+        No two jobs may each have a reason against the other.
         """
 
-    def keep_room(self, claimant: Claimant) -> Found | None:
-        """Keeps those behind from starving a claimant whose next trial has no room.
+    def keep_room(self, queued: QueuedDemand) -> Found | None:
+        """Keeps those behind from starving a demand whose next trial has no room.
 
         Either returns the place to hold for that trial, or holds room in the space itself.
         """

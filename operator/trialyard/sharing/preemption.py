@@ -11,11 +11,11 @@ from typing import NamedTuple
 from trialyard.placement.finder import Found
 from trialyard.placement.ledger import NOWHERE, Entry
 from trialyard.placement.pods import Use
-from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand, Holder
-from trialyard.sharing.policy import Policy, Tenure
+from trialyard.sharing.policy import Policy, Protection
+from trialyard.sharing.pool_room import PoolRoom
+from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import NOTHING, Measures, Shares, dominant, measure_found, measure_pods
-from trialyard.sharing.space import Space
 
 _MOST_TRIES = 16
 
@@ -26,7 +26,7 @@ class Victim:
 
     demand: Demand
     trial: str
-    tenure: Tenure
+    protection: Protection
     # A whole trial's pods less the surplus ones, which are victims of their own and go with it.
     entries: tuple[Entry, ...]
     with_it: tuple["Victim", ...]
@@ -34,9 +34,9 @@ class Victim:
     order: tuple[bool, int, float, str]
 
 
-class Taking(NamedTuple):
+class Choice(NamedTuple):
     found: Found
-    # Each with the policy's ground for taking it.
+    # Each with the policy's reason for taking it.
     victims: list[tuple[Victim, str]]
 
 
@@ -46,42 +46,42 @@ class Preemption:
         demands: Sequence[Demand],
         policy: Policy,
         shares: Shares,
-        space: Space,
+        pool_room: PoolRoom,
         totals: Measures,
         now: float,
     ) -> None:
-        self._demands = [demand for demand in demands if demand.owner in space.ledger.accounts]
+        self._demands = [demand for demand in demands if demand.owner in pool_room.ledger.accounts]
         self._policy = policy
         self._shares = shares
-        self._space = space
+        self._pool_room = pool_room
         self._totals = totals
         self._now = now
         self._victims: dict[str, list[list[Victim]]] = {}
 
-    def candidates(self, claimant: Claimant, grace: float) -> list[Victim]:
+    def candidates(self, queued: QueuedDemand, grace: float) -> list[Victim]:
         """What the policy would let it take if that were all it took, in the order of taking."""
-        gain, allowed = claimant.size(), []
+        gain, allowed = queued.size(), []
         for demand in self._demands:
-            if demand is claimant.demand or not self._policy.ground_to_take(
-                claimant, gain, demand, NOTHING, Tenure.SURPLUS
+            if demand is queued.demand or not self._policy.reason_to_preempt(
+                queued, gain, demand, NOTHING, Protection.SURPLUS
             ):
                 continue
             for alike in self._victims_of(demand, grace):
-                if self._policy.ground_to_take(claimant, gain, demand, alike[0].loss, alike[0].tenure):
+                if self._policy.reason_to_preempt(queued, gain, demand, alike[0].loss, alike[0].protection):
                     allowed += [victim for victim in alike if victim.entries[0].use is Use.TRIAL]
         return sorted(allowed, key=attrgetter("order"))
 
-    def choose(self, claimant: Claimant, candidates: list[Victim]) -> Taking | None:
+    def choose(self, queued: QueuedDemand, candidates: list[Victim]) -> Choice | None:
         for _ in range(_MOST_TRIES):
-            fit = self._shortest_run(claimant, candidates) if candidates else None
+            fit = self._shortest_run(queued, candidates) if candidates else None
             if fit is None:
                 return None
             found, length = fit
-            needed = self._needed(claimant, found, candidates[:length])
-            grounds = self._grounds(claimant, found, needed)
-            if len(grounds) == len(needed):
-                return Taking(found, list(zip(needed, grounds, strict=True)))
-            too_much = needed[len(grounds)]
+            needed = self._needed(queued, found, candidates[:length])
+            reasons = self._reasons(queued, found, needed)
+            if len(reasons) == len(needed):
+                return Choice(found, list(zip(needed, reasons, strict=True)))
+            too_much = needed[len(reasons)]
             candidates = [
                 each for each in candidates if each is not too_much and too_much not in each.with_it
             ]
@@ -93,12 +93,12 @@ class Preemption:
             victims = (each for holder in demand.holders() for each in self._read(demand, holder, grace))
             alike: dict[object, list[Victim]] = {}
             for victim in sorted(victims, key=attrgetter("order")):
-                alike.setdefault((victim.tenure, *victim.loss.items()), []).append(victim)
+                alike.setdefault((victim.protection, *victim.loss.items()), []).append(victim)
             self._victims[demand.owner] = list(alike.values())
         return self._victims[demand.owner]
 
     def _read(self, demand: Demand, holder: Holder, grace: float) -> Iterator[Victim]:
-        ledger = self._space.ledger
+        ledger = self._pool_room.ledger
         known = ((member, ledger.pod(demand.namespace, member.name)) for member in holder.pods)
         pods = [(member, entry) for member, entry in known if entry and entry.use is Use.TRIAL]
         if holder.leaving:
@@ -117,7 +117,9 @@ class Preemption:
             if need.most > need.count and kept[member.bundle] > need.count and holder.running:
                 order = (False, priority, -float(member.index), holder.trial)
                 surplus.append(
-                    Victim(demand, holder.trial, Tenure.SURPLUS, (entry,), (), self._measure([entry]), order)
+                    Victim(
+                        demand, holder.trial, Protection.SURPLUS, (entry,), (), self._measure([entry]), order
+                    )
                 )
             else:
                 core.append(entry)
@@ -126,22 +128,25 @@ class Preemption:
             loss = self._measure([*core, *(each.entries[0] for each in surplus)])
             unsaved = max(self._now - holder.unsaved_since, 0) if holder.running else 0
             order = (True, priority, unsaved * dominant(loss, self._totals), holder.trial)
-            tenure = Tenure.EARNED if core[0].earned else Tenure.UNCONTESTED
-            yield Victim(demand, holder.trial, tenure, tuple(core), tuple(surplus), loss, order)
+            protection = Protection.EARNED if core[0].earned else Protection.UNCONTESTED
+            yield Victim(demand, holder.trial, protection, tuple(core), tuple(surplus), loss, order)
 
     def _measure(self, entries: Sequence[Entry]) -> Measures:
-        return measure_pods(self._space.ledger, ((entry.node, entry.requests) for entry in entries))
+        return measure_pods(self._pool_room.ledger, ((entry.node, entry.requests) for entry in entries))
 
-    def _shortest_run(self, claimant: Claimant, candidates: list[Victim]) -> tuple[Found, int] | None:
+    def _shortest_run(self, queued: QueuedDemand, candidates: list[Victim]) -> tuple[Found, int] | None:
         """Where the step fits with the fewest of the first candidates gone, and how many those are."""
-        space, fits = self._space, {}
+        pool_room, fits = self._pool_room, {}
 
         def enough(length: int) -> bool:
-            room, entries = space.soon(), [each for victim in candidates[:length] for each in victim.entries]
+            room, entries = (
+                pool_room.soon(),
+                [each for victim in candidates[:length] for each in victim.entries],
+            )
             for entry in entries:
                 room.add(entry.node, entry.requests)
-            for found in claimant.find(room):
-                if space.within_quota(claimant, found, chain(space.ledger.idle(), entries)):
+            for found in queued.find(room):
+                if pool_room.within_quota(queued, found, chain(pool_room.ledger.idle(), entries)):
                     fits[length] = found
                     return True
             return False
@@ -155,14 +160,14 @@ class Preemption:
         length = bisect_left(range(length), True, lo=too_few + 1, key=enough)
         return fits[length], length
 
-    def _needed(self, claimant: Claimant, found: Found, victims: list[Victim]) -> list[Victim]:
+    def _needed(self, queued: QueuedDemand, found: Found, victims: list[Victim]) -> list[Victim]:
         """Spares every victim that the place can do without, the dearest first."""
-        space = self._space
+        pool_room = self._pool_room
         spare: dict[tuple[str, int], int] = {}
         for bundle, node in found.pods():
             for resource, amount in found.layout.requests(bundle, node):
                 if (resource, node) not in spare:
-                    spare[resource, node] = space.spare(resource, node, Use.LEAVING, Use.WARM)
+                    spare[resource, node] = pool_room.spare(resource, node, Use.LEAVING, Use.WARM)
                 spare[resource, node] -= amount
 
         def change(victim: Victim, times: int) -> None:
@@ -173,15 +178,15 @@ class Preemption:
 
         def within_quota() -> bool:
             going = (entry for victim in taken for entry in victim.entries)
-            return space.within_quota(claimant, found, chain(space.ledger.idle(), going))
+            return pool_room.within_quota(queued, found, chain(pool_room.ledger.idle(), going))
 
         nodes = {node for _, node in spare}
-        quota_matters = space.ledger.quotas.apply_to(claimant.demand.namespace)
+        quota_matters = pool_room.ledger.quotas.apply_to(queued.demand.namespace)
         taken = dict.fromkeys(
             victim
             for victim in victims
             if any(entry.node in nodes for each in (victim, *victim.with_it) for entry in each.entries)
-            or (quota_matters and victim.demand.namespace == claimant.demand.namespace)
+            or (quota_matters and victim.demand.namespace == queued.demand.namespace)
         )
         for victim in taken:
             change(victim, 1)
@@ -197,19 +202,19 @@ class Preemption:
                 going_anyway.update(victim.with_it)
         return sorted((victim for victim in taken if victim not in going_anyway), key=lambda each: each.order)
 
-    def _grounds(self, claimant: Claimant, found: Found, victims: list[Victim]) -> list[str]:
-        """The ground for each victim given those before it, up to the first for which there is none."""
-        gain, grounds = measure_found(self._space.ledger, found), []
+    def _reasons(self, queued: QueuedDemand, found: Found, victims: list[Victim]) -> list[str]:
+        """The reason for each victim given those before it, up to the first for which there is none."""
+        gain, reasons = measure_found(self._pool_room.ledger, found), []
         losses = [self.loss(victim) for victim in victims]
         for victim, loss in zip(victims, losses, strict=True):
-            ground = self._policy.ground_to_take(claimant, gain, victim.demand, loss, victim.tenure)
-            if ground is None:
+            reason = self._policy.reason_to_preempt(queued, gain, victim.demand, loss, victim.protection)
+            if reason is None:
                 break
-            grounds.append(ground)
+            reasons.append(reason)
             self._shares.add(victim.demand, loss, -1)
-        for victim, loss, _ in zip(victims, losses, grounds, strict=False):
+        for victim, loss, _ in zip(victims, losses, reasons, strict=False):
             self._shares.add(victim.demand, loss)
-        return grounds
+        return reasons
 
     def loss(self, victim: Victim) -> Measures:
         return self._measure(self.running_pods(victim))

@@ -8,19 +8,19 @@ import numpy as np
 from trialyard.api.config import Pool
 from trialyard.placement.amounts import GPU, Amounts, is_shared_out
 from trialyard.placement.finder import Found
-from trialyard.placement.grid import Grid, Mask
 from trialyard.placement.ledger import DEVICE, Ledger
+from trialyard.placement.node_amounts import Mask, NodeAmounts
 from trialyard.sharing.demand import Demand
 
 Measures = Mapping[str, int]
 NOTHING: Measures = {}
 
 
-def measure_room(ledger: Ledger, grid: Grid, nodes: Mask) -> dict[str, int]:
-    """Sums a grid over some nodes, with every kind of GPU resource as parts of a device."""
+def measure_room(ledger: Ledger, per_node: NodeAmounts, nodes: Mask) -> dict[str, int]:
+    """Sums amounts over some nodes, with every kind of GPU resource as parts of a device."""
     kinds, totals = ledger.nodes.gpus(), Counter[str]()
     for resource in filter(is_shared_out, list(ledger.allocatable)):
-        amounts = np.maximum(grid[resource], 0) * (nodes & (ledger.allocatable[resource] > 0))
+        amounts = np.maximum(per_node[resource], 0) * (nodes & (ledger.allocatable[resource] > 0))
         for offers in kinds.values:
             for offer in offers:
                 if offer.resource == resource:
@@ -91,7 +91,7 @@ class Shares:
         self._kept.setdefault(demand.namespace, Counter()).update(change)
 
     def namespace_in_hand(self, namespace: str, loss: Measures = NOTHING) -> float:
-        """Without the room that is only kept for it, which is no ground to take what it has."""
+        """Without the room that is only kept for it, which is no reason to take what it has."""
         kept = self._kept.get(namespace)
         return self.namespace(namespace, kept + Counter(loss) if kept else loss, -1)
 

@@ -16,7 +16,7 @@ from trialyard.manifests.workload import Workload
 from trialyard.placement.charge import charge_of
 from trialyard.placement.gpus import WHOLE
 from trialyard.placement.shape import Invalid, Shape
-from trialyard.placement.shaping import Sized, build_shape, forbidden_pod, size_bundles
+from trialyard.placement.shape_builder import Sized, build_shape, forbidden_pod, size_bundles
 
 _LONGEST_MESSAGE = 1000
 _RETRY_PAUSES = (0.1, 0.4, 1.5)

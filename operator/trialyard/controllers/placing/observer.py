@@ -11,9 +11,9 @@ from trialyard.kube.client import Api
 from trialyard.kube.watch import Watch, run_together
 from trialyard.placement.charge import Charge
 from trialyard.placement.ledger import Ledger
+from trialyard.placement.node_rules import read_node
 from trialyard.placement.pods import read_pod
 from trialyard.placement.quota import read_quota
-from trialyard.placement.rules import read_node
 from trialyard.placement.volumes import Volumes, read_claim, read_reach
 
 

@@ -13,7 +13,7 @@ from trialyard.api.reasons import WaitReason
 from trialyard.api.trialgroup import Strategy
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD
-from trialyard.manifests.placeholders import placeholder_pods, placeholder_prefix
+from trialyard.manifests.placeholder_pods import placeholder_pods, placeholder_prefix
 from trialyard.manifests.workload import Workload
 from trialyard.placement import gpus
 from trialyard.placement.shape import Shape

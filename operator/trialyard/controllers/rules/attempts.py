@@ -9,7 +9,7 @@ from trialyard.api.units import seconds
 from trialyard.controllers.rules.clock import Clock
 from trialyard.controllers.state.pod import Pod, PodView
 from trialyard.controllers.state.trial import Attempt, Outcome, Trial
-from trialyard.manifests.chores import NOTHING_SAVED, RESTORE_CHECK
+from trialyard.manifests.volume_pods import NOTHING_SAVED, RESTORE_CHECK
 
 # kube-scheduler may not yet have seen a node or a deletion that we have, and tries again by itself.
 _SCHEDULER_PATIENCE = 4.0

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from posixpath import basename
 
 from trialyard.controllers.state.trial import Trial
-from trialyard.manifests.chores import Sweep
 from trialyard.manifests.layout import Layout
+from trialyard.manifests.volume_pods import Removal
 
 
 def names_to_keep(trial: Trial, best: Collection[Trial] = ()) -> list[str]:
@@ -19,9 +19,9 @@ def names_to_keep(trial: Trial, best: Collection[Trial] = ()) -> list[str]:
     return sorted(basename(path) for path in paths if Layout.saver_of(path) == trial.name)
 
 
-def sweep_of(trial: Trial, best: Collection[Trial]) -> Sweep:
+def sweep_of(trial: Trial, best: Collection[Trial]) -> Removal:
     """A running attempt's checkpoints are left to the SDK, which knows what it is writing."""
-    return Sweep(trial.name, trial.status.attempt - bool(trial.status.pods), names_to_keep(trial, best))
+    return Removal(trial.name, trial.status.attempt - bool(trial.status.pods), names_to_keep(trial, best))
 
 
 def _kept_for_good(trial: Trial, best: Collection[Trial]) -> list[str]:

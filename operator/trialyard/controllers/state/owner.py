@@ -10,9 +10,9 @@ from trialyard.controllers.budget import LoopBudget
 from trialyard.controllers.state.pod import Pod
 from trialyard.controllers.state.trial import Outcome, Stage, Trial
 from trialyard.kube.statuses import Handle
-from trialyard.manifests.chores import Sweep
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import pod_outlives_trial
+from trialyard.manifests.volume_pods import Removal
 from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Shape
 from trialyard.tuning.schedulers.base import Scheduler
@@ -27,7 +27,7 @@ class Housekeeping:
 
     def __init__(self) -> None:
         # With the last sweep of each, so that the same one is not made twice.
-        self.untidy: dict[Trial, Sweep | None] = {}
+        self.untidy: dict[Trial, Removal | None] = {}
         # By donor: the members that have taken one of its checkpoints.
         self.borrowers: dict[str, set[Trial]] = {}
         self.attempts_since = 0

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement.amounts import GPU, summed
 from trialyard.placement.finder import Finder, Found
-from trialyard.placement.grid import Floats, Grid
 from trialyard.placement.layout import STRICT
 from trialyard.placement.ledger import DEVICE
+from trialyard.placement.node_amounts import Floats, NodeAmounts
 from trialyard.placement.pods import Use
 from trialyard.placement.shape import Slot
 from trialyard.sharing.demand import Demand, Holder
@@ -17,7 +17,7 @@ from trialyard.sharing.shares import Measures
 
 
 @dataclass(slots=True)
-class Sprout:
+class ElasticTrial:
     """An elastic trial below its full count."""
 
     # None for a trial that starts in this very cycle.
@@ -30,7 +30,7 @@ class Sprout:
     held: bool = False
 
 
-class Claimant:
+class QueuedDemand:
     def __init__(self, demand: Demand, finder: Finder, last_served: int) -> None:
         self.demand = demand
         self.shape = demand.shape
@@ -42,7 +42,7 @@ class Claimant:
         self.batch = max(1, min(demand.together, demand.waiting))
         # Set while it asks for a place that an earlier cycle began to keep for it.
         self.owed = False
-        self.sprouts: list[Sprout] = []
+        self.elastic_trials: list[ElasticTrial] = []
         self._finder = finder
         self._unread_holders = demand.shape.elastic
 
@@ -56,27 +56,27 @@ class Claimant:
         return bool(account and account.warm)
 
     @property
-    def likeness(self) -> tuple[str, str, int] | None:
-        """Equal for claimants that must fare alike, such as a thousand copies of one TrialGroup."""
+    def equivalence(self) -> tuple[str, str, int] | None:
+        """Equal for demands that must fare alike, such as a thousand copies of one TrialGroup."""
         owner, shape, finder = self.demand.owner, self.shape, self._finder
         if self.batch > 1 or shape.obstacle or owner in finder.ledger.accounts or finder.refusals(owner):
             return None
         return shape.key, shape.namespace, shape.priority
 
     def wants_more(self) -> bool:
-        return bool(self.waiting or self._sprout())
+        return bool(self.waiting or self._smallest_elastic())
 
-    def find(self, room: Grid, toll: Floats | None = None) -> Iterator[Found]:
+    def find(self, room: NodeAmounts, penalty: Floats | None = None) -> Iterator[Found]:
         if self.waiting:
-            return self._finder.find(self.shape, room, self.batch, toll)
-        sprout = self.next_sprout
-        return self._finder.find_more(self.shape, room, sprout.missing[-1][0], sprout.nodes)
+            return self._finder.find(self.shape, room, self.batch, penalty)
+        elastic = self.next_to_grow
+        return self._finder.find_more(self.shape, room, elastic.missing[-1][0], elastic.nodes)
 
     @property
-    def next_sprout(self) -> Sprout:
-        sprout = self._sprout()
-        assert sprout is not None
-        return sprout
+    def next_to_grow(self) -> ElasticTrial:
+        elastic = self._smallest_elastic()
+        assert elastic is not None
+        return elastic
 
     def size(self) -> Measures:
         """About what the next step adds to its share, before any node is chosen."""
@@ -84,7 +84,7 @@ class Claimant:
         if self.waiting:
             pods = [(need, need.count * self.batch) for need in cut]
         else:
-            pods = [(cut[self.next_sprout.missing[-1][0]], 1)]
+            pods = [(cut[self.next_to_grow.missing[-1][0]], 1)]
         return summed(
             [
                 (resource, amount * count)
@@ -99,15 +99,15 @@ class Claimant:
             self.waiting -= self.batch
             self.batch = 1
         elif found:
-            sprout = self.next_sprout
-            sprout.missing.pop()
-            sprout.nodes += [node for _, node in found.pods()]
+            elastic = self.next_to_grow
+            elastic.missing.pop()
+            elastic.nodes += [node for _, node in found.pods()]
 
     def expect(self, found: Found) -> None:
         """An elastic trial with room held asks for its further pods now, not a grace period later."""
         for placement in found.placements:
             indexes = [itertools.count() for _ in found.layout.needs]
-            self.add_sprout(
+            self.add_elastic(
                 None, {(bundle, next(indexes[bundle])): node for bundle, node in placement}
             ).held = True
 
@@ -116,13 +116,13 @@ class Claimant:
         if self.waiting:
             self.waiting = 0
             return
-        stuck = self.next_sprout
+        stuck = self.next_to_grow
         bundle = stuck.missing[-1][0]
         tied_down = self.shape.strategy in STRICT or self.shape.between is Strategy.STRICT_SPREAD
-        for sprout in [stuck] if tied_down else self.sprouts:
-            sprout.missing = [pod for pod in sprout.missing if pod[0] != bundle]
+        for elastic in [stuck] if tied_down else self.elastic_trials:
+            elastic.missing = [pod for pod in elastic.missing if pod[0] != bundle]
 
-    def add_sprout(self, trial: str | None, pods: dict[tuple[int, int], int]) -> Sprout:
+    def add_elastic(self, trial: str | None, pods: dict[tuple[int, int], int]) -> ElasticTrial:
         """`pods` holds the node of each pod that the trial has, by bundle and index."""
         missing = [
             (bundle, index)
@@ -130,17 +130,19 @@ class Claimant:
             for index in range(need.most if need.most > need.count else 0)
             if (bundle, index) not in pods
         ]
-        self.sprouts.append(Sprout(trial, list(pods.values()), missing[::-1]))
-        return self.sprouts[-1]
+        self.elastic_trials.append(ElasticTrial(trial, list(pods.values()), missing[::-1]))
+        return self.elastic_trials[-1]
 
-    def _sprout(self) -> Sprout | None:
+    def _smallest_elastic(self) -> ElasticTrial | None:
         """The smallest trial grows first."""
         if self._unread_holders:
             self._unread_holders = False
             for holder in self.demand.holders():
                 self._read(holder)
         return min(
-            (each for each in self.sprouts if each.missing), key=lambda each: len(each.nodes), default=None
+            (each for each in self.elastic_trials if each.missing),
+            key=lambda each: len(each.nodes),
+            default=None,
         )
 
     def _read(self, holder: Holder) -> None:
@@ -153,4 +155,4 @@ class Claimant:
                 # It is shrinking. Growing it at once would only give the same room back to it.
                 return
             pods[member.bundle, member.index] = entry.node
-        self.add_sprout(holder.trial, pods)
+        self.add_elastic(holder.trial, pods)

@@ -1,14 +1,14 @@
-"""The sentences of a wait's message. `reasons` chooses among them."""
+"""The sentences of a wait's message. `wait_reasons` chooses among them."""
 
 import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement.amounts import PODS, figure, phrase
-from trialyard.placement.grid import totals_by
+from trialyard.placement.english import capitalized, counted, having, listed
+from trialyard.placement.node_amounts import totals_by
 from trialyard.placement.quota import Shortfall
-from trialyard.placement.survey import Survey, amounts_needed
-from trialyard.placement.words import capitalized, counted, having, listed
+from trialyard.placement.shortages import Shortages, amounts_needed
 
 CUT_SHORT = "the search for a way to place its pods was cut short, so there may be one"
 MORE_MAY_FIT = "that is the best packing found, so more may fit"
@@ -23,11 +23,11 @@ TURN_SHARING_ON = (
 )
 
 
-class Wording:
-    def __init__(self, survey: Survey, waiting: int, batch: int) -> None:
-        self._survey = survey
-        self._shape = survey.shape
-        self._layout = survey.layout
+class WaitMessages:
+    def __init__(self, shortages: Shortages, waiting: int, batch: int) -> None:
+        self._shortages = shortages
+        self._shape = shortages.shape
+        self._layout = shortages.layout
         self._waiting = waiting
         self._batch = batch
         self._subject = "each" if waiting > 1 else "it"
@@ -54,25 +54,25 @@ class Wording:
 
     def lack(self) -> list[str]:
         """What the trial needs, which nodes are ruled out, and what the others lack."""
-        survey, opening, barred = self._survey, [self._needs()], self._barred()
-        if survey.bundle is not None:
-            if survey.room_for.any():
-                return [*opening, *barred, self._lacks_shape(survey.bundle)]
-            opening.append(f"a pod of {self._layout.needs[survey.bundle].name} needs {self._pod_size()}")
-        open_nodes = int(survey.open.sum())
+        shortages, opening, ruled_out = self._shortages, [self._needs()], self._ruled_out()
+        if shortages.bundle is not None:
+            if shortages.room_for.any():
+                return [*opening, *ruled_out, self._lacks_shape(shortages.bundle)]
+            opening.append(f"a pod of {self._layout.needs[shortages.bundle].name} needs {self._pod_size()}")
+        open_nodes = int(shortages.open.sum())
         if not open_nodes:
-            return opening + barred
-        if barred:
+            return opening + ruled_out
+        if ruled_out:
             others = "the other one" if open_nodes == 1 else f"the other {open_nodes}"
-            return [*opening, f"{barred[0]}; on {others} {self._most_free('')}"]
+            return [*opening, f"{ruled_out[0]}; on {others} {self._most_free('')}"]
         where = " on the only node" if open_nodes == 1 else f" on any of {open_nodes} nodes"
         return [*opening[:-1], f"{opening[-1]}, and {self._most_free(where)}"]
 
     def holders(self) -> list[str]:
-        if not self._survey.open.any():
+        if not self._shortages.open.any():
             keeps_itself_out = self._shape.between is Strategy.STRICT_SPREAD
             return ["it starts when one of those trials ends, or a node is added"] if keeps_itself_out else []
-        held = self._survey.holdings()
+        held = self._shortages.holdings()
         amounts = {
             "this job holds": held.this_job,
             "other jobs": held.other_jobs,
@@ -105,7 +105,7 @@ class Wording:
         return _listed_amounts(amounts_needed(self._layout, list(self._layout.counts)))
 
     def _pod_size(self) -> str:
-        return _listed_amounts({each.name: each.needed for each in self._survey.measures})
+        return _listed_amounts({each.name: each.needed for each in self._shortages.measures})
 
     def _needs(self) -> str:
         layout, total, key = self._layout, self._size(), self._shape.topology_key
@@ -120,22 +120,22 @@ class Wording:
             return f"StrictSpread needs {layout.pods} {domains}, one for each pod, with {total} in all"
         return f"{self._subject} needs {total} in {layout.pods} pods"
 
-    def _barred(self) -> list[str]:
+    def _ruled_out(self) -> list[str]:
         parts: list[str] = []
-        for text, count in self._survey.barred():
-            of = "" if parts else f" of {counted(self._survey.pool_size, 'node')}"
+        for text, count in self._shortages.ruled_out():
+            of = "" if parts else f" of {counted(self._shortages.pool_size, 'node')}"
             parts.append(f"{count}{of} {'has' if count == 1 else 'have'} {text}")
         return [listed(parts[:3] + ["more are ruled out"] * (len(parts) > 3))] if parts else []
 
     def _most_free(self, where: str) -> str:
-        survey = self._survey
-        short = [each for each in survey.measures if each.short[survey.open].any()]
-        everywhere = [each for each in short if each.short[survey.open].all()]
+        shortages = self._shortages
+        short = [each for each in shortages.measures if each.short[shortages.open].any()]
+        everywhere = [each for each in short if each.short[shortages.open].all()]
         parts = []
         for measure in (everywhere or short)[:4]:
-            most, node = survey.roomiest(measure)
+            most, node = shortages.roomiest(measure)
             # Where every node has the same, a name says nothing.
-            named = most > 0 and (measure.free[survey.open] < most).any()
+            named = most > 0 and (measure.free[shortages.open] < most).any()
             parts.append(phrase(measure.name, most) + (f" ({node})" if named else ""))
         return f"the most free{where} is {listed(parts)}" + (
             "" if everywhere else ", but no node has all it needs"
@@ -143,22 +143,22 @@ class Wording:
 
     def _lacks_shape(self, bundle: int) -> str:
         """Every bundle has room somewhere, but not all of them at once."""
-        layout, survey = self._layout, self._survey
+        layout, shortages = self._layout, self._shortages
         need, key = layout.needs[bundle], self._shape.topology_key
-        by_domain = totals_by(layout.domain, survey.room_for)
+        by_domain = totals_by(layout.domain, shortages.room_for)
         pods = f"{counted(need.count, 'pod')} of {need.name} ({self._pod_size()}{' each' * (need.count > 1)})"
         if layout.strategy is Strategy.STRICT_SPREAD:
             noun = "node" if layout.domains_are_nodes else "value"
             if (domains := int(np.count_nonzero(by_domain))) < need.count:
                 return f"only {having(domains, noun)} room for one of the {pods}"
-            if (domains := survey.domains_with_room()) < layout.pods:
+            if (domains := shortages.domains_with_room()) < layout.pods:
                 return f"only {having(domains, noun)} room for any of them"
             return f"{counted(domains, noun)} have room for some pod, but the larger pods need the same few"
         if layout.strategy is Strategy.STRICT_PACK and by_domain.max() < need.count:
             return f"the roomiest {key} has room for {by_domain.max():.0f} of the {pods}"
-        if (total := int(survey.room_for.sum())) < need.count:
+        if (total := int(shortages.room_for.sum())) < need.count:
             return f"the nodes have room for {total} of the {pods}"
-        if short := [phrase(*each) for each in survey.short_in_all().items()]:
+        if short := [phrase(*each) for each in shortages.short_in_all().items()]:
             return f"the nodes that it can use have {listed(short)} free in all"
         where = f" in any one {key}" if layout.strategy is Strategy.STRICT_PACK else ""
         return f"each bundle has room alone, but not all of them together{where}"

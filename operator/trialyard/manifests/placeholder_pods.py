@@ -12,7 +12,7 @@ from trialyard.manifests.workload import Workload
 from trialyard.placement import gpus
 from trialyard.placement.amounts import CPU, as_quantity, is_shared_out, summed
 from trialyard.placement.layout import STRICT
-from trialyard.placement.rules import HOSTNAME, Requirement
+from trialyard.placement.node_rules import HOSTNAME, Requirement
 from trialyard.placement.shape import PodNeed, Shape
 
 _GROUP_LABEL = f"{names.GROUP}/placeholder-group"

@@ -13,13 +13,13 @@ from trialyard.api.tuningjob import PlacementSpec
 from trialyard.api.units import parse_quantity
 from trialyard.placement.amounts import CPU, MEMORY, amount_of, as_quantity, frozen
 from trialyard.placement.charge import Charge, charge_of
+from trialyard.placement.english import listed
 from trialyard.placement.gpus import WHOLE
+from trialyard.placement.node_rules import rules_of
 from trialyard.placement.pods import claims_of
-from trialyard.placement.rules import rules_of
 from trialyard.placement.shape import Cut, Invalid, PodNeed, Shape
 from trialyard.placement.sizes import known_sizes
 from trialyard.placement.volumes import Volumes
-from trialyard.placement.words import listed
 
 _MOST_CUTS = 16
 

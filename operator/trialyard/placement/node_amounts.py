@@ -10,7 +10,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 
-class Grid(dict[str, Ints]):
+class NodeAmounts(dict[str, Ints]):
     """A resource's row is made when it is first asked for."""
 
     __slots__ = ("_make",)
@@ -26,9 +26,9 @@ class Grid(dict[str, Ints]):
         for resource, amount in amounts:
             self[resource][node] += amount * times
 
-    def scratch(self) -> "Grid":
-        """A copy to try things on. This grid must not change while the copy is in use."""
-        return Grid(lambda resource: self[resource].copy())
+    def scratch(self) -> "NodeAmounts":
+        """A copy to try things on. This one must not change while the copy is in use."""
+        return NodeAmounts(lambda resource: self[resource].copy())
 
 
 def zeros(size: int) -> Ints:

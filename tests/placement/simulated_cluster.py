@@ -10,11 +10,11 @@ from trialyard.api.trialgroup import TrialTemplate
 from trialyard.api.tuningjob import PlacementSpec
 from trialyard.controllers.placing.admission import sample_of
 from trialyard.manifests.workload import Workload
+from trialyard.placement.node_rules import HOSTNAME, read_node
 from trialyard.placement.pods import read_pod
 from trialyard.placement.quota import read_quota
-from trialyard.placement.rules import HOSTNAME, read_node
 from trialyard.placement.shape import Invalid, Shape
-from trialyard.placement.shaping import build_shape, forbidden_pod, size_bundles
+from trialyard.placement.shape_builder import build_shape, forbidden_pod, size_bundles
 from trialyard.placement.volumes import Volumes
 from trialyard.sharing.demand import Demand, Holder
 from trialyard.sharing.planner import Planner
@@ -64,7 +64,7 @@ class Job:
         )
 
 
-class World:
+class SimulatedCluster:
     def __init__(self, pools=None, sizes=None, **pool):
         self.config = Config.model_validate(
             {"pools": pools or [{"name": "default", **pool}], "sizes": sizes or {}}

@@ -21,13 +21,13 @@ from trialyard.placement.amounts import (
     summed,
 )
 from trialyard.placement.capacity import pod_capacities
+from trialyard.placement.english import listed
 from trialyard.placement.finder import Finder
-from trialyard.placement.fitting import Wish
-from trialyard.placement.grid import Floats, Grid, Ints, Mask, totals_by, zeros
 from trialyard.placement.layout import Layout, capacity
+from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, totals_by, zeros
 from trialyard.placement.pods import Use
 from trialyard.placement.shape import Shape
-from trialyard.placement.words import listed
+from trialyard.placement.strategies import Restrictions
 
 _MOST_ROWS = 12
 _EXAMPLES = 3
@@ -53,34 +53,36 @@ class Holdings:
     leaving: float
 
 
-class Survey:
-    def __init__(self, finder: Finder, shape: Shape, layout: Layout, room: Grid, wish: Wish) -> None:
+class Shortages:
+    def __init__(
+        self, finder: Finder, shape: Shape, layout: Layout, room: NodeAmounts, restrictions: Restrictions
+    ) -> None:
         self._ledger = finder.ledger
         self.shape = shape
         self.layout = layout
         self._room = room
-        self._wish = wish
+        self._restrictions = restrictions
         counts = list(layout.counts)
         self.bundle: int | None = None
         if not layout.on_one_node:
             # The bundle with the least room is the one to tell of.
-            capacities = pod_capacities(layout, room, wish)
+            capacities = pod_capacities(layout, room, restrictions)
             self.bundle = min(range(len(counts)), key=lambda at: capacities[at].sum() / counts[at])
             counts = [int(at == self.bundle) for at in range(len(counts))]
         self._bundles = [at for at, count in enumerate(counts) if count]
-        self._bars = [""]
-        self._bar = zeros(layout.size)
-        self._find_bars(finder, wish)
-        self.open: Mask = layout.in_pool & (self._bar == 0)
+        self._exclusions = [""]
+        self._exclusion = zeros(layout.size)
+        self._find_exclusions(finder, restrictions)
+        self.open: Mask = layout.in_pool & (self._exclusion == 0)
         self.pool_size = int(layout.in_pool.sum())
         self.room_for = capacity(layout.total(counts), self.open, room)
         self.measures = self._measure(counts, room)
 
-    def barred(self) -> list[tuple[str, int]]:
+    def ruled_out(self) -> list[tuple[str, int]]:
         """Each thing that rules nodes out, to follow "the node has", and how many nodes have it."""
-        counts = np.bincount(self._bar[self.layout.in_pool], minlength=len(self._bars)).tolist()
+        counts = np.bincount(self._exclusion[self.layout.in_pool], minlength=len(self._exclusions)).tolist()
         return Counter(
-            {text: count for text, count in zip(self._bars, counts, strict=True) if text and count}
+            {text: count for text, count in zip(self._exclusions, counts, strict=True) if text and count}
         ).most_common()
 
     def roomiest(self, measure: Measure) -> tuple[float, str]:
@@ -90,12 +92,12 @@ class Survey:
 
     def domains_with_room(self) -> int:
         """For a pod of any bundle."""
-        pods = np.sum(pod_capacities(self.layout, self._room, self._wish), axis=0)
+        pods = np.sum(pod_capacities(self.layout, self._room, self._restrictions), axis=0)
         return int(np.count_nonzero(totals_by(self.layout.domain, pods)))
 
     def short_in_all(self) -> dict[str, float]:
         """What is free of each resource of which all the nodes together have too little for a trial."""
-        layout, usable = self.layout, self._wish.usable(self.layout)
+        layout, usable = self.layout, self._restrictions.usable(self.layout)
         nodes = layout.any_allowed if usable is None else layout.any_allowed & usable
         needed = amounts_needed(layout, list(layout.counts))
         free = {resource: self._total(self._room, resource, nodes) for resource in needed}
@@ -105,7 +107,7 @@ class Survey:
         """Of the resource that most of the open nodes are short of."""
         ledger, nodes = self._ledger, self.open
         scarcest = max(self.measures, key=lambda each: _scarcity(each, nodes)).name
-        held = {use: self._total(grid, scarcest, nodes) for use, grid in ledger.held.items()}
+        held = {use: self._total(per_node, scarcest, nodes) for use, per_node in ledger.held.items()}
         own = self._total(ledger.held_by(self.shape.owner), scarcest, nodes)
         return Holdings(
             resource=scarcest,
@@ -117,7 +119,7 @@ class Survey:
         )
 
     def rows(self) -> list[NodeGroup]:
-        kind = -self._bar
+        kind = -self._exclusion
         for bit, measure in enumerate(self.measures[:48]):
             kind += (measure.short & self.open).astype(np.int64) << bit
         kinds, counts = np.unique(kind[self.layout.in_pool], return_counts=True)
@@ -129,21 +131,21 @@ class Survey:
             rows[-1] = NodeGroup(count=rest, lacks="various things")
         return rows
 
-    def _total(self, grid: Grid, resource: str, nodes: Mask) -> float:
+    def _total(self, per_node: NodeAmounts, resource: str, nodes: Mask) -> float:
         """For GPUs, the resources that the trial would be granted on these nodes, summed in devices."""
         if resource != GPU:
-            return float(np.maximum(grid[resource], 0)[nodes].sum())
+            return float(np.maximum(per_node[resource], 0)[nodes].sum())
         kinds, total = self._ledger.nodes.gpus(), 0.0
         for offers in kinds.values:
             grants = (gpus.grant(offers, need.gpu) for need in self.layout.needs if need.gpu)
             for offer in {grant.offer for grant in grants if grant}:
-                total += self._total(grid, offer.resource, nodes & kinds.where(offers)) * offer.size
+                total += self._total(per_node, offer.resource, nodes & kinds.where(offers)) * offer.size
         return total
 
     def _row(self, nodes: Ints) -> NodeGroup:
         first = nodes[0]
-        if self._bar[first]:
-            lacks = f"has {self._bars[self._bar[first]]}"
+        if self._exclusion[first]:
+            lacks = f"has {self._exclusions[self._exclusion[first]]}"
         elif short := [phrase(each.name, each.needed) for each in self.measures if each.short[first]]:
             lacks = listed(short, most=6)
             if self.bundle is not None and len(self.layout.needs) > 1:
@@ -157,11 +159,11 @@ class Survey:
 
     def _rule_out(self, nodes: Mask, text: str) -> None:
         """A node is told of under the first thing that rules it out."""
-        if text not in self._bars:
-            self._bars.append(text)
-        self._bar[nodes & (self._bar == 0)] = self._bars.index(text)
+        if text not in self._exclusions:
+            self._exclusions.append(text)
+        self._exclusion[nodes & (self._exclusion == 0)] = self._exclusions.index(text)
 
-    def _find_bars(self, finder: Finder, wish: Wish) -> None:
+    def _find_exclusions(self, finder: Finder, restrictions: Restrictions) -> None:
         table, layout, shape = self._ledger.nodes, self.layout, self.shape
         needs = [layout.needs[bundle] for bundle in self._bundles]
         for need in needs:
@@ -171,26 +173,26 @@ class Survey:
             for resource, _ in need.requests:
                 if is_extended(resource):
                     self._rule_out(self._ledger.allocatable[resource] == 0, f"no {resource}")
-            bars = table.bars(need.rules)
-            for text in bars.values[1:]:
-                self._rule_out(bars.where(text), text)
+            exclusions = table.exclusions(need.rules)
+            for text in exclusions.values[1:]:
+                self._rule_out(exclusions.where(text), text)
         for key, domain in ((shape.topology_key, layout.domain), (shape.between_key, layout.between_domain)):
             self._rule_out(~layout.labelled & (domain == 0), f"no label {key}")
-        if wish.open is not None:
+        if restrictions.open is not None:
             refused = np.zeros(layout.size, np.bool_)
             refused[
                 [table.position[node] for node in finder.refusals(shape.owner) if node in table.position]
             ] = True
-            self._rule_out(refused & ~wish.open, "refused its pods")
+            self._rule_out(refused & ~restrictions.open, "refused its pods")
             for claim in shape.one_pod_claims[:1]:
-                self._rule_out(~wish.open, f"no use of claim {claim} while another pod has it")
-            for claim in shape.one_node_claims[:1] if wish.open.any() else ():
-                self._rule_out(~wish.open, f"no use of the ReadWriteOnce claim {claim}")
-        if shape.between is Strategy.STRICT_SPREAD and (usable := wish.usable(layout)) is not None:
+                self._rule_out(~restrictions.open, f"no use of claim {claim} while another pod has it")
+            for claim in shape.one_node_claims[:1] if restrictions.open.any() else ():
+                self._rule_out(~restrictions.open, f"no use of the ReadWriteOnce claim {claim}")
+        if shape.between is Strategy.STRICT_SPREAD and (usable := restrictions.usable(layout)) is not None:
             where = "" if layout.between_domains_are_nodes else f" in the same {shape.between_key}"
             self._rule_out(~usable, f"a trial of this job{where} (StrictSpread)")
 
-    def _measure(self, counts: list[int], room: Grid) -> list[Measure]:
+    def _measure(self, counts: list[int], room: NodeAmounts) -> list[Measure]:
         layout, kinds = self.layout, self._ledger.nodes.gpus()
         ask, needed = layout.total(counts), amounts_needed(layout, counts)
         measures = [

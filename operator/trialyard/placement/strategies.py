@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from trialyard.api.trialgroup import Strategy
-from trialyard.placement.grid import Floats, Grid, Ints, Mask, totals_by, zeros
 from trialyard.placement.layout import Layout, Placement, capacity, fitting
+from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, totals_by, zeros
 from trialyard.placement.packing import MOST_STEPS, Bin, pack
 
 # What makes a node the better one, each outweighing the next. How empty it is counts from 0 to 1.
@@ -21,7 +21,7 @@ Candidates = dict[int, Ints]
 
 
 @dataclass(frozen=True, slots=True)
-class Wish:
+class Restrictions:
     """What bears on a placement besides the trial itself."""
 
     # The only nodes that may be used.
@@ -29,7 +29,7 @@ class Wish:
     # How many pods the job's other trials have on each node.
     siblings: Ints | None = None
     # The lowest is preferred, ahead of what the strategies prefer.
-    toll: Floats | None = None
+    penalty: Floats | None = None
 
     def usable(self, layout: Layout) -> Mask | None:
         if layout.between is not Strategy.STRICT_SPREAD or self.siblings is None:
@@ -39,12 +39,12 @@ class Wish:
 
 
 class Search:
-    def __init__(self, layout: Layout, room: Grid, wish: Wish) -> None:
+    def __init__(self, layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> None:
         self.cut_short = False
         self._layout = layout
         self._room = room
-        self._wish = wish
-        self._usable = wish.usable(layout)
+        self._restrictions = restrictions
+        self._usable = restrictions.usable(layout)
         self._steps = 0
 
     def trial(self) -> Placement | None:
@@ -75,19 +75,19 @@ class Search:
         """Another pod for a trial that has pods on these nodes."""
         layout = self._layout
         fits = fitting(layout.asks[bundle], self._allowed(layout.allowed[bundle]), self._room)
-        crowd = _Crowd(layout)
+        placed_pods = _PlacedPods(layout)
         for node in beside:
-            crowd.add(node, 1)
+            placed_pods.add(node, 1)
         if layout.strategy is Strategy.STRICT_PACK:
-            fits &= crowd.in_domain[layout.domain] > 0
+            fits &= placed_pods.in_domain[layout.domain] > 0
         elif layout.strategy is Strategy.STRICT_SPREAD:
-            fits &= crowd.in_domain[layout.domain] == 0
+            fits &= placed_pods.in_domain[layout.domain] == 0
         nodes = np.flatnonzero(fits)
-        return [(bundle, self._cheapest(crowd.best(nodes)))] if nodes.size else None
+        return [(bundle, self._cheapest(placed_pods.best(nodes)))] if nodes.size else None
 
     @cached_property
     def _cost(self) -> Floats:
-        layout, wish = self._layout, self._wish
+        layout, restrictions = self._layout, self._restrictions
         if layout.between is None:
             apart = layout.strategy in (Strategy.SPREAD, Strategy.STRICT_SPREAD)
         else:
@@ -97,14 +97,14 @@ class Search:
         cost: Floats = layout.wasted_gpus * _WASTED_GPU + (
             -emptiness if apart or layout.elastic else emptiness
         )
-        if layout.between is not None and wish.siblings is not None:
+        if layout.between is not None and restrictions.siblings is not None:
             sign = 1 if apart else -1
-            cost += wish.siblings * (sign * _PER_POD_ON_NODE)
+            cost += restrictions.siblings * (sign * _PER_POD_ON_NODE)
             if not layout.between_domains_are_nodes:
-                crowd = totals_by(layout.between_domain, wish.siblings)
-                cost += (crowd * (sign * _PER_POD_IN_DOMAIN))[layout.between_domain]
-        if wish.toll is not None:
-            cost += wish.toll * _TOLL
+                placed_pods = totals_by(layout.between_domain, restrictions.siblings)
+                cost += (placed_pods * (sign * _PER_POD_IN_DOMAIN))[layout.between_domain]
+        if restrictions.penalty is not None:
+            cost += restrictions.penalty * _TOLL
         return cost
 
     def _cheapest(self, nodes: Ints) -> int:
@@ -202,33 +202,33 @@ class Search:
 
     def _greedily(self, candidates: Candidates, counts: Sequence[int], placed: Placement) -> Placement | None:
         layout, room = self._layout, self._room.scratch()
-        placement, crowd = list(placed), _Crowd(layout)
+        placement, placed_pods = list(placed), _PlacedPods(layout)
         layout.take(room, placed)
         for _, node in placed:
-            crowd.add(node, 1)
+            placed_pods.add(node, 1)
         left = [count if bundle in candidates else 0 for bundle, count in enumerate(counts)]
         for bundle, nodes in candidates.items():
             while left[bundle]:
                 if not nodes.size:
                     return None
-                best = crowd.best(nodes)
-                if crowd.gathers and best.size > 1 and not crowd.on_node[best[0]]:
+                best = placed_pods.best(nodes)
+                if placed_pods.gathers and best.size > 1 and not placed_pods.on_node[best[0]]:
                     best = self._roomiest(best, room, left)
                 node = self._cheapest(best)
                 room_for = layout.pods_fitting(bundle, node, room)
-                pods = min(room_for, left[bundle] if crowd.gathers else 1)
+                pods = min(room_for, left[bundle] if placed_pods.gathers else 1)
                 if pods == room_for:
                     nodes = nodes[nodes != node]
                 if pods:
                     layout.take(room, [(bundle, node)], pods)
-                    crowd.add(node, pods)
+                    placed_pods.add(node, pods)
                     placement += [(bundle, node)] * pods
                     left[bundle] -= pods
         return placement
 
-    def _roomiest(self, nodes: Ints, room: Grid, left: Sequence[int]) -> Ints:
+    def _roomiest(self, nodes: Ints, room: NodeAmounts, left: Sequence[int]) -> Ints:
         """Those that would hold the largest part of the pods that are left."""
-        if self._wish.toll is not None:
+        if self._restrictions.penalty is not None:
             return nodes
         part = np.ones(nodes.size)
         for resource, amount in self._layout.total(left).items():
@@ -282,7 +282,7 @@ class Search:
         )
 
 
-class _Crowd:
+class _PlacedPods:
     """Where the trial's own pods are so far."""
 
     def __init__(self, layout: Layout) -> None:

@@ -8,19 +8,19 @@ import numpy as np
 
 from trialyard.placement.charge import Charge
 from trialyard.placement.finder import TRIAL_USES, Finder, Found
-from trialyard.placement.grid import Grid, zeros
 from trialyard.placement.ledger import Entry
+from trialyard.placement.node_amounts import NodeAmounts, zeros
 from trialyard.placement.pods import Use
 from trialyard.placement.quota import Charges
-from trialyard.sharing.claimant import Claimant
 from trialyard.sharing.demand import Demand
+from trialyard.sharing.queued_demand import QueuedDemand
 
 
-class Space:
+class PoolRoom:
     def __init__(self, finder: Finder, demands: Sequence[Demand]) -> None:
         self.finder = finder
         self.ledger = finder.ledger
-        self.held = Grid(lambda _: zeros(self.ledger.nodes.size))
+        self.held = NodeAmounts(lambda _: zeros(self.ledger.nodes.size))
         # Those for whom room is held, in line order.
         self.holders: dict[str, Demand] = {}
         # By namespace, the first for whom quota is held.
@@ -28,19 +28,19 @@ class Space:
         self._held_quota: dict[str, Charges] = {}
         self._demands = demands
 
-    def now(self) -> Grid:
+    def now(self) -> NodeAmounts:
         """What can be booked. Those ahead take the room of warm and leaving pods before any of this."""
         if not self.holders:
             return self.ledger.free
         soon = self.soon()
-        return Grid(lambda resource: np.minimum(self.ledger.free[resource], soon[resource]))
+        return NodeAmounts(lambda resource: np.minimum(self.ledger.free[resource], soon[resource]))
 
-    def soon(self) -> Grid:
+    def soon(self) -> NodeAmounts:
         return self.without(Use.LEAVING, Use.WARM)
 
-    def without(self, *gone: Use) -> Grid:
+    def without(self, *gone: Use) -> NodeAmounts:
         room = self.ledger.room(*gone)
-        return Grid(lambda resource: room[resource] - self.held[resource]) if self.holders else room
+        return NodeAmounts(lambda resource: room[resource] - self.held[resource]) if self.holders else room
 
     def spare(self, resource: str, node: int, *gone: Use) -> int:
         """One amount of `without`."""
@@ -52,7 +52,7 @@ class Space:
         self.holders[demand.owner] = demand
         self.hold_quota(demand, found)
 
-    def hold_everywhere(self, demand: Demand, amounts: Grid) -> None:
+    def hold_everywhere(self, demand: Demand, amounts: NodeAmounts) -> None:
         for resource, row in amounts.items():
             self.held[resource] += row
         self.holders[demand.owner] = demand
@@ -70,22 +70,22 @@ class Space:
         holders = chain(quota, nodes) if short_of_quota else chain(nodes, quota)
         return next((each for each in holders if each and each is not demand), None)
 
-    def within_quota_now(self, claimant: Claimant, found: Found) -> bool:
-        if not self.ledger.quotas.apply_to(claimant.demand.namespace):
+    def within_quota_now(self, queued: QueuedDemand, found: Found) -> bool:
+        if not self.ledger.quotas.apply_to(queued.demand.namespace):
             return True
-        freed = self._freed(claimant.demand.namespace, ())
-        return self.finder.shortfall(claimant.shape, found, freed, claimant.growing) is None
+        freed = self._freed(queued.demand.namespace, ())
+        return self.finder.shortfall(queued.shape, found, freed, queued.growing) is None
 
     def within_quota(
-        self, claimant: Claimant, found: Found, gone: Iterable[Entry], ended: Charges | None = None
+        self, queued: QueuedDemand, found: Found, gone: Iterable[Entry], ended: Charges | None = None
     ) -> bool:
         """Whether the namespace's quotas would take these pods once those are gone, and those charges too."""
-        namespace = claimant.demand.namespace
+        namespace = queued.demand.namespace
         if not self.ledger.quotas.apply_to(namespace):
             return True
         freed = self._freed(namespace, gone)
         freed.update(ended)
-        return self.finder.shortfall(claimant.shape, found, freed, claimant.growing, settled=True) is None
+        return self.finder.shortfall(queued.shape, found, freed, queued.growing, settled=True) is None
 
     def can_spare(self, warm: Entry) -> bool:
         """Whether those ahead can do without this warm pod's room and quota."""
@@ -100,25 +100,25 @@ class Space:
         wanted = Counter([warm.facts.charge])
         return self.ledger.quotas.shortfall(warm.namespace, wanted, freed=freed, settled=True) is None
 
-    def attainable(self, claimant: Claimant) -> Found | None:
+    def attainable(self, queued: QueuedDemand) -> Found | None:
         """Where its next trials would fit, were the pool free of trials. Quotas are not asked."""
-        return next(claimant.find(self.ledger.room(*TRIAL_USES)), None)
+        return next(queued.find(self.ledger.room(*TRIAL_USES)), None)
 
-    def without_rivals(self, claimant: Claimant) -> Found | None:
+    def without_rivals(self, queued: QueuedDemand) -> Found | None:
         """The same while its own trials stay."""
-        room, own = self.ledger.room(*TRIAL_USES), self.ledger.held_by(claimant.demand.owner)
-        return next(claimant.find(Grid(lambda resource: room[resource] - own[resource])), None)
+        room, own = self.ledger.room(*TRIAL_USES), self.ledger.held_by(queued.demand.owner)
+        return next(queued.find(NodeAmounts(lambda resource: room[resource] - own[resource])), None)
 
-    def within_quota_alone(self, claimant: Claimant, found: Found) -> bool:
+    def within_quota_alone(self, queued: QueuedDemand, found: Found) -> bool:
         """Whether its quotas would take these pods once its namespace's other jobs had left the pool."""
-        demand, ended = claimant.demand, Counter[Charge]()
+        demand, ended = queued.demand, Counter[Charge]()
         if not self.ledger.quotas.apply_to(demand.namespace):
             return True
         for other in self._demands:
             account = self.ledger.accounts.get(other.owner)
             if account and other.namespace == demand.namespace and other is not demand:
                 ended.update(account.charges)
-        return self.within_quota(claimant, found, self.ledger.idle(), ended)
+        return self.within_quota(queued, found, self.ledger.idle(), ended)
 
     def _freed(self, namespace: str, gone: Iterable[Entry]) -> Charges:
         freed = Counter(entry.facts.charge for entry in gone if entry.namespace == namespace)

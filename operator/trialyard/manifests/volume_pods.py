@@ -14,7 +14,7 @@ NOTHING_SAVED = 3
 
 # `$$` is how a `$` gets past the kubelet.
 _CHECK = f'saved=$(ls -A "$1") || exit 0; [ -n "$saved" ] || exit {NOTHING_SAVED}'.replace("$", "$$")
-_SWEEP = """
+_REMOVE = """
 cd "$1" || exit 0; shift
 while [ $# -gt 0 ]; do
   for path in "$1"/a*-t*; do
@@ -38,7 +38,7 @@ _INHERITED = (
 
 
 @dataclass(frozen=True, slots=True)
-class Sweep:
+class Removal:
     """Remove a trial's checkpoints up to an attempt, but for some."""
 
     trial: str
@@ -72,7 +72,7 @@ def size_restore_check(pod: Json) -> None:
 
 
 def cleanup_pod(
-    workload: Workload, name: str, sweeps: Sequence[Sweep], node: str | None, like_trial: bool = False
+    workload: Workload, name: str, removals: Sequence[Removal], node: str | None, like_trial: bool = False
 ) -> Json:
     """It prefers `node`, where a trial ran, since a ReadWriteOnce claim may be attached there.
 
@@ -86,10 +86,10 @@ def cleanup_pod(
         (each for each in given.get("containers") or [] if each.get("name") == names.TRIAL_CONTAINER), {}
     )
     arguments = [layout.absolute(layout.checkpoints(""))]
-    for sweep in sweeps:
-        arguments += [sweep.trial, str(sweep.through_attempt), " ".join(sweep.keep)]
+    for removal in removals:
+        arguments += [removal.trial, str(removal.through_attempt), " ".join(removal.keep)]
     spec = {key: given[key] for key in _INHERITED if key in given}
-    container = _shell(workload, names.TRIAL_CONTAINER, _SWEEP, arguments, trial)
+    container = _shell(workload, names.TRIAL_CONTAINER, _REMOVE, arguments, trial)
     security = (given.get("securityContext") or {}) | (trial.get("securityContext") or {})
     if like_trial:
         container["image"] = workload.template.image or workload.template.bundles[0].image

@@ -1,0 +1,172 @@
+"""Decides why a trial waits, and what would change the answer."""
+
+from dataclasses import dataclass, replace
+
+from trialyard.api.config import Pool
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import Waiting
+from trialyard.api.trialgroup import Strategy
+from trialyard.placement import wait_messages
+from trialyard.placement.capacity import count_trials, more_may_fit
+from trialyard.placement.english import counted, listed
+from trialyard.placement.finder import TRIAL_USES, Finder
+from trialyard.placement.layout import STRICT, Layout
+from trialyard.placement.node_amounts import NodeAmounts
+from trialyard.placement.pods import Use
+from trialyard.placement.shape import Shape
+from trialyard.placement.shortages import Shortages
+from trialyard.placement.strategies import Restrictions, Search
+from trialyard.placement.wait_messages import WaitMessages
+
+
+@dataclass(frozen=True, slots=True)
+class WaitContext:
+    waiting: int = 1
+    # How many must start at once.
+    batch: int = 1
+    # For whom the pool's policy holds room, and why.
+    ahead: str | None = None
+    # Pods are leaving to make room for it.
+    promised: bool = False
+
+
+def explain(finder: Finder, shape: Shape, pool: Pool, context: WaitContext) -> Waiting:
+    return _Explainer(finder, shape, pool, context).answer()
+
+
+class _Explainer:
+    def __init__(self, finder: Finder, shape: Shape, pool: Pool, context: WaitContext) -> None:
+        self._finder = finder
+        self._ledger = finder.ledger
+        self._shape = shape
+        self._pool = pool
+        self._context = context
+        self._cut_short = False
+
+    def answer(self) -> Waiting:
+        finder, shape = self._finder, self._shape
+        room, layouts = self._ledger.room(Use.FOREIGN, *TRIAL_USES), finder.layouts(shape)
+        # Of several cuts, the one with the smallest pods is the easiest to place.
+        layout = next((each for each in reversed(layouts) if self._fits(each, room, fresh=True)), None)
+        if layout is None or shape.obstacle:
+            shortages, decide = (
+                Shortages(finder, shape, layout or layouts[-1], room, Restrictions()),
+                self._never,
+            )
+        else:
+            self._cut_short, room = False, self._ledger.room(Use.WARM)
+            shortages, decide = (
+                Shortages(finder, shape, layout, room, finder.restrictions(shape, layout, room)),
+                self._not_now,
+            )
+        messages = WaitMessages(shortages, self._context.waiting, self._context.batch)
+        reason, sentences = decide(room, shortages, messages)
+        return Waiting(reason=reason, message=messages.message(sentences), nodes=shortages.rows())
+
+    def _never(
+        self, room: NodeAmounts, shortages: Shortages, messages: WaitMessages
+    ) -> tuple[WaitReason, list[str]]:
+        shape, batch = self._shape, self._context.batch
+        if shape.obstacle:
+            return WaitReason.UNSCHEDULABLE, [shape.obstacle]
+        hints: list[str] = []
+        if not shortages.pool_size:
+            sentences = [messages.no_nodes(self._pool)]
+        elif shortages.layout.confined and not shortages.layout.on_one_node:
+            return WaitReason.NEVER_FITS, [messages.spread_but_confined(), wait_messages.SHARE_THE_CLAIM]
+        elif batch > 1 and (fit := self._finder.count(shape, room, batch)):
+            where = f"on {counted(shortages.pool_size, 'node')}, even with only DaemonSets there"
+            sentences = [messages.too_few(fit, where), *self._search_limit()]
+            hints.append(f"lower parallelism to {fit}, turn together off, or add nodes")
+        else:
+            sentences = messages.lack() + self._search_limit()
+            if self._shares_no_gpus(shortages.layout):
+                hints.append(wait_messages.TURN_SHARING_ON)
+            else:
+                hints += self._under_pack() or [
+                    wait_messages.ASK_FOR_LESS if shortages.open.any() else wait_messages.ADD_NODES
+                ]
+        return WaitReason.NEVER_FITS, sentences + hints + messages.claim_note()
+
+    def _not_now(
+        self, room: NodeAmounts, shortages: Shortages, messages: WaitMessages
+    ) -> tuple[WaitReason, list[str]]:
+        finder, shape, context = self._finder, self._shape, self._context
+        fitting = [each for each in finder.layouts(shape) if self._fits(each, room)]
+        if shortfall := finder.lasting_shortfall(shape, fitting or [shortages.layout], context.batch):
+            return WaitReason.QUOTA, messages.quota(shortfall)
+        if fitting and context.ahead:
+            policy = f"pool {self._pool.name} ({self._pool.policy})"
+            return WaitReason.QUEUED, [f"there is room, but {policy} keeps it for {context.ahead}"]
+        if fitting:
+            return WaitReason.STARTING, ["there is room, which is being booked"]
+        if refused := self._refused(room):
+            return WaitReason.UNSCHEDULABLE, refused
+        return self._no_room(room, shortages, messages)
+
+    def _no_room(
+        self, room: NodeAmounts, shortages: Shortages, messages: WaitMessages
+    ) -> tuple[WaitReason, list[str]]:
+        context, fragmented = self._context, False
+        if context.batch > 1:
+            sentences = [
+                messages.too_few(self._finder.count(self._shape, room, context.batch, fresh=False), "now")
+            ]
+        else:
+            sentences = messages.lack()
+            fragmented = shortages.layout.pods > 1 and not shortages.short_in_all()
+        if not fragmented:
+            sentences += messages.holders()
+        hints = self._search_limit() + self._under_pack() + [wait_messages.PROMISED] * context.promised
+        reason = WaitReason.FRAGMENTED if fragmented else WaitReason.CLUSTER_BUSY
+        return reason, sentences + hints + messages.claim_note()
+
+    def _fits(
+        self, layout: Layout, room: NodeAmounts, fresh: bool = False, heed_refusals: bool = True
+    ) -> bool:
+        finder, shape, batch = self._finder, self._shape, self._context.batch
+        restrictions = (
+            finder.initial_restrictions(shape, layout, room)
+            if fresh
+            else finder.restrictions(shape, layout, room, heed_refusals)
+        )
+        if batch > 1:
+            if shape.one_pod_claims:
+                return False
+            trials = count_trials(layout, room, restrictions, batch)
+            self._cut_short |= more_may_fit(layout, room, restrictions, trials, batch)
+            return trials >= batch
+        search = Search(layout, room, restrictions)
+        placement = search.trial()
+        self._cut_short |= search.cut_short and placement is None
+        return placement is not None
+
+    def _search_limit(self) -> list[str]:
+        return [
+            wait_messages.MORE_MAY_FIT if self._context.batch > 1 else wait_messages.CUT_SHORT
+        ] * self._cut_short
+
+    def _under_pack(self) -> list[str]:
+        if self._shape.strategy not in STRICT or self._context.batch > 1:
+            return []
+        relaxed = replace(self._shape, strategy=Strategy.PACK)
+        fits = next(self._finder.find(relaxed, self._ledger.room(Use.WARM)), None)
+        return [wait_messages.FITS_UNDER_PACK] if fits else []
+
+    def _shares_no_gpus(self, layout: Layout) -> bool:
+        kinds = self._ledger.nodes.gpus()
+        shared = any(
+            offer.sliced and (kinds.where(offers) & layout.in_pool).any()
+            for offers in kinds.values
+            for offer in offers
+        )
+        return any(0 < need.gpu < 1 for need in layout.needs) and not shared and not self._pool.gpu_sharing
+
+    def _refused(self, room: NodeAmounts) -> list[str]:
+        refusals = self._finder.refusals(self._shape.owner)
+        layouts = self._finder.layouts(self._shape)
+        if not refusals or not any(self._fits(each, room, heed_refusals=False) for each in layouts):
+            return []
+        latest = max(refusals.values(), key=lambda each: each.until - each.seconds)
+        nodes = listed(sorted(refusals), most=4)
+        return [f"its pods were refused on {nodes}, and no other node has room: {latest.message}"]
