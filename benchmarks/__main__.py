@@ -1,4 +1,4 @@
-"""Runs each case beside its baseline and prints Markdown tables. docs/performance.md gives the methods."""
+"""Runs each case beside its baseline and prints Markdown tables. README.md gives the methods."""
 
 import argparse
 import os

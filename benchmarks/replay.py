@@ -3,7 +3,7 @@
     python -m benchmarks.replay FOLDER [--seeds N] [--tpe-seeds N]
 
 FOLDER (or TRIALYARD_NMTLC_DIR) holds one JSON Lines file a table, a run to a line:
-`{"params": {...}, "perplexity": [...]}`. docs/tuning.md gives the method and the data's source.
+`{"params": {...}, "perplexity": [...]}`. README.md gives the method and the data's source.
 """
 
 import argparse

@@ -10,6 +10,6 @@ $(BENCH_VENV)/.installed: requirements/bench.txt | install
 	$(BIN)/uv pip install --quiet --python $(BENCH_VENV) --compile-bytecode --requirement requirements/bench.txt
 	touch $@
 
-# make bench BENCH_ARGS="gap pbt --quick". docs/performance.md has the details.
+# make bench BENCH_ARGS="gap pbt --quick". benchmarks/README.md has the details.
 bench: install install-bench
 	@$(BIN)/python -m benchmarks $(BENCH_ARGS)
