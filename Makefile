@@ -34,7 +34,7 @@ faults: install
 
 # The CRDs, the JSON Schema and the reference; then the chart, deploy/ and the dashboards.
 generate: install
-	$(BIN)/python -m trialyard.api.generate
+	$(BIN)/python -m trialyard.generate
 	$(MAKE) generate-deploy
 
 pins: install

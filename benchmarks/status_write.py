@@ -9,7 +9,7 @@ from benchmarks.programs.trial import Work, now
 from benchmarks.rig import fresh_cluster
 from benchmarks.tuners import submit
 from tests.harness import Cluster
-from trialyard.api.crd import crds
+from trialyard.generate.crds import crds
 from trialyard.kube.client import connect
 from trialyard.kube.kinds import TRIAL_GROUP
 from trialyard.kube.statuses import Handle, write_status

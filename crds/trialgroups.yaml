@@ -1,4 +1,4 @@
-# Generated from operator/trialyard/api by `python -m trialyard.api.generate`. Do not edit.
+# Generated from operator/trialyard/api by `python -m trialyard.generate`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 
 from tests.api.manifests import group, job, problems_of
-from trialyard.api.crd import KINDS
-from trialyard.api.editor import editor_schema
 from trialyard.api.schema import schema_of
+from trialyard.generate.crds import KINDS
+from trialyard.generate.editor_schema import editor_schema
 
 EXAMPLES = int(os.environ.get("AGREEMENT_EXAMPLES", "600"))
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.api.manifests import group, job, read
 from tests.harness import ApiError
-from trialyard.api.crd import KINDS
+from trialyard.generate.crds import KINDS
 
 STORED = {kind: Path(__file__).with_name("stored") / f"v1-{kind.lower()}.json" for kind in KINDS}
 

@@ -1,6 +1,8 @@
 """Files are read as the real kubectl reads them."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -21,6 +23,7 @@ twice: 2
 base: &base {a: 1, b: [1, 2]}
 other: &other {a: 2, c: 3}
 alias: *base
+again: [&x 1, *x, &x 2, *x]
 merge after: {a: 0, <<: *base}
 merge before: {<<: *base, a: 0}
 merge both: {<<: [*base, *other]}
@@ -40,10 +43,8 @@ FILES = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "latin-1": CLEAN.encode("latin-1"),
     "several documents": f"---\n{HEAD}--- # next\n# nothing\n---\r\n{HEAD}...\n---\n".encode(),
     "json": AS_JSON.encode("utf-8-sig"),
-    "json stream": f"{AS_JSON}\n{AS_JSON}".encode(),
     "list": f'{{"apiVersion": "v1", "kind": "List", "items": [{AS_JSON}, {AS_JSON}]}}'.encode(),
 }
 UNREADABLE = {
@@ -62,7 +63,7 @@ UNREADABLE = {
     "utf-16 with no mark": ("\0".join(HEAD), 1, "save it as UTF-8"),
     "alias bomb": (
         HEAD + "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(30)),
-        11,
+        10,
         "3 MiB",
     ),
     "deep nesting": (HEAD + "a: " + "[" * 200, 4, "100 levels"),
@@ -118,7 +119,7 @@ def test_an_unreadable_file_is_refused_with_line_and_cause(text, line, cause):
 
 def test_a_field_knows_its_line_in_the_whole_file():
     _, second = read_documents(b"a: 1\r\n---\r\n# note\r\nspec:\r\n  list:\r\n  - 1\r\n  - {b: 2}\r\n")
-    _, in_json = read_documents(b'{"a": 1}\n{\n "spec": {\n  "b": 2\n }\n}')
+    _, in_json = read_documents(b'{"a": 1}\n--- #\n{ "spec": {\n  "b": 2\n }\n}')
 
     assert second.line_of(("spec", "list", 1, "b")) == 7
     assert second.line_of(("spec", "list", 9)) == 5
@@ -129,12 +130,42 @@ def test_a_file_that_only_starts_like_json_is_yaml():
     assert [document.body for document in read_documents(b"{a: 1}\n---\nb: 2")] == [{"a": 1}, {"b": 2}]
 
 
-def test_likely_slips_are_remarked_on():
-    (document,) = read_documents(b"a: 1\na: no\nb: 010\nc: caf\xe9\nmode: 0644\nd: true\n")
+def test_likely_mistakes_get_a_warning():
+    (document,) = read_documents(b"a: 1\na: no\nb: 010\nmode: 0644\nd: true\n")
 
-    assert sorted((remark.line, remark.message.split(";")[0]) for remark in document.remarks) == [
+    assert sorted((each.line, each.message.split(";")[0]) for each in document.warnings) == [
         (2, "a is set twice, and replaces the one on line 1"),
         (2, "no is read as false"),
         (3, "010 is read as the octal number 8"),
-        (4, "holds bytes that are not UTF-8"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("data", "line", "cause"),
+    [
+        (b"a: 1\nb: caf\xe9 noir\n", 2, "save it as UTF-8"),
+        (b'{\n "a": 1\n}\n{"b": 2}', 4, "a line with --- between"),
+        (
+            b"a0: &a0 {}\n" + b"".join(b"a: &a%d {<<: *a%d}\n" % (i + 1, i) for i in range(200)),
+            102,
+            "100 levels",
+        ),
+    ],
+    ids=["latin-1", "json objects in a row", "nesting through aliases"],
+)
+def test_what_only_kubectl_reads_is_refused_with_the_cause(data, line, cause):
+    with pytest.raises(DocumentError, match=cause) as refusal:
+        read_documents(data)
+
+    assert refusal.value.line == line
+
+
+def test_a_huge_list_is_refused_by_size_in_little_memory(tmp_path):
+    (tmp_path / "job.yaml").write_text(HEAD + "a: [" + "1," * 7_500_000 + "]")
+    script = 'ulimit -v 500000; OPENBLAS_NUM_THREADS=1 "$0" -m trialyard validate job.yaml'
+
+    result = subprocess.run(
+        ["sh", "-c", script, sys.executable], cwd=tmp_path, capture_output=True, text=True
+    )
+
+    assert result.stderr.endswith("passes the limit of 3 MiB\n")

@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 
 from tests.api.manifests import group, job
-from trialyard.api.crd import crds
-from trialyard.api.editor import editor_schema
-from trialyard.api.generate import generated_files
+from trialyard.generate.__main__ import generated_files
+from trialyard.generate.crds import crds
+from trialyard.generate.editor_schema import editor_schema
 
 ROOT = Path(__file__).parents[2]
 
@@ -17,7 +17,7 @@ def test_generated_files_match_the_models():
         str(path) for path, text in generated_files().items() if (ROOT / path).read_text("utf-8") != text
     ]
 
-    assert not stale, "run `python -m trialyard.api.generate`"
+    assert not stale, "run `python -m trialyard.generate`"
 
 
 def undescribed(node, path):

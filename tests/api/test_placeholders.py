@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trialyard.api.checking import dotted
 from trialyard.api.placeholders import substitute, unknown_parameters
+from trialyard.api.problems import dotted
 from trialyard.api.trialgroup import TrialTemplate
 from trialyard.sandbox.kubelet.launch import expand
 

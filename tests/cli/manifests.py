@@ -60,7 +60,7 @@ def job(name, trial_template, **spec):
 
 
 def sdk_job(name, env=(), **spec):
-    program = str(Path(__file__).with_name("program.py"))
+    program = str(Path(__file__).with_name("sdk_program.py"))
     return job(name, template("python", program, storage={"claimName": "shared"}, env=list(env)), **spec)
 
 

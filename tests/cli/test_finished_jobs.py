@@ -12,11 +12,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cli import manifests, stored
+from tests.cli import manifests
 from tests.cli.browser import chromium, opened
-from tests.cli.invoking import Terminal, one_line_failure, trialyard
+from tests.cli.commands import Terminal, one_line_failure, trialyard
 from tests.harness import Cluster, wait_for
-from trialyard.cli.page.document import render
+from tests.results import made_up_jobs
+from trialyard.results.report.page import render
 
 
 @pytest.fixture(scope="module")
@@ -213,7 +214,10 @@ def test_the_pbt_report(jobs, browser):
 def test_a_report_of_5000_trials_draws_them_all_and_warns_of_a_short_grace(browser, tmp_path):
     path = tmp_path / "report.html"
     path.write_text(
-        render(*stored.asha_job(5000, stored.slow_starters_win, nodes=20, slots=10), stored.CREATED)
+        render(
+            *made_up_jobs.asha_job(5000, made_up_jobs.slow_starters_win, nodes=20, slots=10),
+            made_up_jobs.CREATED,
+        )
     )
     with opened(browser, path, webgl=False) as page:
         assert page.locator("#curves .trace .point").count() == 5001
@@ -221,6 +225,6 @@ def test_a_report_of_5000_trials_draws_them_all_and_warns_of_a_short_grace(brows
 
 
 def test_a_report_of_a_job_with_no_results_says_so():
-    failed = stored.trial(0, phase="Failed", reason="Error", history=[{"step": 1}])
-    page = render(stored.job(scheduler={"asha": {}}), [failed], stored.CREATED)
+    failed = made_up_jobs.trial(0, phase="Failed", reason="Error", history=[{"step": 1}])
+    page = render(made_up_jobs.job(scheduler={"asha": {}}), [failed], made_up_jobs.CREATED)
     assert "No trial has reported a value yet." in page

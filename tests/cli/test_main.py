@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.invoking import one_line_failure, trialyard
+from tests.cli.commands import one_line_failure, trialyard
 from trialyard.cli.main import COMMANDS
 
 BIN = Path(sys.executable).parent

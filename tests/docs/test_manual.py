@@ -12,8 +12,9 @@ import pytest
 
 from tests.docs.pages import PAGES, ROOT, blocks, tokens, tutorial_commands, write_tutorial_files
 from trialyard.api.documents import read_documents
-from trialyard.api.validation import problems, warnings
 from trialyard.cli.main import COMMANDS
+from trialyard.cli.validation.manifest import problems
+from trialyard.cli.validation.warnings import warnings
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

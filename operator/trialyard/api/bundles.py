@@ -25,7 +25,7 @@ _EXTENDED_RESOURCE = f"^{DNS_SUBDOMAIN}/{LABEL_NAME}$"
 _WHOLE_GPU = "nvidia.com/gpu"
 
 Image = Annotated[str, Field(max_length=2048), Matches(r"^[!-~]+$", "must be an image's name, with no space")]
-Words = Annotated[list[str], Field(max_length=4096)]
+Arguments = Annotated[list[str], Field(max_length=4096)]
 # A pod's hostname is its bundle's name and its index.
 BundleName = Annotated[
     str,
@@ -113,9 +113,9 @@ class Bundle(Amounts):
     """Whether its pods only serve the others: they have no rank, and are stopped when the rest have ended."""
     image: Image | None = None
     """Replaces the trial's image."""
-    command: Words | None = None
+    command: Arguments | None = None
     """Replaces the trial's command."""
-    args: Words | None = None
+    args: Arguments | None = None
     """Replaces the trial's args."""
     env: Env = Field(default_factory=list)
     """Added to the trial's variables, replacing those of the same name."""

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trialyard.api.bundles import Amounts
-from trialyard.api.checking import Problem, check
 from trialyard.api.documents import Document, DocumentError, read_documents
 from trialyard.api.fields import (
     DNS_SUBDOMAIN,
@@ -20,7 +19,8 @@ from trialyard.api.fields import (
     Matches,
     Name,
 )
-from trialyard.api.rules import Breach, Checked, PythonOnly, above_zero, repeated
+from trialyard.api.problems import Problem, check
+from trialyard.api.rules import Checked, PythonOnly, Violation, above_zero, repeated
 
 _MigProfile = Annotated[str, Matches(r"^[1-9]g\.[0-9]+gb[-+.a-z]*$", "must be a MIG profile such as 1g.10gb")]
 _Resource = Annotated[
@@ -35,14 +35,14 @@ class ConfigError(ValueError):
     """A configuration that cannot be used. The message names the line and the field."""
 
 
-def _sharing_breaches(sharing: "GpuSharing") -> list[Breach]:
+def _sharing_violations(sharing: "GpuSharing") -> list[Violation]:
     needed, unused = ("profiles", "replicas") if sharing.kind == "mig" else ("replicas", "profiles")
-    breaches: list[Breach] = []
+    violations: list[Violation] = []
     if not getattr(sharing, needed):
-        breaches.append(((needed,), f"is required with {sharing.kind}"))
+        violations.append(((needed,), f"is required with {sharing.kind}"))
     if getattr(sharing, unused):
-        breaches.append(((unused,), f"has no meaning with {sharing.kind}"))
-    return breaches
+        violations.append(((unused,), f"has no meaning with {sharing.kind}"))
+    return violations
 
 
 class GpuSharing(Checked):
@@ -55,7 +55,7 @@ class GpuSharing(Checked):
     profiles: list[_MigProfile] = Field(default_factory=list)
     """With mig, the profiles that the nodes offer, such as `1g.10gb`."""
 
-    rules = (PythonOnly(_sharing_breaches),)
+    rules = (PythonOnly(_sharing_violations),)
 
 
 class Pool(Checked):
@@ -128,9 +128,7 @@ def parse_config(data: bytes) -> Config | list[Problem]:
     if len(documents) > 1:
         return [Problem(documents[1].line, "", "the configuration must be a single document")]
     # Nobody would see a warning, and the first of two `pools` would vanish in silence.
-    lost = [
-        Problem(remark.line, "", remark.message) for remark in documents[0].remarks if remark.loses_a_field
-    ]
+    lost = [Problem(each.line, "", each.message) for each in documents[0].warnings if each.loses_a_field]
     return lost or check(Config, documents[0])
 
 

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from trialyard.api.base import Scalar
 from trialyard.api.fields import MAX_EXACT, MAX_NAME, MAX_TRIALS, Matches, Number, Values, is_number
-from trialyard.api.hints import did_you_mean
 from trialyard.api.placeholders import format_value
-from trialyard.api.rules import Breach, Checked, FieldPath, NoneOf, PythonOnly, Rule, repeated
+from trialyard.api.rules import Checked, FieldPath, NoneOf, PythonOnly, Rule, Violation, repeated
+from trialyard.api.suggestions import did_you_mean
 
 ParameterName = Annotated[
     str,
@@ -157,7 +157,7 @@ def _late_parents(parameters: Sequence[Parameter]) -> Iterator[tuple[FieldPath, 
             yield (index, "when", "parameter"), parent.name
 
 
-def _impossible_conditions(parameters: Sequence[Parameter]) -> Iterator[Breach]:
+def _impossible_conditions(parameters: Sequence[Parameter]) -> Iterator[Violation]:
     for index, when, parent in _conditions(parameters):
         if parent is not None:
             yield from (

@@ -15,7 +15,7 @@ from trialyard.api.base import Json, Model
 from trialyard.api.units import seconds
 
 FieldPath = tuple[str | int, ...]
-Breach = tuple[FieldPath, str]
+Violation = tuple[FieldPath, str]
 
 VALIDATIONS = "x-kubernetes-validations"
 # The error type of a rule that the API server cannot check.
@@ -23,7 +23,7 @@ OPERATOR_ONLY = "operator_only"
 
 
 class AnyRule(Protocol):
-    def breaches(self, subject: Any) -> Iterable[Breach]: ...
+    def violations(self, subject: Any) -> Iterable[Violation]: ...
 
     def validation(self) -> Json | None:
         """Its entry in a CRD's x-kubernetes-validations."""
@@ -38,7 +38,7 @@ class Rule:
     cel: str
     holds: Callable[[Any], object]
 
-    def breaches(self, subject: Any) -> Iterator[Breach]:
+    def violations(self, subject: Any) -> Iterator[Violation]:
         if not self.holds(subject):
             yield tuple(filter(None, self.field.split("."))), self.message
 
@@ -57,7 +57,7 @@ class NoneOf:
     offenders: Callable[[Any], Iterable[tuple[FieldPath, str]]]
     """Where each is under `field`, and its name."""
 
-    def breaches(self, subject: Any) -> Iterator[Breach]:
+    def violations(self, subject: Any) -> Iterator[Violation]:
         for path, name in self.offenders(subject):
             yield (*self.field.split("."), *path), self.message.replace("%s", name)
 
@@ -73,11 +73,11 @@ class NoneOf:
 
 @dataclass(frozen=True)
 class PythonOnly:
-    """A rule that CEL cannot express. The API server lets a breach through, and the operator refuses it."""
+    """A rule that CEL cannot express. The API server takes a violation, and the operator refuses it."""
 
-    check: Callable[[Any], Iterable[Breach]]
+    check: Callable[[Any], Iterable[Violation]]
 
-    def breaches(self, subject: Any) -> Iterable[Breach]:
+    def violations(self, subject: Any) -> Iterable[Violation]:
         return self.check(subject)
 
     def validation(self) -> None:
@@ -107,7 +107,7 @@ def _unchanged(field: str, changeable: tuple[str, ...]) -> Json:
 
 
 class Checked(Model):
-    """A model with rules. It reports every breach at once, each at its own field."""
+    """A model with rules. It reports every violation at once, each at its own field."""
 
     model_config = ConfigDict(json_schema_extra=_add_validations, allow_inf_nan=False)
 
@@ -116,11 +116,11 @@ class Checked(Model):
     changeable: ClassVar[tuple[str, ...] | None] = None
 
     @model_validator(mode="after")
-    def _keep_rules(self) -> Self:
+    def _check_rules(self) -> Self:
         errors = [
             InitErrorDetails(type=_error(rule, message), loc=path, input=None)
             for rule in self.rules
-            for path, message in rule.breaches(self)
+            for path, message in rule.violations(self)
         ]
         if errors:
             raise ValidationError.from_exception_data(type(self).__name__, errors)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from trialyard.api.base import Json, Model
-from trialyard.api.bundles import Bundle, Env, EnvVar, Image, Words
+from trialyard.api.bundles import Arguments, Bundle, Env, EnvVar, Image
 from trialyard.api.fields import (
     MAX_BUNDLES,
     MAX_COUNT,
@@ -127,9 +127,9 @@ def _taken_default_names(template: "TrialTemplate") -> Iterator[tuple[FieldPath,
 class TrialTemplate(Checked):
     image: Image | None = None
     """The container image, passed on unchanged. Required unless every bundle has its own."""
-    command: Words | None = None
+    command: Arguments | None = None
     """The program, as on a container. `${params.NAME}` is replaced by the parameter's value."""
-    args: Words | None = None
+    args: Arguments | None = None
     """Its arguments, as on a container. One that names an inactive parameter is left out."""
     env: Env = Field(default_factory=list)
     """Its environment, as on a container. A variable that names an inactive parameter is left out."""

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from trialyard.api.base import Json, Model
 from trialyard.api.fields import MAX_COUNT, MAX_EXACT, MAX_PARAMETERS, MAX_TRIALS, Duration, LabelKey, Point
-from trialyard.api.hints import did_you_mean
 from trialyard.api.parameters import SPACE_RULES, Parameter, When
-from trialyard.api.rules import Breach, Checked, PythonOnly, Rule, above_zero
+from trialyard.api.rules import Checked, PythonOnly, Rule, Violation, above_zero
 from trialyard.api.status import TuningJobStatus
+from trialyard.api.suggestions import did_you_mean
 from trialyard.api.trialgroup import HOSTNAME_LABEL, Strategy, TrialTemplate, spelled
 
 __all__ = [
@@ -152,7 +152,7 @@ class WarmPods(Checked):
     """How many pods outlast the timeout."""
 
 
-def _bad_starting_points(spec: "TuningJobSpec") -> Iterator[Breach]:
+def _bad_starting_points(spec: "TuningJobSpec") -> Iterator[Violation]:
     by_name = {parameter.name: parameter for parameter in spec.parameters}
     for index, point in enumerate(spec.search.start_with):
         for name, value in point.items():

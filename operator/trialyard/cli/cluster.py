@@ -14,6 +14,8 @@ from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
 from trialyard.kube.client import Api, ApiError, NoCluster, connect
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
+from trialyard.results.cluster import read_trials
+from trialyard.results.job import Job, ReadError, Trial
 
 T = TypeVar("T")
 
@@ -25,17 +27,17 @@ NOT_INSTALLED = (
 _FORBIDDEN = re.compile(
     r'User "(.*?)" cannot (\w+) resource "(.*?)".*?(?:in the namespace "(.*?)"|cluster scope)'
 )
-_TROUBLE_SECONDS = 5
+_SHOWN_SECONDS = 5
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 
 
-class _WatchTrouble(logging.Handler):
+class _WatchErrors(logging.Handler):
     """Watches reconnect by themselves, and only log. This keeps their latest complaint for the screen."""
 
     _message, _until = "", 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._message, self._until = record.getMessage(), time.monotonic() + _TROUBLE_SECONDS
+        self._message, self._until = record.getMessage(), time.monotonic() + _SHOWN_SECONDS
 
     @property
     def warning(self) -> str | None:
@@ -46,7 +48,7 @@ class _WatchTrouble(logging.Handler):
         )
 
 
-watch_trouble = _WatchTrouble()
+watch_errors = _WatchErrors()
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,22 @@ def in_cluster(target: Target, work: Callable[[Cluster], Awaitable[T]]) -> T:
         async with connect(target.kubeconfig, target.context) as api:
             return await work(Cluster(api, target.namespace or api.namespace, target))
 
-    logging.getLogger("trialyard.kube").addHandler(watch_trouble)
+    logging.getLogger("trialyard.kube").addHandler(watch_errors)
     try:
         return asyncio.run(connected())
     except NoCluster as error:
         raise Failure(
             f"{error}; name a cluster with --kubeconfig, or try `trialyard run --sandbox`"
         ) from error
+    except ReadError as error:
+        raise Failure(str(error)) from error
     except ApiError as error:
         raise Failure(advice(error)) from error
+
+
+def read_job(target: Target, name: str, *, whole: bool = True) -> tuple[Job, list[Trial]]:
+    async def read(cluster: Cluster) -> tuple[Job, list[Trial]]:
+        job = Job.read(await cluster.get(TUNING_JOB, name))
+        return job, await read_trials(cluster.api, job, whole=whole)
+
+    return in_cluster(target, read)

@@ -8,7 +8,7 @@ from click.shell_completion import get_completion_class
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
 
-_PATIENCE_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 
 
 @click.command("completion")
@@ -34,7 +34,7 @@ def names_in_cluster(target: Target, kinds: Sequence[str]) -> list[str]:
     from trialyard.cli.cluster import KINDS, Cluster, in_cluster
 
     async def names(cluster: Cluster) -> list[str]:
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             return [
                 found["metadata"]["name"]
                 for kind in kinds

@@ -10,7 +10,7 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.segment import Segment
 from rich.table import Table
 
-from trialyard.cli.text import visible
+from trialyard.results.text import visible
 
 _UNBOUNDED = 1_000_000
 
@@ -29,7 +29,7 @@ def make_console(*, stderr: bool = False) -> Console:
     )
 
 
-class Harmless:
+class Escaped:
     """Renders anything with its control characters spelled out and no padding at the ends of lines."""
 
     def __init__(self, content: RenderableType) -> None:
@@ -47,7 +47,7 @@ class Harmless:
 def show(content: RenderableType = "", *, stderr: bool = False) -> None:
     console = make_console(stderr=stderr)
     with console.capture() as captured:
-        console.print(Harmless(content), crop=False)
+        console.print(Escaped(content), crop=False)
     click.echo(captured.get(), nl=False, err=stderr)
 
 

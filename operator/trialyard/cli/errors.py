@@ -2,7 +2,7 @@
 
 import click
 
-from trialyard.cli.text import one_line
+from trialyard.results.text import one_line
 
 
 class Failure(click.ClickException):

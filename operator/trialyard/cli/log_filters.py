@@ -10,7 +10,7 @@ _TURN = re.compile(rb"trialyard-sdk: (?:begin|end) (\S+)(?: attempt \d+)?\r?\n")
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) ")
 _LONGEST_HELD = 64 * 1024
 # Colours, clearing a line and redrawing it are what progress bars need; any other control is spelled out.
-_STEERING = re.compile(r"(\x1b\[[0-9;]*[mK])|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"(\x1b\[[0-9;]*[mK])|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _UNFINISHED_ESCAPE = re.compile(r"\x1b(\[[0-9;]{0,64})?$")
 
 
@@ -65,7 +65,7 @@ class TerminalText:
         text = self._held + self._decoder.decode(chunk)
         cut = found.start() if (found := _UNFINISHED_ESCAPE.search(text)) else len(text)
         self._held = text[cut:]
-        return _STEERING.sub(self._replacement, text[:cut])
+        return _CONTROL.sub(self._replacement, text[:cut])
 
     def _replacement(self, found: re.Match[str]) -> str:
         if found[1]:

@@ -9,19 +9,19 @@ import click
 from trialyard.api.base import Json
 from trialyard.api.status import TrialGroupStatus
 from trialyard.api.times import epoch
-from trialyard.cli import reader
-from trialyard.cli.analysis.job import Trial
+from trialyard.cli import reader_pod
 from trialyard.cli.cluster import Cluster, advice, in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
-from trialyard.cli.jobs import Followed, following
 from trialyard.cli.log_filters import OwnOutput, TerminalText
 from trialyard.cli.options import Target, cluster_options, complete_names
-from trialyard.cli.overview import reason_of
-from trialyard.cli.text import one_line
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 from trialyard.kube.logs import stream_log
+from trialyard.results.job import Trial
+from trialyard.results.summary import reason_of
+from trialyard.results.text import one_line
+from trialyard.results.watch import Watched, watching
 
 # How long a pod's last lines may take to arrive after its trial has let go of it.
 _DRAIN_SECONDS = 1.0
@@ -36,7 +36,7 @@ _RETRY_SECONDS = 0.5
 @click.option("--pod", metavar="NAME", help="Another pod of a running group; by default its first.")
 @click.option(
     "--reader-image",
-    default=reader.DEFAULT_IMAGE,
+    default=reader_pod.DEFAULT_IMAGE,
     envvar="TRIALYARD_READER_IMAGE",
     show_default=True,
     metavar="IMAGE",
@@ -88,24 +88,24 @@ class _Logs:
     async def _follow(self, stored: Json) -> Json:
         """A trial may come back to a warm pod, so each pod that it has held is read, once, until it ends."""
         readings: dict[str, asyncio.Task[None]] = {}
-        async with following(self._cluster, TRIAL_GROUP, stored) as followed:
+        async with watching(self._cluster.api, TRIAL_GROUP, stored) as watched:
             try:
-                while not _status(followed.stored).phase.ended:
-                    if (pod := self._pod_of(followed.stored)) and pod not in readings:
-                        readings[pod] = asyncio.create_task(self._follow_pod(pod, followed))
-                        readings[pod].add_done_callback(followed.wake)
-                    await followed.change()
+                while not _status(watched.stored).phase.ended:
+                    if (pod := self._pod_of(watched.stored)) and pod not in readings:
+                        readings[pod] = asyncio.create_task(self._follow_pod(pod, watched))
+                        readings[pod].add_done_callback(watched.wake)
+                    await watched.change()
                 if readings:
                     await asyncio.wait(readings.values(), timeout=_DRAIN_SECONDS)
             finally:
                 for reading in readings.values():
                     reading.cancel()
                 await asyncio.gather(*readings.values(), return_exceptions=True)
-            return followed.stored
+            return watched.stored
 
-    async def _follow_pod(self, pod: str, followed: Followed) -> None:
-        status = _status(followed.stored)
-        while not await self._print_pod(pod, status, follow=True) and self._pod_of(followed.stored) == pod:
+    async def _follow_pod(self, pod: str, watched: Watched) -> None:
+        status = _status(watched.stored)
+        while not await self._print_pod(pod, status, follow=True) and self._pod_of(watched.stored) == pod:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _print_pod(self, pod: str, status: TrialGroupStatus, *, follow: bool) -> bool:
@@ -131,11 +131,11 @@ class _Logs:
         status = trial.status
         if status.log_path and not status.pods:
             try:
-                await reader.read_file(
+                await reader_pod.read_file(
                     self._cluster, stored, status.log_path, self._reader_image, self._write
                 )
                 return
-            except (reader.Unreadable, ApiError) as error:
+            except (reader_pod.Unreadable, ApiError) as error:
                 cause = advice(error) if isinstance(error, ApiError) else str(error)
                 if self._printed:
                     raise Failure(f"cannot read the rest of {status.log_path}: {cause}") from error

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from trialyard.api.base import Params
 from trialyard.cli.console import table
-from trialyard.cli.text import assignments, scalar
+from trialyard.results.text import assignments, scalar
 
 _MOST_LISTED = 8
 _LONGEST_UNBROKEN = 28

@@ -14,14 +14,13 @@ from trialyard.api.documents import MAX_FILE_BYTES, Document
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.status import Waiting
 from trialyard.api.tuningjob import TuningJobSpec
-from trialyard.api.validation import parse
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.errors import Failure
-from trialyard.cli.manifest_file import read_manifests, refuse_invalid
 from trialyard.cli.options import Target, cluster_options, output_option
-from trialyard.cli.text import plural
-from trialyard.cli.waits import show_wait, some_of
+from trialyard.cli.validation.file import read_manifests, refuse_invalid
+from trialyard.cli.validation.manifest import parse
+from trialyard.cli.wait_table import show_wait, some_of
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.kube.client import Api, ApiError
@@ -29,6 +28,7 @@ from trialyard.kube.kinds import CLAIM, Kind
 from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Invalid
 from trialyard.placement.volumes import read_claim
+from trialyard.results.text import plural
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.planner import Planner
 from trialyard.sharing.preview import Preview, preview
@@ -39,7 +39,7 @@ _CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 
 
 @dataclass(frozen=True)
-class _Asked:
+class _Request:
     workload: Workload
     trials: int = 1
     together: bool = False
@@ -64,7 +64,7 @@ def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target
     given = _load(config.name, config.read(MAX_FILE_BYTES + 1)) if config else None
 
     async def answer(cluster: Cluster) -> list[tuple[Workload, Preview]]:
-        asked = [each for document in documents if (each := _asked(document, cluster.namespace))]
+        asked = [each for document in documents if (each := _request(document, cluster.namespace))]
         planner = Planner(given or await _installed_config(cluster.api))
         namespaces = sorted({each.workload.namespace for each in asked})
         observer = Observer(cluster.api, planner.ledger, namespaces, Listeners())
@@ -111,7 +111,7 @@ async def _installed_config(api: Api) -> Config:
     return _load(sources[0], found[0]["data"][CONFIG_KEY]) if found else Config()
 
 
-def _asked(document: Document, default_namespace: str) -> _Asked | None:
+def _request(document: Document, default_namespace: str) -> _Request | None:
     spec = parse(document)
     if isinstance(spec, list):
         return None
@@ -119,11 +119,11 @@ def _asked(document: Document, default_namespace: str) -> _Asked | None:
     name = metadata.get("name") or metadata.get("generateName", "").rstrip("-.")
     namespace = metadata.get("namespace") or default_namespace
     if not isinstance(spec, TuningJobSpec):
-        return _Asked(Workload("TrialGroup", namespace, name, uid, spec, None, spec.params))
+        return _Request(Workload("TrialGroup", namespace, name, uid, spec, None, spec.params))
     params, points = sample_params(spec.parameters), make_search(spec, 0).size
     trials = min(filter(None, (spec.max_trials, points, spec.parallelism, MAX_TRIALS)))
     workload = Workload("TuningJob", namespace, name, uid, spec.trial_template, spec.placement, params)
-    return _Asked(workload, trials, spec.placement.together)
+    return _Request(workload, trials, spec.placement.together)
 
 
 def _expect_claims(observer: Observer, documents: list[Document], default_namespace: str) -> None:
@@ -137,7 +137,7 @@ def _expect_claims(observer: Observer, documents: list[Document], default_namesp
 
 
 async def _preview(
-    api: Api, planner: Planner, observer: Observer, asked: list[_Asked]
+    api: Api, planner: Planner, observer: Observer, asked: list[_Request]
 ) -> list[tuple[Workload, Preview]]:
     shapes = await asyncio.gather(
         *(find_shape(api, planner.config, observer, each.workload) for each in asked)

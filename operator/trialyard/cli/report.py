@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
+from trialyard.cli.cluster import read_job
 from trialyard.cli.console import show
-from trialyard.cli.jobs import read_job
 from trialyard.cli.options import Target, cluster_options, job_argument
-from trialyard.cli.page.document import render
-from trialyard.cli.text import plural
+from trialyard.results.report.page import render
+from trialyard.results.text import plural
 
 
 @click.command("report")

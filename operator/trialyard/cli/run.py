@@ -9,9 +9,9 @@ from click.core import ParameterSource
 from trialyard.cli.cluster import in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
-from trialyard.cli.manifest_file import read_manifests
 from trialyard.cli.options import Target, cluster_options, output_option
-from trialyard.cli.running import Run
+from trialyard.cli.runner import Run
+from trialyard.cli.validation.file import read_manifests
 
 _SANDBOX_ONLY = ("results", "nodes", "cpus", "gpus")
 
@@ -61,7 +61,7 @@ def command(
         )
     run = Run(file.name, read_manifests(file), as_json=output == "json")
     if sandbox:
-        from trialyard.cli.sandboxed import run_in_sandbox
+        from trialyard.cli.run_sandbox import run_in_sandbox
 
         run_in_sandbox(run, target.namespace, results, nodes, cpus, gpus)
     else:

@@ -14,6 +14,6 @@ def command() -> None:
       trialyard schema > trialyard.schema.json
       # yaml-language-server: $schema=trialyard.schema.json
     """
-    from trialyard.api.editor import editor_schema
+    from trialyard.generate.editor_schema import editor_schema
 
     show_json(editor_schema())

@@ -6,14 +6,15 @@ import time
 import click
 
 from trialyard.api.base import Json
-from trialyard.cli import overview
-from trialyard.cli.analysis.job import Trial
+from trialyard.cli import status_screen
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json
-from trialyard.cli.jobs import following, job_from, read_trials
-from trialyard.cli.live import follow, picture_of
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
+from trialyard.cli.status_watch import follow, view_of
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
+from trialyard.results.cluster import read_trials
+from trialyard.results.job import Job, Trial
+from trialyard.results.watch import watching
 
 
 @click.command("status")
@@ -36,10 +37,10 @@ def command(name: str, watch: bool, output: str, target: Target) -> None:
         elif output == "json":
             show_json(stored.get("status", {}))
         elif kind == TUNING_JOB:
-            job = job_from(stored)
-            show(overview.job_overview(job, await read_trials(cluster, job, whole=False), time.time()))
+            job = Job.read(stored)
+            show(status_screen.job_screen(job, await read_trials(cluster.api, job, whole=False), time.time()))
         else:
-            show(overview.group_overview(Trial.read(stored)))
+            show(status_screen.group_screen(Trial.read(stored)))
 
     in_cluster(target, answer)
 
@@ -52,11 +53,11 @@ async def _job_or_group(cluster: Cluster, name: str) -> tuple[Kind, Json]:
 
 
 async def _print_changes(cluster: Cluster, kind: Kind, stored: Json) -> None:
-    async with following(cluster, kind, stored) as followed:
+    async with watching(cluster.api, kind, stored) as watched:
         printed = None
         while True:
-            if (status := followed.stored.get("status", {})) != printed:
+            if (status := watched.stored.get("status", {})) != printed:
                 click.echo(json.dumps(printed := status))
-            if picture_of(kind, followed).ended:
+            if view_of(kind, watched).ended:
                 return
-            await followed.change()
+            await watched.change()

@@ -10,13 +10,13 @@ from rich.cells import cell_len
 
 from trialyard.api.base import Scalar
 from trialyard.api.status import TrialPhase
-from trialyard.cli.analysis.job import Job
-from trialyard.cli.analysis.sheet import BadQuery, Sheet, short_name
+from trialyard.cli.cluster import read_job
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
-from trialyard.cli.jobs import read_job
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
-from trialyard.cli.text import duration, plural, scalar, visible
+from trialyard.results.job import Job
+from trialyard.results.text import duration, plural, scalar, visible
+from trialyard.results.trial_table import BadQuery, TrialTable, short_name
 
 _GAP = "  "
 _LONGEST_CELL = 40
@@ -54,23 +54,23 @@ def command(
 ) -> None:
     """List a job's trials, the best first."""
     job, trials = read_job(target, name, whole=False)
-    sheet = Sheet(job, trials, time.time())
+    listing = TrialTable(job, trials, time.time())
     try:
         for test in tests:
-            sheet.keep(test)
+            listing.keep(test)
         if sort:
-            sheet.sort(sort.removeprefix("-"), descending=sort.startswith("-"))
+            listing.sort(sort.removeprefix("-"), descending=sort.startswith("-"))
     except BadQuery as error:
         raise Failure(str(error)) from error
-    sheet.rows = [row for row in sheet.rows if not phases or row["phase"] in phases][:limit]
+    listing.rows = [row for row in listing.rows if not phases or row["phase"] in phases][:limit]
 
     if output == "json":
-        show_json(sheet.chosen_records())
+        show_json(listing.chosen_records())
     elif output == "csv":
-        text = sheet.csv()
+        text = listing.csv()
         click.echo(visible(text.replace("\r\n", "\n")) if sys.stdout.isatty() else text.encode(), nl=False)
-    elif sheet.rows:
-        _print_table(job, sheet, wide=output == "wide")
+    elif listing.rows:
+        _print_table(job, listing, wide=output == "wide")
     else:
         show(f"None of {plural(len(trials), 'trial')} matches." if trials else "No trials yet.", stderr=True)
 
@@ -81,15 +81,15 @@ class _Column:
     width: int
 
 
-def _print_table(job: Job, sheet: Sheet, *, wide: bool) -> None:
+def _print_table(job: Job, listing: TrialTable, *, wide: bool) -> None:
     """Aligned here: a rich table of 10,000 rows takes many seconds."""
     titles = {"trial": "TRIAL", "phase": "PHASE", "step": "STEP", "value": job.metric}
-    titles |= {column: short_name(column) for column in sheet.parameter_columns}
+    titles |= {column: short_name(column) for column in listing.parameter_columns}
     if wide:
-        titles |= {column: short_name(column) for column in sheet.metric_columns}
+        titles |= {column: short_name(column) for column in listing.metric_columns}
         titles |= {"seconds": "TIME", "attempt": "ATTEMPT", "nodes": "NODES", "reason": "REASON"}
     columns = [
-        _column(title, key, [row.get(key) for row in sheet.rows], wide) for key, title in titles.items()
+        _column(title, key, [row.get(key) for row in listing.rows], wide) for key, title in titles.items()
     ]
 
     if sys.stdout.isatty() and not wide:

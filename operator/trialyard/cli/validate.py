@@ -23,13 +23,13 @@ def command(
     """
     if not files and (log or not config):
         ctx.fail("Name a manifest to check.")
-    from trialyard.cli.verdict import Verdict
+    from trialyard.cli.validation.result import ValidationResult
 
-    verdict = Verdict()
-    verdict.check_manifests(files)
+    result = ValidationResult()
+    result.check_manifests(files)
     if config:
-        verdict.check_config(config)
+        result.check_config(config)
     if log:
-        verdict.read_log(log)
-    verdict.print(as_json=output == "json")
-    ctx.exit(0 if verdict.valid else 1)
+        result.read_log(log)
+    result.print(as_json=output == "json")
+    ctx.exit(0 if result.valid else 1)

@@ -9,9 +9,9 @@ from itertools import chain
 from pydantic import ValidationError
 
 from trialyard.api.base import Json
-from trialyard.api.checking import dotted, explain
 from trialyard.api.names import API_VERSION
 from trialyard.api.placeholders import unknown_parameters
+from trialyard.api.problems import dotted, explain
 from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJobStatus
 from trialyard.api.times import epoch, stamp
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate

@@ -111,7 +111,7 @@ class Supervisor:
         await _until("etcd", self._etcd_listens)
         self._keep_running(components.API_SERVER)
         await asyncio.sleep(0)
-        from trialyard.api.crd import crds  # slow to import: do it while the API server starts
+        from trialyard.generate.crds import crds  # slow to import: do it while the API server starts
 
         definitions = crds()
         await _until("the API server", self._client.ready)

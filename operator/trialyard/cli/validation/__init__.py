@@ -1,0 +1,1 @@
+"""Checks manifests with no cluster, for `validate`, `plan` and `run`."""

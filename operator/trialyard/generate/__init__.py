@@ -1,0 +1,1 @@
+"""What is generated from the models: the CRDs, the editors' JSON Schema and the reference."""

@@ -1,0 +1,26 @@
+"""Reads a job's trials from the cluster."""
+
+from trialyard.api.names import JOB_LABEL
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.kinds import TRIAL_GROUP
+from trialyard.results.best import BestTrial, best_trial_of
+from trialyard.results.job import Job, Trial
+
+
+async def read_trials(api: Api, job: Job, *, whole: bool = True) -> list[Trial]:
+    """In the order drawn. A deleted job of the same name may have left trials with the same label."""
+    listed = api.list(TRIAL_GROUP, job.namespace, f"{JOB_LABEL}={job.name}")
+    trials = [Trial.read(stored, whole=whole) async for stored in listed]
+    return sorted((trial for trial in trials if trial.owner_uid == job.uid), key=lambda trial: trial.number)
+
+
+async def read_best_trial(api: Api, job: Job) -> BestTrial | None:
+    if job.spec.scheduler.pbt:
+        return best_trial_of(job, await read_trials(api, job))
+    try:
+        stored = await api.get(TRIAL_GROUP, job.namespace, job.status.best.trial) if job.status.best else None
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        stored = None
+    return best_trial_of(job, [Trial.read(stored)] if stored else [])

@@ -1,0 +1,146 @@
+"""A job and its trials, as the commands read them."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from trialyard.api.base import Json, Params
+from trialyard.api.problems import explain
+from trialyard.api.status import Condition, TrialGroupStatus, TrialPhase, TuningJobStatus
+from trialyard.api.times import epoch
+from trialyard.api.tuningjob import TuningJobSpec
+
+# Most of a stored trial's size, and of no use to a table.
+_BULKY = ("history", "rungs", "lineage", "logTail", "conditions")
+
+
+class ReadError(Exception):
+    """The message is for the user."""
+
+
+def number_in(trial_name: str) -> int:
+    suffix = trial_name.rpartition("-")[2]
+    return int(suffix) if suffix.isdecimal() else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    name: str
+    owner_uid: str | None
+    first_params: Params
+    status: TrialGroupStatus
+
+    @classmethod
+    def read(cls, stored: Json, *, whole: bool = True) -> "Trial":
+        status = stored.get("status") or {}
+        if not whole:
+            status = {key: value for key, value in status.items() if key not in _BULKY}
+            status["attempts"] = status.get("attempts", [])[-1:]
+        owners = stored["metadata"].get("ownerReferences") or [{}]
+        return cls(
+            stored["metadata"]["name"],
+            owners[0].get("uid"),
+            stored["spec"].get("params") or {},
+            TrialGroupStatus.model_validate(status),
+        )
+
+    @property
+    def number(self) -> int:
+        return number_in(self.name)
+
+    @property
+    def params(self) -> Params:
+        """The parameters that gave its value. Under PBT they change as it trains."""
+        status = self.status
+        if status.peak and status.peak.params:
+            return status.peak.params
+        return status.params or self.first_params
+
+    @property
+    def score(self) -> float | None:
+        """Its value, if that counts."""
+        return None if self.status.phase == TrialPhase.FAILED else self.status.value
+
+    def seconds_run(self, now: float) -> float:
+        last = self.status.attempts[-1] if self.status.attempts else None
+        ongoing = now - epoch(last.started_at) if last and last.started_at and not last.ended_at else 0
+        return self.status.running_seconds + max(0, ongoing)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    name: str
+    namespace: str
+    uid: str
+    created: float
+    generation: int
+    spec: TuningJobSpec
+    status: TuningJobStatus
+    stored_status: Json
+
+    @classmethod
+    def read(cls, stored: Json) -> "Job":
+        metadata, status = stored["metadata"], stored.get("status") or {}
+        try:
+            spec = TuningJobSpec.model_validate(stored["spec"], extra="ignore")
+        except ValidationError as error:
+            # The API server takes a few specs that cannot work, and the operator then fails the job.
+            cause = explain(error, TuningJobSpec, ("spec",))
+            raise ReadError(f"TuningJob {metadata['name']!r} cannot run: {cause}") from error
+        return cls(
+            metadata["name"],
+            metadata["namespace"],
+            metadata["uid"],
+            epoch(metadata["creationTimestamp"]),
+            metadata["generation"],
+            spec,
+            TuningJobStatus.model_validate(status),
+            status,
+        )
+
+    @property
+    def ended(self) -> bool:
+        """A finished job whose maxTrials was just raised has not: its status is about to change."""
+        return self.status.phase.ended and (self.status.observed_generation or 0) >= self.generation
+
+    @property
+    def metric(self) -> str:
+        return self.spec.objective.metric
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [parameter.name for parameter in self.spec.parameters]
+
+    @property
+    def true_conditions(self) -> list[Condition]:
+        return [condition for condition in self.status.conditions if condition.status == "True"]
+
+    def cost(self, value: float) -> float:
+        """Lower is better, whatever the mode."""
+        return -value if self.spec.objective.mode == "max" else value
+
+    def sort_key(self, trial: Trial) -> tuple[bool, float, bool, int]:
+        """Sorts the best first and those with no value last. The status's best wins a tie."""
+        is_best = self.status.best is not None and self.status.best.trial == trial.name
+        return trial.score is None, self.cost(trial.score or 0), not is_best, trial.number
+
+    def top_trials(self, trials: Iterable[Trial], count: int) -> list[Trial]:
+        return heapq.nsmallest(count, (t for t in trials if t.score is not None), key=self.sort_key)
+
+    def ordered(self, params: Params) -> Params:
+        """In the manifest's order; the API server sorts them by name."""
+        return {name: params[name] for name in self.parameter_names if name in params}
+
+    @property
+    def method(self) -> str:
+        scheduler = self.spec.scheduler
+        asha = "promotion ASHA" if scheduler.asha and scheduler.asha.promotion else "ASHA"
+        rules = ((scheduler.asha, asha), (scheduler.median, "the median rule"), (scheduler.pbt, "PBT"))
+        search = "TPE" if self.spec.search.algorithm == "tpe" else self.spec.search.algorithm
+        return " with ".join([f"{search} search", *(name for rule, name in rules if rule)])
+
+
+def with_values(trials: Iterable[Trial]) -> Sequence[tuple[Trial, float]]:
+    return [(trial, trial.score) for trial in trials if trial.score is not None]

@@ -1,0 +1,56 @@
+"""What both the terminal and the report say of a job in words."""
+
+from collections.abc import Collection, Iterator
+
+from trialyard.api.status import TrialPhase
+from trialyard.results.job import Job, Trial
+from trialyard.results.text import one_line
+
+_UNSEEN_SECONDS = 10
+_CONDITION_LABELS = {
+    "Complete": "Ended",
+    "Failed": "Ended",
+    "Suspended": "Note",
+    "AmbiguousMetric": "Warning",
+}
+NO_OPERATOR = (
+    "No operator has taken it up: is Trialyard's operator running, and does it watch this namespace?"
+)
+
+
+def counts(job: Job) -> str:
+    status = job.status
+    by_phase = status.trials.to_json()
+    order = ("running", "pending", "paused", "succeeded", "stopped", "failed")
+    text = ", ".join(f"{by_phase[phase]:,} {phase}" for phase in order if by_phase[phase]) or "none started"
+    return (
+        text
+        if status.fits_at_once is None or job.ended
+        else f"{text}; room for {status.fits_at_once:,} at once"
+    )
+
+
+def reason_of(trial: Trial) -> str:
+    return ": ".join(filter(None, (trial.status.reason, trial.status.message)))
+
+
+def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[str, str]]:
+    """Whatever the user should know beyond the numbers, each with a label."""
+    status = job.status
+    if not job.stored_status and now - job.created > _UNSEEN_SECONDS:
+        yield "Waiting", NO_OPERATOR
+    if status.waiting:
+        yield "Waiting", f"{status.waiting.reason}: {status.waiting.message}"
+    if status.note:
+        yield "Note", status.note
+    if failed := next((trial for trial in trials if trial.status.phase == TrialPhase.FAILED), None):
+        more = f" (and {status.trials.failed - 1:,} more)" if status.trials.failed > 1 else ""
+        yield "Failed", f"{failed.name}{more}: {_shortened(one_line(reason_of(failed)))}"
+    for condition in job.true_conditions:
+        if (label := _CONDITION_LABELS.get(condition.type)) and condition.reason != "Completed":
+            yield label, _shortened(": ".join(filter(None, (condition.reason, condition.message))))
+
+
+def _shortened(text: str, longest: int = 400) -> str:
+    """Keeps both ends: a traceback's cause stands last."""
+    return text if len(text) <= longest else f"{text[: longest // 2]} ... {text[-longest // 2 :]}"
