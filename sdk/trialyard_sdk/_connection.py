@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import http.client
 import json
+import socket
 import ssl
 import time
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from trialyard_sdk._environment import path_variable, variable
@@ -20,6 +22,10 @@ _TOKEN_SECONDS = 60
 
 class Unavailable(Exception):
     """Worth trying again."""
+
+
+class _Closed(Unavailable):
+    """The other end closed the connection."""
 
 
 class Refused(Exception):
@@ -39,15 +45,34 @@ class Connection:
         self._parts = urlsplit(self.url)
         if self._parts.scheme not in ("http", "https") or not self._parts.hostname:
             raise TrialError(f"TRIALYARD_URL must be an http or https address, not {self.url!r}")
-        self._http: http.client.HTTPConnection | None = None
+        self._socket: socket.socket | None = None
         self._token = ""
         self._token_expires = 0.0
 
+    @property
+    def is_open(self) -> bool:
+        return self._socket is not None
+
     def post(self, path: str, body: bytes) -> Json:
+        """Connects if need be."""
+        if self.is_open:
+            # The operator may have closed it while it was idle. Every request is safe to repeat.
+            with suppress(_Closed):
+                return self.ask(path, body, _ANSWER_SECONDS)
         try:
-            status, data = self._exchange_on_live_connection(path, body)
+            self._socket = self._connect()
         except (OSError, http.client.HTTPException) as error:
-            raise Unavailable(str(error) or type(error).__name__) from error
+            raise Unavailable(str(error)) from error
+        return self.ask(path, body, _ANSWER_SECONDS)
+
+    def ask(self, path: str, body: bytes, timeout: float) -> Json:
+        """Uses the connection that is open."""
+        try:
+            status, data = self._exchange(path, body, timeout)
+        except (ConnectionError, ssl.SSLError) as error:
+            raise _Closed(str(error)) from error
+        except (OSError, http.client.HTTPException) as error:
+            raise Unavailable(str(error)) from error
         message = _object(data)
         if status == 200 and message is not None:
             return message
@@ -59,37 +84,39 @@ class Connection:
             raise Unavailable(f"{text} (HTTP {status})")
         raise Refused(status, text)
 
-    def _exchange_on_live_connection(self, path: str, body: bytes) -> tuple[int, bytes]:
-        if self._http is not None:
-            try:
-                return self._exchange(self._http, path, body)
-            except (ConnectionError, ssl.SSLError, http.client.NotConnected):
-                pass  # It was closed while idle. Every request is safe to repeat.
-        return self._exchange(self._connect(), path, body)
-
-    def _exchange(self, link: http.client.HTTPConnection, path: str, body: bytes) -> tuple[int, bytes]:
-        self._http = None
+    def _exchange(self, path: str, body: bytes, timeout: float) -> tuple[int, bytes]:
+        link, self._socket = self._socket, None
+        assert link is not None
         try:
-            headers = {"Authorization": f"Bearer {self._read_token()}", "Content-Type": "application/json"}
-            link.request("POST", self._parts.path.rstrip("/") + path, body, headers)
-            response = link.getresponse()
+            head = (
+                f"POST {self._parts.path.rstrip('/')}{path} HTTP/1.1\r\nHost: {self._parts.netloc}\r\n"
+                f"Authorization: Bearer {self._read_token()}\r\n"
+                f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+            )
+            link.settimeout(timeout)
+            # HTTPConnection.request sends the head and the body apart, which wakes the operator twice.
+            link.sendall(head.encode() + body)
+            response = http.client.HTTPResponse(link)
+            response.begin()
             data = response.read()
-        except BaseException:
-            link.close()
-            raise
-        if not response.will_close:
-            self._http = link
+            if not response.will_close:
+                self._socket = link
+        finally:
+            if self._socket is None:
+                link.close()
         return response.status, data
 
-    def _connect(self) -> http.client.HTTPConnection:
-        link: http.client.HTTPConnection
+    def _connect(self) -> socket.socket:
+        client: http.client.HTTPConnection
         if self._parts.scheme == "https":
             context = ssl.create_default_context(cafile=variable("CA_FILE"))
-            link = http.client.HTTPSConnection(self._parts.netloc, timeout=_CONNECT_SECONDS, context=context)
+            client = http.client.HTTPSConnection(
+                self._parts.netloc, timeout=_CONNECT_SECONDS, context=context
+            )
         else:
-            link = http.client.HTTPConnection(self._parts.netloc, timeout=_CONNECT_SECONDS)
-        link.connect()  # This sets TCP_NODELAY.
-        link.sock.settimeout(_ANSWER_SECONDS)
+            client = http.client.HTTPConnection(self._parts.netloc, timeout=_CONNECT_SECONDS)
+        client.connect()  # This sets TCP_NODELAY.
+        link: socket.socket = client.sock
         return link
 
     def _read_token(self) -> str:

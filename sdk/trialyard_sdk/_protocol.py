@@ -15,6 +15,7 @@ CONTINUE, PAUSE, STOP = "continue", "pause", "stop"
 
 Json = dict[str, Any]
 
+_CONTINUED = b',"verdict":"continue"}'
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -113,6 +114,11 @@ def encode_report(seq: int, step: float, metrics: Mapping[str, float], checkpoin
     if len(encoded) > LARGEST_REPORT:
         return encode({"seq": seq, "step": step, "skipped": True})
     return encoded
+
+
+def with_continue(report: bytes) -> bytes:
+    """The report with the verdict that it got, for an operator that restarts before it has stored it."""
+    return report if report.endswith(_CONTINUED) else report[:-1] + _CONTINUED
 
 
 def with_reports(fields: Json, reports: Iterable[bytes]) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from trialyard_sdk._protocol import encode_report
+from trialyard_sdk._protocol import encode_report, with_continue
 
 CAPACITY = 16 << 20
 
@@ -60,6 +60,13 @@ class ReportBuffer:
                 break
             end += 1
         return self._reports[start:end]
+
+    def note_continue(self, seq: int) -> None:
+        if seq > self.stored:
+            index = seq - self.stored - 1
+            report = with_continue(self._reports[index])
+            self.size += len(report) - len(self._reports[index])
+            self._reports[index] = report
 
     def acknowledge(self, heard: int, stored: int) -> None:
         count = max(0, min(stored, self.last) - self.stored)

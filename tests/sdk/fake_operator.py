@@ -24,6 +24,7 @@ class FakeOperator:
         self.clients = set()
         self.answer = lambda request: {}
         self.away = False
+        self.drops_connections = False
         # The SDK has two connections, and a report may still be on its way when the turn ends.
         self._one_at_a_time = threading.Lock()
         self._turn = {}
@@ -146,6 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+        self.close_connection = operator.drops_connections
 
     def log_message(self, *args):
         pass

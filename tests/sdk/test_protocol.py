@@ -113,6 +113,42 @@ def test_a_decision_survives_an_operator_that_forgot_what_it_had_heard(operator)
     assert steps(operator.finished[0]) == [1, 2, 3, 4]
 
 
+def verdicts(reports):
+    return {report["step"]: report["verdict"] for report in reports if "verdict" in report}
+
+
+def test_training_goes_on_with_nothing_stored_and_a_restarted_operator_is_told_each_verdict(operator):
+    operator.assign(maxSteps=9, decideAt=2)
+    replayed = []
+
+    def answer(request):
+        if len(operator.reports) == 6 and not replayed:
+            replayed.append(request)
+            operator.reports = []
+        elif len(replayed) == 1:
+            replayed.append(request)
+        return {"stored": 0, "decideAt": len(operator.reports) // 2 * 2 + 2}
+
+    operator.answer = answer
+    assert "no answer" not in operator.run(COUNT)
+    assert all(request["keepsVerdicts"] for path, request in operator.requests if path == "/v1/report")
+    assert replayed[1]["waiting"] and steps(replayed[1]) == [1, 2, 3, 4, 5, 6]
+    assert verdicts(replayed[1]["reports"]) == {2: "continue", 4: "continue"}
+    assert verdicts(operator.requests[-1][1]["finished"]["reports"]) == dict.fromkeys(
+        (2, 4, 6, 8), "continue"
+    )
+
+
+def test_a_decision_is_asked_for_again_if_the_connection_was_closed_meanwhile(operator):
+    operator.assign(decideAt=1)
+    operator.drops_connections = True
+    operator.answer = lambda request: (
+        {"action": "stop"} if len(operator.reports) == 3 else {"decideAt": len(operator.reports) + 1}
+    )
+    operator.run(COUNT)
+    assert steps(operator.finished[0]) == [1, 2, 3]
+
+
 def test_more_reports_than_one_request_holds_all_arrive(operator):
     operator.assign(maxSteps=2000)
     operator.answer = lambda request: {} if request["waiting"] else {"stored": 0}
