@@ -34,6 +34,7 @@ CASES: dict[str, Callable[[Options], list[Row] | str]] = {
     "cold": cold.cold,
     "reports": beside_ray.reports,
     "blocking": beside_ray.blocking,
+    "asha": beside_ray.asha,
     "pbt": beside_ray.pbt,
     "placing": placing.placing,
     "scale": scale.scale,

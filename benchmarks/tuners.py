@@ -81,7 +81,7 @@ def submit(cluster: Cluster, work: Work) -> Job:
         maxSteps=work.steps,
         parallelism=work.at_once,
         scheduler=_SCHEDULERS[work.rule],
-        search={"seed": 0},
+        search={"algorithm": work.search, "seed": 0},
     )
 
 

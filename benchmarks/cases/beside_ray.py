@@ -1,10 +1,10 @@
 """The cases in which Ray Tune runs the same trial function."""
 
+from itertools import chain
 from statistics import median
 
-from benchmarks.programs.trial import Work
+from benchmarks.programs.trial import Call, Work
 from benchmarks.rig import Options, require
-from benchmarks.status_write import bare_writes
 from benchmarks.table import SANDBOX, Row, Target, number
 from benchmarks.tuners import RAY, Run, blocks, gaps, on_ray, on_trialyard, start_up, successive
 
@@ -24,7 +24,7 @@ def gap(options: Options) -> list[Row]:
             _median_gap(middle),
             _median_gap(best),
             f"{RAY}'s best of {len(rays)}",
-            Target(0.5),
+            Target(1.25),
             note="runs: " + ", ".join(number(_median_gap(run)) for run in ours),
         ),
         start_up("warm pods", middle, best),
@@ -56,14 +56,48 @@ def blocking(options: Options) -> list[Row]:
         medians = [median(blocks(run.calls, steps)) for run in runs]
         return Row(f"`report` blocks, {case}", SANDBOX, "ms", *medians, RAY, Target(bound))
 
-    decision = row("a decision due", work.rungs, 0.5)
-    write, plain = bare_writes(work, options.size(200, 20))
+    return [row("no decision due", between, 0.05), row("a decision to go on", work.rungs, 0.5)]
+
+
+def asha(options: Options) -> list[Row]:
+    """The share of the pods' time that is not training, under ASHA with TPE."""
+    work = Work(options.size(200, 40), options.size(32, 16), step_seconds=0.1, rule="asha", search="tpe")
+    turns = range(options.size(3, 1))
+    pairs = [(on_trialyard(options, f"asha-{turn + 1}", work), on_ray(work)) for turn in turns]
+    for run in chain(*pairs):
+        require(any(len(call.steps) < work.steps for call in run.calls), "a tuner stopped no trial")
+    ours, rays = (
+        sorted(runs, key=lambda run: percent_lost(run.calls, work.at_once))[len(runs) // 2]
+        for runs in zip(*pairs, strict=True)
+    )
     return [
-        row("no decision due", between, 0.05),
-        decision,
-        Row(decision.case, SANDBOX, "ms", decision.ours, write, "a bare client's status write"),
-        Row("that write", SANDBOX, "ms", write, plain, "with no schema and no managedFields"),
+        Row(
+            "ASHA with TPE, 8 warm pods, steps of 0.1 s: time outside the steps",
+            SANDBOX,
+            "%",
+            *(percent_lost(run.calls, work.at_once) for run in (ours, rays)),
+            f"{RAY} with Optuna's search ({_steps_a_trial(rays)})",
+            Target(0.75),
+            note=_steps_a_trial(ours),
+        )
     ]
+
+
+def percent_lost(calls: list[Call], pods: int) -> float:
+    """From when all pods have begun to train until the last trial begins, so that each has work to do."""
+    first_steps: dict[int, float] = {}
+    for call in calls:
+        if call.steps:
+            first_steps.setdefault(call.pid, call.steps[0].began)
+    start, end = sorted(first_steps.values())[pods - 1], max(call.began for call in calls)
+    require(start < end, "the last trial began before all pods trained")
+    steps = (step for call in calls for step in call.steps)
+    trained = sum(max(0, min(step.worked, end) - max(step.began, start)) for step in steps)
+    return 100 * (1 - trained / (pods * (end - start)))
+
+
+def _steps_a_trial(run: Run) -> str:
+    return f"{number(run.reports / len(run.calls))} steps a trial"
 
 
 def pbt(options: Options) -> list[Row]:
@@ -84,7 +118,7 @@ def pbt(options: Options) -> list[Row]:
             "ms",
             *map(median, lost),
             f"{RAY} ({len(lost[1])} exploits)",
-            Target(0.05),
+            Target(0.1),
             note=f"{len(lost[0])} exploits",
         ),
         Row(

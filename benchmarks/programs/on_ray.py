@@ -13,6 +13,7 @@ from pathlib import Path
 import ray
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining, TrialScheduler
+from ray.tune.search.optuna import OptunaSearch
 
 from benchmarks.programs.trial import ASHA_FACTOR, ASHA_GRACE, PBT_INTERVAL, State, Work, now, train
 
@@ -63,7 +64,12 @@ def run_trials(work: Work) -> dict[str, float]:
         adapted,
         param_space={"x": tune.uniform(0, 1)},
         tune_config=tune.TuneConfig(
-            metric="score", mode="max", num_samples=work.trials, scheduler=scheduler(work), reuse_actors=True
+            metric="score",
+            mode="max",
+            num_samples=work.trials,
+            scheduler=scheduler(work),
+            search_alg=OptunaSearch(seed=0) if work.search == "tpe" else None,
+            reuse_actors=True,
         ),
         run_config=tune.RunConfig(storage_path=f"{work.folder}/results", verbose=0, callbacks=[hearing]),
     ).fit()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -23,6 +24,8 @@ class Work:
     at_once: int = 8
     rule: str | None = None
     """asha, pbt or none."""
+    search: str = "random"
+    """Or tpe."""
     tied: bool = False
     """All scores are equal, so every decision is to go on."""
     gate: bool = True
@@ -85,9 +88,9 @@ def train(work: Work, name: str, x: float, restored: State | None, report: Repor
         deadline = now() + work.longest_seconds
         for number in range(state.step + 1, work.steps + 1):
             step = [number, now(), None, None]
+            state = State(name, number, state.score + _gain(work, x, number))
             if work.step_seconds:
                 time.sleep(work.step_seconds)
-            state = State(name, number, 1 if work.tied else state.score + x)
             step[2] = now()
             steps.append(step)
             stop = report({"score": state.score}, state)
@@ -98,6 +101,15 @@ def train(work: Work, name: str, x: float, restored: State | None, report: Repor
         line = json.dumps([name, os.getpid(), exploited, began, now(), steps])
         with Path(work.folder, f"calls-{os.getpid()}").open("a") as calls:
             calls.write(line + "\n")
+
+
+def _gain(work: Work, x: float, step: int) -> float:
+    if work.tied:
+        return 0
+    if work.search == "tpe":
+        # A peak to find, and noise, so that trials near the peak are still stopped now and then.
+        return 1 - abs(x - 0.7) + random.Random(f"{x} {step}").gauss(0, 0.1)
+    return x
 
 
 def _arrive(work: Work, x: float) -> None:
