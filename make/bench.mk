@@ -1,4 +1,4 @@
-# Ray and py-spy have an environment of their own, which only the benchmarks use.
+# Ray, Optuna and py-spy have an environment of their own, which only the benchmarks use.
 BENCH_VENV := .venv-bench
 
 .PHONY: install-bench bench

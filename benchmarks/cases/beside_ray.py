@@ -1,6 +1,6 @@
 """The cases in which Ray Tune runs the same trial function."""
 
-from itertools import chain
+from dataclasses import replace
 from statistics import median
 
 from benchmarks.programs.trial import Call, Work
@@ -62,28 +62,30 @@ def blocking(options: Options) -> list[Row]:
 def asha(options: Options) -> list[Row]:
     """The share of the pods' time that is not training, under ASHA with TPE."""
     work = Work(options.size(200, 40), options.size(32, 16), step_seconds=0.1, rule="asha", search="tpe")
-    turns = range(options.size(3, 1))
-    pairs = [(on_trialyard(options, f"asha-{turn + 1}", work), on_ray(work)) for turn in turns]
-    for run in chain(*pairs):
+    ours = [on_trialyard(options, f"asha-{turn + 1}", work) for turn in range(options.size(3, 1))]
+    rays = [on_ray(replace(work, ray_draws_ahead=ahead)) for ahead in options.size((True, False), (True,))]
+    for run in ours + rays:
         require(any(len(call.steps) < work.steps for call in run.calls), "a tuner stopped no trial")
-    ours, rays = (
-        sorted(runs, key=lambda run: percent_lost(run.calls, work.at_once))[len(runs) // 2]
-        for runs in zip(*pairs, strict=True)
-    )
+
+    def lost(run: Run) -> float:
+        return _percent_lost(run.calls, work.at_once)
+
+    middle, best = sorted(ours, key=lost)[len(ours) // 2], min(rays, key=lost)
     return [
         Row(
             "ASHA with TPE, 8 warm pods, steps of 0.1 s: time outside the steps",
             SANDBOX,
             "%",
-            *(percent_lost(run.calls, work.at_once) for run in (ours, rays)),
-            f"{RAY} with Optuna's search ({_steps_a_trial(rays)})",
+            lost(middle),
+            lost(best),
+            f"{RAY} with Optuna's search, best of {len(rays)} ({_steps_a_trial(best)})",
             Target(0.75),
-            note=_steps_a_trial(ours),
+            note=f"{_steps_a_trial(middle)}; runs: " + ", ".join(number(lost(run)) for run in ours),
         )
     ]
 
 
-def percent_lost(calls: list[Call], pods: int) -> float:
+def _percent_lost(calls: list[Call], pods: int) -> float:
     """From when all pods have begun to train until the last trial begins, so that each has work to do."""
     first_steps: dict[int, float] = {}
     for call in calls:

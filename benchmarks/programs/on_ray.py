@@ -69,6 +69,7 @@ def run_trials(work: Work) -> dict[str, float]:
             num_samples=work.trials,
             scheduler=scheduler(work),
             search_alg=OptunaSearch(seed=0) if work.search == "tpe" else None,
+            max_concurrent_trials=None if work.ray_draws_ahead else work.at_once,
             reuse_actors=True,
         ),
         run_config=tune.RunConfig(storage_path=f"{work.folder}/results", verbose=0, callbacks=[hearing]),

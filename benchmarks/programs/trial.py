@@ -26,6 +26,8 @@ class Work:
     """asha, pbt or none."""
     search: str = "random"
     """Or tpe."""
+    ray_draws_ahead: bool = True
+    """As it does by default. Otherwise it draws a trial when one has ended."""
     tied: bool = False
     """All scores are equal, so every decision is to go on."""
     gate: bool = True
