@@ -15,7 +15,7 @@ from trialyard.sandbox.credentials import kubeconfig
 
 # What only the command line and the sandbox need, and the module that each is imported as.
 LEFT_OUT = {
-    name: name.removeprefix("py-") for name in ("cryptography", "jinja2", "plotly", "py-rattler", "rich")
+    name: name.removeprefix("py-") for name in ("jinja2", "plotly", "psutil", "py-rattler", "rich", "trustme")
 }
 
 

@@ -1,7 +1,10 @@
 """Pods for the sandbox's own tests."""
 
+import contextlib
+
+import psutil
+
 from tests.harness import wait_for
-from trialyard.sandbox.processes import read_proc
 
 # Prints the id of a grandchild that has left both its parent and its session, then its own.
 ESCAPING = "(setsid sleep 1000 & echo $!); echo $$$$; exec sleep 1000"
@@ -37,4 +40,6 @@ def printed(cluster, name, lines=1):
 
 
 def alive(pid):
-    return bool(read_proc(pid, "cmdline"))
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,4 +1,3 @@
-import contextlib
 import json
 import os
 import platform
@@ -7,8 +6,8 @@ import signal
 import subprocess
 import sys
 import urllib.request
-from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.harness import Cluster, wait_for
@@ -40,13 +39,8 @@ def census(folder):
 
 
 def listening_addresses(pids):
-    sockets = set()
-    for link in (link for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()):
-        with contextlib.suppress(FileNotFoundError):  # closed since it was listed
-            sockets.add(os.readlink(link))
-    tables = Path("/proc/net").glob("tcp*")
-    rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
-    return [row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
+    sockets = (each for pid in pids for each in psutil.Process(pid).net_connections("tcp"))
+    return [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
 
 
 def test_up_gives_a_private_working_cluster_and_down_removes_it(folder, tmp_path):
@@ -60,7 +54,7 @@ def test_up_gives_a_private_working_cluster_and_down_removes_it(folder, tmp_path
 
     assert folder.stat().st_mode & 0o777 == 0o700
     # The API server, the log endpoint and the operator's two ports. etcd has none.
-    assert listening_addresses(members()) == ["0100007F"] * 4
+    assert listening_addresses(members()) == ["127.0.0.1"] * 4
     with urllib.request.urlopen(json.loads((folder / "sandbox.json").read_text())["metrics"]) as metrics:
         assert b"trialyard_" in metrics.read()
     with pytest.raises(Exception, match="Unauthorized"):

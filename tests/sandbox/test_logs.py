@@ -2,13 +2,13 @@ import asyncio
 import http.client
 import re
 import ssl
+from pathlib import Path
 
 import pytest
 
 from tests.sandbox.pods import pod, reaches, shell
 from trialyard.sandbox.kubelet import logs
 from trialyard.sandbox.kubelet.logs import Log, LogQuery
-from trialyard.sandbox.processes import read_proc
 
 STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z "
 
@@ -40,7 +40,7 @@ def test_options_and_odd_bytes(cluster):
 
 def test_a_followed_log_is_live_and_ends_with_the_container_in_flat_memory(cluster):
     def peak_mib():
-        status = read_proc(cluster.sandbox.pid("supervisor"), "status")
+        status = Path(f"/proc/{cluster.sandbox.pid('supervisor')}/status").read_bytes()
         return int(re.search(rb"VmHWM:\s+(\d+)", status)[1]) / 1024
 
     cluster.add_nodes(1)
@@ -71,9 +71,7 @@ def test_only_the_api_server_may_call_the_log_endpoint(cluster):
 
     with pytest.raises(OSError):
         call()
-    context.load_cert_chain(
-        *(cluster.sandbox.authority.with_name(name) for name in ("client.crt", "client.key"))
-    )
+    context.load_cert_chain(cluster.sandbox.authority.with_name("client.pem"))
     assert call() == b"secret\n"
 
 

@@ -12,7 +12,6 @@ from trialyard.manifests.expansion import expand
 from trialyard.sandbox import objects
 from trialyard.sandbox.kubelet import status
 from trialyard.sandbox.kubelet.addresses import host_address
-from trialyard.sandbox.kubelet.admission import pod_requests
 from trialyard.sandbox.kubelet.launch import localizer
 from trialyard.sandbox.kubelet.nodes import Node
 from trialyard.sandbox.kubelet.pod import Pod
@@ -54,18 +53,6 @@ def test_the_first_pods_address_sorts_first_as_its_name_does():
     assert first < min(others) and len(set(addresses)) == 1024
 
 
-def test_a_pod_requests_the_larger_of_its_init_peak_and_its_running_containers():
-    def container(cpu, memory, **fields):
-        return {"resources": {"requests": {"cpu": cpu, "memory": memory}}, **fields}
-
-    spec = {
-        "initContainers": [container("1", "1", restartPolicy="Always"), container("4", "1")],
-        "containers": [container("500m", "10"), container("500m", "10")],
-        "overhead": {"cpu": "100m"},
-    }
-    assert pod_requests(spec) == {"cpu": 5100, "memory": 21, "pods": 1}
-
-
 def test_a_pod_starts_before_its_container_however_late_its_status_is_written(tmp_path, monkeypatch):
     seconds = itertools.count()
     clock = SimpleNamespace(strftime=time.strftime, gmtime=lambda: time.gmtime(next(seconds)))
@@ -75,7 +62,7 @@ def test_a_pod_starts_before_its_container_however_late_its_status_is_written(tm
 
     async def first_status():
         written = asyncio.Queue()
-        client = SimpleNamespace(patch=lambda path, body: written.put(body["status"]))
+        client = SimpleNamespace(attempt=lambda method, path, body: written.put(body["status"]))
         host = SimpleNamespace(client=client, layout=SimpleNamespace(pods=tmp_path))
         node = Node(client, objects.node("node", {}, {}, simulated=True))
         node.joined.set()

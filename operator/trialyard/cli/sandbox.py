@@ -3,6 +3,7 @@
 import shlex
 import signal
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -43,31 +44,11 @@ def command() -> None:
 @click.option(
     "--scheduler-qps", type=click.IntRange(1), help="kube-scheduler's API rate.  [default: its own, 50]"
 )
-def up(
-    directory: Path,
-    nodes: int,
-    cpus: float | None,
-    gpus: int,
-    gpu_replicas: int,
-    simulated: bool,
-    config: Path | None,
-    no_operator: bool,
-    scheduler_qps: int | None,
-) -> None:
+def up(directory: Path, no_operator: bool, **options: Any) -> None:
     """Start a sandbox, and return when it is ready. Its pods run in the current folder."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        started = sandbox.up(
-            directory,
-            nodes,
-            cpus,
-            gpus,
-            config,
-            operator=not no_operator,
-            gpu_replicas=gpu_replicas,
-            simulated=simulated,
-            scheduler_qps=scheduler_qps,
-        )
+        started = sandbox.up(directory, operator=not no_operator, **options)
     except sandbox.SandboxError as error:
         raise click.ClickException(str(error)) from error
     click.echo("The sandbox is ready. To use it:")

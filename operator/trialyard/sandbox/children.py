@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import psutil
+
 from trialyard.sandbox import processes
 
 
@@ -70,6 +72,6 @@ class Children:
         except ChildProcessError:
             return
         # Each leftover's death brings us here again, with its own children.
-        for pid in processes.children_of(os.getpid()):
-            if pid not in self._running:
-                processes.send(pid, signal.SIGKILL)
+        for leftover in psutil.Process().children():
+            if leftover.pid not in self._running:
+                processes.send(leftover.pid, signal.SIGKILL)

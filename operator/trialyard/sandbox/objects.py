@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from trialyard.api.base import Json
 from trialyard.api.names import GROUP
+from trialyard.kube.kinds import Kind
 
 NODE_LABEL = f"{GROUP}/sandbox"
 PROCESS, SIMULATED = "process", "simulated"
@@ -11,6 +12,7 @@ PROCESS, SIMULATED = "process", "simulated"
 NOT_READY = "node.kubernetes.io/not-ready"
 PROVISIONER = f"{GROUP}/sandbox"
 
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 STORAGE_CLASS: Json = {
     "apiVersion": "storage.k8s.io/v1",
     "kind": "StorageClass",

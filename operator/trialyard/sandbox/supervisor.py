@@ -6,7 +6,6 @@ import json
 import logging
 import math
 import os
-import platform
 import resource
 import signal
 import sys
@@ -16,21 +15,22 @@ from pathlib import Path
 import aiohttp
 
 from trialyard.api.base import Json
+from trialyard.kube.client import ApiError, connect
+from trialyard.kube.kinds import CRD, NODE
 from trialyard.sandbox import components, objects
 from trialyard.sandbox.children import Child, Children
-from trialyard.sandbox.client import Client, Refused, path_of
 from trialyard.sandbox.credentials import write_credentials
 from trialyard.sandbox.errors import SandboxError
 from trialyard.sandbox.kubelet.agent import Kubelet
 from trialyard.sandbox.kubelet.host import Host
 from trialyard.sandbox.layout import DETACH, ID_VARIABLE, READY, Layout, Settings
 from trialyard.sandbox.ports import LOOPBACK, Ports
+from trialyard.sandbox.retries import RetryingApi
 from trialyard.sandbox.storage import Provisioner
 
 logger = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 180
-_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _GIB = 2**30
 
 
@@ -90,44 +90,44 @@ class Supervisor:
         api_port = self._ports.reserve()
         self._arguments = components.arguments(api_port, self._settings.scheduler_qps)
         self._server = f"https://{LOOPBACK}:{api_port}"
-        token = write_credentials(layout, self._server)
-        self._client = Client(self._server, layout.state / "ca.crt", token)
+        write_credentials(layout, self._server)
 
     async def run(self) -> None:
         try:
-            async with self._tasks:
+            async with contextlib.AsyncExitStack() as stack, self._tasks:
+                self._keep_running(components.ETCD)
+                # An API server that finds no etcd backs off for a second or more.
+                await _until("etcd", self._etcd_listens)
+                self._keep_running(components.API_SERVER)
+                await asyncio.sleep(0)  # so that it starts before the slow imports that follow
+                self._client = RetryingApi(await stack.enter_async_context(connect(self._layout.kubeconfig)))
                 await self._bring_up()
                 self._ready = True
                 _answer(READY)
                 while self._layout.settings.exists():
                     await asyncio.sleep(2)
                 raise SandboxError("The sandbox's folder was removed.")
-        except* (SandboxError, Refused) as failures:
+        except* (SandboxError, ApiError) as failures:
             _answer(str(failures.exceptions[0]).encode(errors="replace"))
 
     async def _bring_up(self) -> None:
-        self._keep_running(components.ETCD)
-        # An API server that finds no etcd backs off for a second or more.
-        await _until("etcd", self._etcd_listens)
-        self._keep_running(components.API_SERVER)
-        await asyncio.sleep(0)
-        from trialyard.generate.crds import crds  # slow to import: do it while the API server starts
+        from trialyard.generate.crds import crds
 
         definitions = crds()
-        await _until("the API server", self._client.ready)
+        await _until("the API server", self._api_is_ready)
         self._keep_running(components.SCHEDULER)
         await asyncio.gather(*map(self._install, definitions))
         # Only now: the garbage collector looks for new kinds just twice a minute.
         self._keep_running(components.CONTROLLER_MANAGER)
         metrics = self._start_operator() if self._settings.operator else None
 
-        await self._client.create("/apis/storage.k8s.io/v1/storageclasses", objects.STORAGE_CLASS)
+        await self._client.request("POST", "/apis/storage.k8s.io/v1/storageclasses", objects.STORAGE_CLASS)
         self._tasks.create_task(Provisioner(self._client, self._layout, self._tasks).run())
         await self._start_nodes()
         if self._settings.config:
             await self._publish_config(Path(self._settings.config))
-        account = path_of("serviceaccounts", "default", "default")
-        await _until("the controller manager", lambda: self._client.get(account))
+        account = objects.SERVICE_ACCOUNT.path("default", "default")
+        await _until("the controller manager", lambda: self._client.attempt("GET", account))
         if metrics:
             await _until("the operator", lambda: _answers(f"{metrics}/readyz"))
         addresses = {"metrics": metrics and f"{metrics}/metrics", "server": self._server}
@@ -140,27 +140,35 @@ class Supervisor:
         async def follow(published: str) -> None:
             while True:
                 await asyncio.sleep(1)
-                with contextlib.suppress(OSError, UnicodeError, Refused):
+                with contextlib.suppress(OSError, UnicodeError):
                     if (text := file.read_text()) != published:
-                        await self._client.patch(f"{folder}/trialyard", {"data": {CONFIG_KEY: text}})
+                        await self._client.attempt(
+                            "PATCH", f"{folder}/trialyard", {"data": {CONFIG_KEY: text}}
+                        )
                         published = text
 
-        folder, first = path_of("configmaps", "kube-system"), file.read_text()
+        folder, first = "/api/v1/namespaces/kube-system/configmaps", file.read_text()
         metadata = {"name": "trialyard", "labels": dict([CONFIG_LABEL])}
-        await self._client.create(folder, {"metadata": metadata, "data": {CONFIG_KEY: first}})
+        await self._client.request("POST", folder, {"metadata": metadata, "data": {CONFIG_KEY: first}})
         self._tasks.create_task(follow(first))
+
+    async def _api_is_ready(self) -> bool:
+        with contextlib.suppress(ApiError):
+            async with self._client.api.stream("/readyz"):
+                return True
+        return False
 
     async def _etcd_listens(self) -> bool:
         return (self._layout.state / components.ETCD_SOCKET).exists()
 
     async def _install(self, definition: Json) -> None:
         async def established() -> bool:
-            stored = await self._client.get(f"{_CRDS}/{name}") or {}
+            stored = await self._client.request("GET", CRD.path(None, name))
             conditions = stored.get("status", {}).get("conditions") or []
             return any(each["type"] == "Established" and each["status"] == "True" for each in conditions)
 
         name = definition["metadata"]["name"]
-        await self._client.create(_CRDS, definition)
+        await self._client.request("POST", CRD.path(None), definition)
         await _until(name, established)
 
     async def _start_nodes(self) -> None:
@@ -176,7 +184,7 @@ class Supervisor:
         }
         names = [f"node-{number}" for number in range(1, settings.nodes + 1)]
         nodes = (objects.node(name, capacity | gpus, labels, simulated=settings.simulated) for name in names)
-        await asyncio.gather(*(self._client.create(path_of("nodes", None), node) for node in nodes))
+        await asyncio.gather(*(self._client.request("POST", NODE.path(None), node) for node in nodes))
 
         async def joined() -> bool:
             return all(map(kubelet.has_joined, names))
@@ -219,9 +227,7 @@ class Supervisor:
         argv = [str(Path(self._settings.binaries) / component), *self._arguments[component]]
         # None of the user's variables: etcd would take ETCD_* as flags.
         # Go collects garbage less often: the control plane shares its cores with the trials.
-        env = {ID_VARIABLE: self._settings.id, "GOGC": "300"}
-        if platform.machine() == "aarch64":
-            env["ETCD_UNSUPPORTED_ARCH"] = "arm64"
+        env = {ID_VARIABLE: self._settings.id, "GOGC": "300", "ETCD_UNSUPPORTED_ARCH": "arm64"}
         self._tasks.create_task(restart_for_ever())
 
     def _start(self, component: str, argv: list[str], cwd: Path, env: dict[str, str]) -> Child:
@@ -241,8 +247,7 @@ class Supervisor:
 
 
 async def _answers(url: str) -> bool:
-    try:
+    with contextlib.suppress(aiohttp.ClientError):
         async with aiohttp.request("GET", url) as response:
             return response.ok
-    except aiohttp.ClientError:
-        return False
+    return False

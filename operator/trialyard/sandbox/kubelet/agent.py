@@ -4,6 +4,8 @@ import asyncio
 from collections import defaultdict
 
 from trialyard.api.base import Json
+from trialyard.kube.kinds import NODE, POD
+from trialyard.kube.watch import Watch
 from trialyard.sandbox.kubelet.host import Host
 from trialyard.sandbox.kubelet.log_server import serve_logs
 from trialyard.sandbox.kubelet.nodes import Node
@@ -26,14 +28,14 @@ class Kubelet:
         self._pods: dict[PodKey, Pod] = {}
         # By node name, also for nodes that do not exist: one may yet appear.
         self._bound: defaultdict[str, dict[PodKey, Json]] = defaultdict(dict)
+        self._node_of: dict[PodKey, str] = {}
 
     async def start(self) -> None:
         self._log_port = await serve_logs(self._host.layout.state, lambda *key: self._pods.get(key))
-        follow = self._host.client.follow
-        ours = f"{NODE_LABEL} in ({PROCESS},{SIMULATED})"
-        self._tasks.create_task(follow("nodes", self._on_node, self._on_node_gone, labelSelector=ours))
+        api, ours = self._host.client.api, f"{NODE_LABEL} in ({PROCESS},{SIMULATED})"
+        self._tasks.create_task(Watch(api, NODE, self._on_node, self._on_node_gone, labels=ours).run())
         self._tasks.create_task(
-            follow("pods", self._on_pod, self._on_pod_gone, fieldSelector="spec.nodeName!=")
+            Watch(api, POD, self._on_pod, self._on_pod_gone, fields="spec.nodeName!=").run()
         )
         self._tasks.create_task(self._host.memory.run())
 
@@ -50,23 +52,24 @@ class Kubelet:
         for pod in self._bound.get(name, {}).values():
             self._run(node, pod)
 
-    def _on_node_gone(self, manifest: Json) -> None:
+    def _on_node_gone(self, _namespace: str, name: str) -> None:
         """Its pods die unheard, and stay in the API until the pod garbage collector notices."""
-        name = manifest["metadata"]["name"]
         self._nodes.pop(name, None)
         for key in self._bound.get(name, {}):
             self._remove(key)
 
     def _on_pod(self, manifest: Json) -> None:
         key, node_name = _key(manifest), manifest["spec"]["nodeName"]
-        self._bound[node_name][key] = manifest
+        manifest["metadata"].pop("managedFields", None)
+        self._bound[node_name][key], self._node_of[key] = manifest, node_name
         if key in self._pods:
             self._pods[key].update(manifest)
         elif node_name in self._nodes:
             self._run(self._nodes[node_name], manifest)
 
-    def _on_pod_gone(self, manifest: Json) -> None:
-        key, node_name = _key(manifest), manifest["spec"]["nodeName"]
+    def _on_pod_gone(self, namespace: str, name: str) -> None:
+        key = namespace, name
+        node_name = self._node_of.pop(key)
         self._bound[node_name].pop(key, None)
         if not self._bound[node_name]:
             del self._bound[node_name]

@@ -7,9 +7,9 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
+from trialyard.placement.amounts import amount_of
 from trialyard.sandbox import processes
 from trialyard.sandbox.children import Child
-from trialyard.sandbox.kubelet.admission import amount
 from trialyard.sandbox.kubelet.host import Host
 from trialyard.sandbox.kubelet.launch import Launch
 from trialyard.sandbox.kubelet.logs import Log
@@ -76,9 +76,8 @@ class Container:
         finally:
             for pipe in pipes:
                 os.close(pipe)
-        if limit := amount(
-            "memory", self.status.spec.get("resources", {}).get("limits", {}).get("memory", "0")
-        ):
+        limits = self.status.spec.get("resources", {}).get("limits", {})
+        if limit := amount_of("memory", limits.get("memory", 0)):
             self._host.memory.watch(self._child.pid, limit, self._kill_for_memory)
 
     def _kill_for_memory(self) -> None:

@@ -7,16 +7,16 @@ import sys
 from pathlib import Path
 
 from trialyard.sandbox.children import Children
-from trialyard.sandbox.client import Client
 from trialyard.sandbox.kubelet.memory import MemoryGuard
 from trialyard.sandbox.layout import ID_VARIABLE, Layout
+from trialyard.sandbox.retries import RetryingApi
 
 # They would reach a cluster, or pass for something that the operator set.
 _WITHHELD = ("KUBECONFIG", "KUBERNETES_", "TRIALYARD_")
 
 
 class Host:
-    def __init__(self, client: Client, children: Children, layout: Layout, sandbox_id: str) -> None:
+    def __init__(self, client: RetryingApi, children: Children, layout: Layout, sandbox_id: str) -> None:
         self.client = client
         self.children = children
         self.layout = layout
@@ -29,19 +29,13 @@ class Host:
         self._alias = (
             layout.root if plain else Path(f"/proc/{os.getpid()}/fd/{os.open(layout.root, os.O_PATH)}")
         )
-        self.python_dir = self.as_pods_see(self._folder_of_python())
+        # A system installation may have only python3. Beside it lie its scripts, such as torchrun.
+        python = layout.pods / "bin" / "python"
+        python.parent.mkdir()
+        python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        python.chmod(0o700)
+        self.python_dirs = [self.as_pods_see(python.parent), os.path.dirname(sys.executable)]
 
     def as_pods_see(self, path: Path) -> str:
         root = self.layout.root
         return str(self._alias / path.relative_to(root) if path.is_relative_to(root) else path)
-
-    def _folder_of_python(self) -> Path:
-        beside = Path(sys.executable).with_name("python")
-        if beside.exists() and beside.samefile(sys.executable):
-            return beside.parent
-        # A system installation may have only python3.
-        wrapper = self.layout.pods / "bin" / "python"
-        wrapper.parent.mkdir()
-        wrapper.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
-        wrapper.chmod(0o700)
-        return wrapper.parent

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from trialyard.api.base import Json
 from trialyard.manifests.expansion import expand
+from trialyard.placement.amounts import amount_of
 from trialyard.sandbox.kubelet import sources
 from trialyard.sandbox.kubelet.addresses import host_address
-from trialyard.sandbox.kubelet.admission import amount
 from trialyard.sandbox.kubelet.host import Host
 
 # Each library would otherwise start a thread for every core of this computer, in every pod.
@@ -45,7 +45,7 @@ async def prepare(
     declared = await _declared_variables(host, pod, container, allocatable)
     localize = localizer(mounts, pod["metadata"]["namespace"])
     cpu = container.get("resources", {}).get("requests", {}).get("cpu", "1")
-    threads = max(1, math.ceil(amount("cpu", cpu) / 1000))
+    threads = max(1, math.ceil(amount_of("cpu", cpu) / 1000))
     cwd = localize(container.get("workingDir", ""))
     if not os.path.isdir(cwd):  # a folder of the image
         cwd = str(host.working_dir)
@@ -56,7 +56,7 @@ async def prepare(
         "PWD": cwd,
         **{name: localize(value) for name, value in declared.items()},
     }
-    env["PATH"] = os.pathsep.join([host.python_dir, env.get("PATH", os.defpath)])
+    env["PATH"] = os.pathsep.join([*host.python_dirs, env.get("PATH", os.defpath)])
     words = [*container.get("command", []), *container.get("args", [])]
     return Launch([localize(expand(word, declared)) for word in words], env, cwd)
 

@@ -33,7 +33,7 @@ async def serve_logs(credentials: Path, find_pod: Callable[[str, str], Pod | Non
     await runner.setup()
     # Only the API server holds a client certificate, and it has authorized the user.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(credentials / "server.crt", credentials / "server.key")
+    context.load_cert_chain(credentials / "server.pem")
     context.load_verify_locations(credentials / "ca.crt")
     context.verify_mode = ssl.CERT_REQUIRED
     await web.TCPSite(runner, LOOPBACK, 0, ssl_context=context, backlog=1024).start()

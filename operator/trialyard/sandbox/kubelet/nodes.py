@@ -4,25 +4,28 @@ import asyncio
 from collections import Counter
 
 from trialyard.api.base import Json
-from trialyard.sandbox.client import Client, path_of
+from trialyard.kube.kinds import NODE
+from trialyard.placement.amounts import read_amounts
+from trialyard.placement.charge import charge_of
 from trialyard.sandbox.kubelet import admission
 from trialyard.sandbox.kubelet.status import timestamp
 from trialyard.sandbox.objects import NODE_LABEL, NOT_READY, SIMULATED
 from trialyard.sandbox.ports import LOOPBACK
+from trialyard.sandbox.retries import RetryingApi
 
 _DEFAULT_PODS = "110"
 
 
 class Node:
-    def __init__(self, client: Client, manifest: Json) -> None:
+    def __init__(self, client: RetryingApi, manifest: Json) -> None:
         self._client = client
         self.manifest = manifest
         self.name: str = manifest["metadata"]["name"]
         self.simulated = manifest["metadata"]["labels"][NODE_LABEL] == SIMULATED
         self.joined = asyncio.Event()
-        self._path = path_of("nodes", None, self.name)
-        self._used: admission.Amounts = Counter()
-        self._admitted: dict[str, admission.Amounts] = {}
+        self._path = NODE.path(None, self.name)
+        self._used = Counter[str]()
+        self._admitted: dict[str, dict[str, int]] = {}
 
     @property
     def allocatable(self) -> Json:
@@ -40,8 +43,8 @@ class Node:
                 != log_port
             ):
                 self.manifest = current
-                await self._client.patch(
-                    f"{self._path}/status", {"metadata": version, "status": self._status(log_port)}
+                await self._client.attempt(
+                    "PATCH", f"{self._path}/status", {"metadata": version, "status": self._status(log_port)}
                 )
             else:
                 # Last, since this is what lets the scheduler in.
@@ -52,9 +55,9 @@ class Node:
                 labels = defaults | current["metadata"].get("labels", {})
                 taints = [taint for taint in current["spec"].get("taints", []) if taint["key"] != NOT_READY]
                 change = {"metadata": {**version, "labels": labels}, "spec": {"taints": taints}}
-                if await self._client.patch(self._path, change):
+                if await self._client.attempt("PATCH", self._path, change):
                     break
-            before, current = current, await self._client.get(self._path)
+            before, current = current, await self._client.attempt("GET", self._path)
             if current and current["metadata"]["resourceVersion"] == before["metadata"]["resourceVersion"]:
                 await asyncio.sleep(1)  # the write was refused, not overtaken
         self.joined.set()
@@ -72,19 +75,19 @@ class Node:
         }
 
     async def admit(self, uid: str, spec: Json) -> admission.Failure | None:
-        requests = admission.pod_requests(spec)
+        requests = dict(charge_of({"spec": spec}).requests)
         refusal = self._refusal(requests)
         if refusal:
             # The scheduler may have seen the Node grow before our watch did.
-            self.manifest = await self._client.get(self._path) or self.manifest
+            self.manifest = await self._client.attempt("GET", self._path) or self.manifest
             refusal = self._refusal(requests)
         if not refusal:
             self._admitted[uid] = requests
             self._used.update(requests)
         return refusal
 
-    def _refusal(self, requests: admission.Amounts) -> admission.Failure | None:
-        return admission.refusal(requests, self._used, admission.amounts(self.allocatable))
+    def _refusal(self, requests: dict[str, int]) -> admission.Failure | None:
+        return admission.refusal(requests, self._used, read_amounts(self.allocatable))
 
     def release(self, uid: str) -> None:
         self._used.subtract(self._admitted.pop(uid, {}))

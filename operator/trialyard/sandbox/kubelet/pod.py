@@ -8,7 +8,7 @@ import signal
 from collections.abc import Iterable
 
 from trialyard.api.base import Json
-from trialyard.sandbox.client import Refused, path_of
+from trialyard.kube.kinds import EVENT, POD
 from trialyard.sandbox.kubelet import launch, status
 from trialyard.sandbox.kubelet.addresses import pod_address
 from trialyard.sandbox.kubelet.admission import Failure
@@ -37,7 +37,7 @@ class Pod:
         self.name: str = manifest["metadata"]["name"]
         self._namespace: str = manifest["metadata"]["namespace"]
         self._uid: str = manifest["metadata"]["uid"]
-        self._path = path_of("pods", self._namespace, self.name)
+        self._path = POD.path(self._namespace, self.name)
         self._folder = host.layout.pods / self._uid
         self._volumes = Volumes(host, self._folder / "volumes", lambda: self._manifest, node.allocatable)
 
@@ -125,8 +125,8 @@ class Pod:
 
         await self._removable.wait()
         if not self._gone.is_set():
-            await self._host.client.delete(
-                self._path, {"gracePeriodSeconds": 0, "preconditions": {"uid": self._uid}}
+            await self._host.client.attempt(
+                "DELETE", self._path, {"gracePeriodSeconds": 0, "preconditions": {"uid": self._uid}}
             )
         await self._gone.wait()
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -143,18 +143,18 @@ class Pod:
         self.failure = await self._node.admit(self._uid, self._manifest["spec"])
         if self.failure:
             return
-        chores = []
+        tasks = []
         if deadline := self._manifest["spec"].get("activeDeadlineSeconds"):
-            chores.append(asyncio.create_task(self._fail_after(deadline)))
+            tasks.append(asyncio.create_task(self._fail_after(deadline)))
         try:
             if not self._node.simulated:
                 await self._mount()
-                chores.append(asyncio.create_task(self._volumes.keep_fresh()))
+                tasks.append(asyncio.create_task(self._volumes.keep_fresh()))
             self._mounted = not self._stopping.is_set()
             await self._run_containers()
         finally:
-            for chore in chores:
-                chore.cancel()
+            for task in tasks:
+                task.cancel()
 
     async def _fail_after(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -166,7 +166,7 @@ class Pod:
             try:
                 return await self._volumes.set_up()
             except Missing as missing:
-                await self._hold_up("FailedMount", str(missing))
+                await self._warn_and_wait("FailedMount", str(missing))
         return None
 
     async def _run_containers(self) -> None:
@@ -175,9 +175,9 @@ class Pod:
         for container in (each for each in self.containers if each.status.is_init):
             await self._start(container)
             if _is_sidecar(container):
-                sidecars.append(asyncio.create_task(self._see_through(container, "Always")))
+                sidecars.append(asyncio.create_task(self._run_to_end(container, "Always")))
                 continue
-            await self._see_through(container, "Never" if policy == "Never" else "OnFailure")
+            await self._run_to_end(container, "Never" if policy == "Never" else "OnFailure")
             if not container.status.succeeded:
                 break
         else:
@@ -192,7 +192,7 @@ class Pod:
 
     async def _run_main(self, container: Container, policy: str) -> None:
         await self._start(container)
-        await self._see_through(container, policy)
+        await self._run_to_end(container, policy)
 
     async def _start(self, container: Container) -> None:
         """Tries until the container has started, or the pod is stopping."""
@@ -207,13 +207,13 @@ class Pod:
                     )
             except Missing as missing:
                 container.enter(Waiting("CreateContainerConfigError", str(missing)))
-                await self._hold_up("Failed", f"Error: {missing}")
+                await self._warn_and_wait("Failed", f"Error: {missing}")
                 continue
             if not self._stopping.is_set():
                 container.start(prepared)
             return
 
-    async def _see_through(self, container: Container, policy: str) -> None:
+    async def _run_to_end(self, container: Container, policy: str) -> None:
         """Returns when the container has ended for good. The first restart is at once."""
         backoff = 0
         while True:
@@ -237,7 +237,7 @@ class Pod:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
-    async def _hold_up(self, reason: str, message: str) -> None:
+    async def _warn_and_wait(self, reason: str, message: str) -> None:
         """Shows why the pod cannot go on, in an Event as the kubelet does, and waits before the next try."""
         self._changed()
         if message not in self._warned:
@@ -255,8 +255,7 @@ class Pod:
                 "lastTimestamp": now,
                 "count": 1,
             }
-            with contextlib.suppress(Refused):
-                await self._host.client.create(path_of("events", self._namespace), event)
+            await self._host.client.attempt("POST", EVENT.path(self._namespace), event)
         await self._pause(_RETRY_SECONDS)
 
     def _changed(self) -> None:
@@ -278,8 +277,8 @@ class Pod:
             current = self._status()
             if current != self._published:
                 self._published = current
-                await self._host.client.patch(
-                    f"{self._path}/status", {"metadata": {"uid": self._uid}, "status": current}
+                await self._host.client.attempt(
+                    "PATCH", f"{self._path}/status", {"metadata": {"uid": self._uid}, "status": current}
                 )
 
     def _is_about_to_end(self) -> bool:

@@ -7,9 +7,10 @@ import re
 
 from trialyard.api.base import Json
 from trialyard.api.units import parse_quantity
-from trialyard.sandbox.client import Client, path_of
+from trialyard.kube.kinds import Kind
 from trialyard.sandbox.kubelet.addresses import pod_address
 from trialyard.sandbox.ports import LOOPBACK
+from trialyard.sandbox.retries import RetryingApi
 
 SECRET, CONFIG_MAP = "Secret", "ConfigMap"
 
@@ -18,8 +19,10 @@ class Missing(Exception):
     """Something that a pod refers to is not there yet. The message is the kubelet's."""
 
 
-async def read_data(client: Client, kind: str, namespace: str, name: str, optional: bool) -> dict[str, bytes]:
-    source = await client.get(path_of(f"{kind.lower()}s", namespace, name))
+async def read_data(
+    client: RetryingApi, kind: str, namespace: str, name: str, optional: bool
+) -> dict[str, bytes]:
+    source = await client.attempt("GET", Kind("v1", kind, f"{kind.lower()}s").path(namespace, name))
     if source is None:
         if optional:
             return {}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trialyard.api.base import Json
-from trialyard.sandbox.kubelet.admission import Failure, is_sidecar
+from trialyard.sandbox.kubelet.admission import Failure
 from trialyard.sandbox.ports import LOOPBACK
 
 TERMINAL_PHASES = ("Succeeded", "Failed")
@@ -43,12 +43,7 @@ class Terminated:
     def to_json(self) -> Json:
         times = {"startedAt": self.started_at, "finishedAt": self.finished_at}
         return {
-            "terminated": {
-                "exitCode": self.exit_code,
-                "reason": self.reason,
-                "message": self.message,
-                **times,
-            }
+            "terminated": {"exitCode": self.exit_code, "reason": self.reason, "message": self.message} | times
         }
 
 
@@ -72,7 +67,7 @@ class ContainerStatus:
 
     @property
     def runs_to_completion(self) -> bool:
-        return self.is_init and not is_sidecar(self.spec)
+        return self.is_init and self.spec.get("restartPolicy") != "Always"
 
     @property
     def succeeded(self) -> bool:

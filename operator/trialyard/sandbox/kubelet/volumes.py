@@ -9,10 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from trialyard.api.base import Json
-from trialyard.sandbox.client import Refused, path_of
+from trialyard.kube.client import ApiError
+from trialyard.kube.kinds import CLAIM, VOLUME
 from trialyard.sandbox.kubelet import sources
 from trialyard.sandbox.kubelet.host import Host
 from trialyard.sandbox.kubelet.sources import Missing
+from trialyard.sandbox.objects import SERVICE_ACCOUNT
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ class Volumes:
         for volume in self._needed():
             try:
                 self._paths[volume["name"]] = await self._set_up(volume)
-            except (Missing, Refused, OSError) as error:
+            except (Missing, ApiError, OSError) as error:
                 raise Missing(f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}') from error
 
     async def keep_fresh(self) -> None:
@@ -49,7 +51,7 @@ class Volumes:
             for volume in projected:
                 try:
                     await self._set_up(volume)
-                except (Missing, Refused, OSError) as error:
+                except (Missing, ApiError, OSError) as error:
                     logger.warning(
                         "Cannot refresh the volume %s in %s: %s", volume["name"], self._folder, error
                     )
@@ -99,11 +101,11 @@ class Volumes:
 
     async def _claimed_folder(self, name: str) -> Path:
         client = self._host.client
-        claim = await client.get(path_of("persistentvolumeclaims", self._namespace, name))
+        claim = await client.attempt("GET", CLAIM.path(self._namespace, name))
         if claim is None:
             raise Missing(f'persistentvolumeclaim "{name}" not found')
         bound = claim["spec"].get("volumeName")
-        volume = await client.get(path_of("persistentvolumes", None, bound)) if bound else None
+        volume = await client.attempt("GET", VOLUME.path(None, bound)) if bound else None
         if volume is None:
             raise Missing("PVC is not bound")
         source = volume["spec"].get("hostPath") or volume["spec"].get("local")
@@ -157,10 +159,10 @@ class Volumes:
             "expirationSeconds": seconds,
             "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", **identity},
         }
-        account = path_of(
-            "serviceaccounts", self._namespace, pod["spec"].get("serviceAccountName", "default")
+        path = SERVICE_ACCOUNT.path(
+            self._namespace, pod["spec"].get("serviceAccountName", "default"), "token"
         )
-        answer = await self._host.client.create(f"{account}/token", {"spec": request})
+        answer = await self._host.client.request("POST", path, {"spec": request})
         return str(answer["status"]["token"]).encode()
 
 
