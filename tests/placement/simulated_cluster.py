@@ -60,7 +60,7 @@ class Job:
         together = 0 if self.trials else self.together
         shape = self.shape
         return Demand(
-            self.name, shape.namespace, self.name, self.created, shape, self.waiting, together, holders
+            shape.owner, shape.namespace, shape.owner, self.created, shape, self.waiting, together, holders
         )
 
 
@@ -119,8 +119,9 @@ class SimulatedCluster:
         )
         return forbidden_pod(shape, self.config) or shape
 
-    def job(self, name, trials, *bundles, together=0, **fields):
-        shape = self.shape(list(bundles), name=name, **{"placement": {}, **fields})
+    def job(self, name, trials, *bundles, together=0, owner=None, **fields):
+        """Jobs with the same `owner` stand for the shapes of one."""
+        shape = self.shape(list(bundles), name=owner or name, **{"placement": {}, **fields})
         self.jobs[name] = Job(name, shape, next(self._numbers), trials, together)
         return self.jobs[name]
 
@@ -138,7 +139,7 @@ class SimulatedCluster:
                 return reclaims
 
     def wait(self, job):
-        return self.last.waits[job.name]()
+        return self.last.waits[job.shape.owner]()
 
     def end(self, job, trial=None, warm=False):
         """The trial's pods go, or its one pod stays warm. The oldest trial, unless one is named."""
@@ -153,7 +154,7 @@ class SimulatedCluster:
             del self.jobs[job.name]
 
     def let_go(self, reclaim):
-        job = self.jobs[reclaim.owner]
+        job = self._job_of(reclaim)
         trial = job.trials.get(reclaim.trial)
         if trial and reclaim.pods:
             trial.pods = [pod for pod in trial.pods if pod.name not in reclaim.pods]
@@ -172,16 +173,19 @@ class SimulatedCluster:
 
     def _carry_out(self, plan):
         for start in plan.starts:
-            job = self.jobs[start.owner]
+            job = next(job for job in self.jobs.values() if job.shape is start.shape)
             job.waiting -= 1
             pods = [job.warm.pop(start.warm_pod)] if start.warm_pod else self._name(job, start.slots)
             trial = Trial(f"{job.name}-{next(self._numbers)}", pods, self.now)
             job.trials[trial.name] = trial
         for growth in plan.growths:
-            job = self.jobs[growth.owner]
+            job = self._job_of(growth)
             job.trials[growth.trial].pods += self._name(job, growth.slots)
         for reclaim in plan.reclaims:
-            self.jobs[reclaim.owner].trials[reclaim.trial].leaving |= not reclaim.pods
+            self._job_of(reclaim).trials[reclaim.trial].leaving |= not reclaim.pods
+
+    def _job_of(self, change):
+        return self.jobs[change.trial.rpartition("-")[0]]
 
     def _name(self, job, slots):
         members = []

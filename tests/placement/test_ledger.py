@@ -5,6 +5,7 @@ import pytest
 from tests.placement.simulated_cluster import GPU, SimulatedCluster, sliced
 from trialyard.placement.charge import charge_of
 from trialyard.placement.pods import Use, read_pod
+from trialyard.sharing.pool_cycle import PoolCycle
 
 
 def container(cpu, side="requests", **fields):
@@ -107,3 +108,21 @@ def test_nothing_is_left_after_any_order_of_events():
         row.any() for per_node in (ledger.free, *ledger.held.values()) for row in per_node.values()
     )
     assert not (ledger.nodes.position or ledger.accounts or ledger.warm or ledger.leaving)
+
+
+@pytest.mark.parametrize("raises", [False, True])
+def test_a_plan_that_raises_or_is_given_back_leaves_nothing_booked(raises, monkeypatch):
+    sim = SimulatedCluster()
+    sim.add_nodes(1, cpu=4)
+    job = sim.job("job", 1, {"cpu": 1})
+    sim.plan()
+    job.waiting = 3
+    sim.end(job, warm=True)
+    if raises:
+        monkeypatch.setattr(PoolCycle, "_finish", lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            sim.plan()
+    else:
+        for start in sim.planner.plan([job.demand()], sim.now).starts:
+            sim.planner.release(start)
+    assert (sim.ledger.free["cpu"][0], len(sim.ledger.warm)) == (3000, 1)

@@ -5,7 +5,7 @@ from tests.placement.simulated_cluster import GPU, SimulatedCluster
 ONE = {"cpu": 1}
 
 
-def world_of(nodes=2, cpu=4, **pool):
+def cluster_of(nodes=2, cpu=4, **pool):
     sim = SimulatedCluster(maxPriority=10, **pool)
     sim.add_nodes(nodes, cpu=cpu)
     return sim
@@ -33,7 +33,7 @@ def turn_over(sim, job, times):
 
 
 def test_fifo_serves_by_priority_then_by_age():
-    sim = world_of(policy="fifo")
+    sim = cluster_of(policy="fifo")
     old, young, urgent = (
         sim.job("old", 5, ONE),
         sim.job("young", 5, ONE),
@@ -47,7 +47,7 @@ def test_fifo_serves_by_priority_then_by_age():
     ("namespace", "named"), [("team", "for large,"), ("others", "for a job in another namespace,")]
 )
 def test_fifo_keeps_room_for_its_head_and_says_who_that_is(namespace, named):
-    sim = world_of(policy="fifo")
+    sim = cluster_of(policy="fifo")
     first = sim.job("first", 2, {"cpu": 3})
     sim.plan()
     large, small = (
@@ -62,7 +62,7 @@ def test_fifo_keeps_room_for_its_head_and_says_who_that_is(namespace, named):
 
 
 def test_fifo_gives_away_what_its_head_cannot_use():
-    sim = world_of(policy="fifo")
+    sim = cluster_of(policy="fifo")
     sim.add_nodes(1, cpu=2, resources={GPU: 1})
     sim.group("never", {"cpu": 64})
     sim.job("gpus", 5, {"cpu": 2, "gpu": 1})
@@ -72,7 +72,7 @@ def test_fifo_gives_away_what_its_head_cannot_use():
 
 
 def test_fair_share_is_between_namespaces_first_and_weighted():
-    sim = world_of(cpu=12, weights={"heavy": 2})
+    sim = cluster_of(cpu=12, weights={"heavy": 2})
     jobs = [sim.job(name, 99, ONE, namespace=name[:-2]) for name in ("light-1", "light-2", "heavy-1")]
     sim.plan()
     assert [job.running for job in jobs] == [4, 4, 16]
@@ -89,7 +89,7 @@ def test_fair_share_goes_by_the_dominant_resource():
 
 @pytest.mark.parametrize("cpu", [1, 4])
 def test_without_preemption_a_second_job_reaches_half_as_trials_end(cpu):
-    sim = world_of(nodes=4)
+    sim = cluster_of(nodes=4)
     first = sim.job("first", 999, ONE)
     sim.plan()
     second = sim.job("second", 999, {"cpu": cpu})
@@ -99,7 +99,7 @@ def test_without_preemption_a_second_job_reaches_half_as_trials_end(cpu):
 
 
 def test_fair_share_holds_no_room_for_a_group_that_an_older_trial_keeps_out():
-    sim = world_of(nodes=1)
+    sim = cluster_of(nodes=1)
     sim.group("long", {"cpu": 3})
     sim.plan()
     sim.group("large", {"cpu": 4})
@@ -111,7 +111,7 @@ def test_fair_share_holds_no_room_for_a_group_that_an_older_trial_keeps_out():
 
 @pytest.mark.parametrize("held_back_by", ["its size", "its quota", "its own trials"])
 def test_a_namespace_that_could_not_use_the_room_starves_nobody(held_back_by):
-    sim = world_of()
+    sim = cluster_of()
     sim.add_nodes(1, cpu=1, resources={"example.com/license": 99})
     if held_back_by == "its quota":
         sim.add_quota("others", cpu=0)
@@ -129,7 +129,7 @@ def test_a_namespace_that_could_not_use_the_room_starves_nobody(held_back_by):
 @pytest.mark.parametrize("warm", [False, True])
 @pytest.mark.parametrize("policy", ["fifo", "fairshare"])
 def test_small_trials_do_not_starve_a_group_of_quota(policy, warm):
-    sim = world_of(cpu=16, policy=policy)
+    sim = cluster_of(cpu=16, policy=policy)
     sim.add_quota(cpu=4)
     small = sim.job("small", 999, ONE)
     sim.plan()
@@ -150,7 +150,7 @@ def test_small_trials_do_not_starve_a_group_of_quota(policy, warm):
 
 @pytest.mark.parametrize("policy", ["fifo", "fairshare"])
 def test_no_quota_is_kept_for_a_job_that_could_not_use_it(policy):
-    sim = world_of(cpu=16, policy=policy)
+    sim = cluster_of(cpu=16, policy=policy)
     sim.add_quota(cpu=8)
     sim.group("too-large", {"cpu": 9})
     sim.group("too-wide", {"cpu": 1, "count": 3}, strategy="StrictSpread")
@@ -164,7 +164,7 @@ def test_no_quota_is_kept_for_a_job_that_could_not_use_it(policy):
 @pytest.mark.parametrize("preemption", [False, True])
 @pytest.mark.parametrize("policy", ["fifo", "fairshare"])
 def test_quota_stays_kept_while_its_status_lags_behind_the_pods(policy, preemption):
-    sim = world_of(cpu=16, policy=policy, preemption=preemption)
+    sim = cluster_of(cpu=16, policy=policy, preemption=preemption)
     sim.add_quota(cpu=4)
     small = sim.job("small", 999, ONE)
     sim.plan()
@@ -181,7 +181,7 @@ def test_quota_stays_kept_while_its_status_lags_behind_the_pods(policy, preempti
 
 
 def test_fifo_keeps_no_nodes_for_a_head_that_waits_for_quota():
-    sim = world_of(policy="fifo")
+    sim = cluster_of(policy="fifo")
     sim.add_quota(cpu=4)
     sim.group("first", {"cpu": 2})
     sim.plan()
@@ -192,7 +192,7 @@ def test_fifo_keeps_no_nodes_for_a_head_that_waits_for_quota():
 
 
 def test_preemption_takes_half_and_the_trials_that_lose_least():
-    sim = world_of(preemption=True)
+    sim = cluster_of(preemption=True)
     first = sim.job("first", 99, ONE)
     sim.plan()
     for age, trial in enumerate(first.trials.values()):
@@ -209,7 +209,7 @@ def test_preemption_takes_half_and_the_trials_that_lose_least():
 
 
 def test_preemption_takes_only_what_lets_the_group_start_and_holds_it():
-    sim = world_of(nodes=3, preemption=True)
+    sim = cluster_of(nodes=3, preemption=True)
     first = sim.job("first", 99, ONE)
     sim.plan()
     large = sim.group("large", {"cpu": 4})
@@ -223,7 +223,7 @@ def test_preemption_takes_only_what_lets_the_group_start_and_holds_it():
 
 
 def test_a_group_larger_than_its_share_is_preempted_once_and_then_has_its_turn():
-    sim = world_of(preemption=True)
+    sim = cluster_of(preemption=True)
     large = sim.group("large", {"cpu": 3, "count": 2})
     sim.plan()
     small = sim.job("small", 999, ONE)
@@ -234,7 +234,7 @@ def test_a_group_larger_than_its_share_is_preempted_once_and_then_has_its_turn()
 
 
 def test_room_made_for_a_priority_goes_to_nobody_else():
-    sim = world_of(nodes=1, preemption=True)
+    sim = cluster_of(nodes=1, preemption=True)
     sim.group("low", {"cpu": 4})
     sim.plan()
     urgent = sim.group("urgent", {"cpu": 4}, priority=1)
@@ -246,7 +246,7 @@ def test_room_made_for_a_priority_goes_to_nobody_else():
 
 
 def test_priority_takes_nothing_from_another_namespaces_share():
-    sim = world_of(preemption=True)
+    sim = cluster_of(preemption=True)
     theirs, low = sim.job("theirs", 99, ONE, namespace="others"), sim.job("low", 99, ONE)
     sim.plan()
     urgent = sim.job("urgent", 99, ONE, priority=10)
@@ -255,7 +255,7 @@ def test_priority_takes_nothing_from_another_namespaces_share():
 
 
 def test_priority_preempts_for_quota_too():
-    sim = world_of(preemption=True)
+    sim = cluster_of(preemption=True)
     sim.add_quota(cpu=3)
     low = sim.job("low", 99, ONE)
     sim.plan()
@@ -265,7 +265,7 @@ def test_priority_preempts_for_quota_too():
 
 
 def test_nothing_is_taken_where_other_pods_keep_the_group_out():
-    sim = world_of(nodes=1, cpu=8, preemption=True)
+    sim = cluster_of(nodes=1, cpu=8, preemption=True)
     sim.add_pod("node-1", cpu=5)
     sim.job("first", 99, ONE)
     sim.plan()
@@ -275,7 +275,7 @@ def test_nothing_is_taken_where_other_pods_keep_the_group_out():
 
 @pytest.mark.parametrize(("policy", "left"), [("fairshare", 4), ("fifo", 2)])
 def test_an_elastic_group_shrinks_from_the_top_and_grows_back(policy, left):
-    sim = world_of(policy=policy, preemption=True)
+    sim = cluster_of(policy=policy, preemption=True)
     elastic = sim.group("elastic", {"cpu": 1, "count": 8, "minCount": 2})
     sim.plan()
     (trial,) = elastic.trials.values()
@@ -288,7 +288,7 @@ def test_an_elastic_group_shrinks_from_the_top_and_grows_back(policy, left):
 
 
 def test_elastic_pods_go_before_whole_trials():
-    sim = world_of(preemption=True)
+    sim = cluster_of(preemption=True)
     sim.job("plain", 4, ONE)
     sim.group("elastic", {"cpu": 1, "count": 4, "minCount": 1})
     sim.plan()
@@ -298,7 +298,7 @@ def test_elastic_pods_go_before_whole_trials():
 
 
 def test_an_elastic_group_claims_its_whole_share_in_one_grace_period():
-    sim = world_of(preemption=True)
+    sim = cluster_of(preemption=True)
     sim.job("first", 99, ONE)
     sim.plan()
     elastic = sim.group("elastic", {"cpu": 1, "count": 8, "minCount": 1})
@@ -310,14 +310,14 @@ def test_an_elastic_group_claims_its_whole_share_in_one_grace_period():
 
 def test_an_elastic_group_grows_within_its_strategy():
     for strategy, loads in (("StrictPack", [4]), ("StrictSpread", [1, 1])):
-        sim = world_of()
+        sim = cluster_of()
         elastic = sim.group("elastic", {"cpu": 1, "count": 8, "minCount": 1}, strategy=strategy)
         sim.plan()
         assert list(elastic.nodes.values()) == loads
 
 
 def test_a_warm_pod_takes_its_own_jobs_next_trial():
-    sim = world_of()
+    sim = cluster_of()
     job, other = sim.job("job", 99, ONE), sim.job("other", 99, ONE)
     sim.plan()
     sim.end(job, warm=True)
@@ -329,7 +329,7 @@ def test_a_warm_pod_takes_its_own_jobs_next_trial():
 
 @pytest.mark.parametrize("in_the_way_of", ["room", "quota"])
 def test_only_the_warm_pods_in_the_way_yield(in_the_way_of):
-    sim = world_of(nodes=1, cpu=4 if in_the_way_of == "room" else 64)
+    sim = cluster_of(nodes=1, cpu=4 if in_the_way_of == "room" else 64)
     if in_the_way_of == "quota":
         sim.add_quota(cpu=4)
     job = sim.job("job", 4, ONE)
@@ -346,7 +346,7 @@ def test_only_the_warm_pods_in_the_way_yield(in_the_way_of):
 
 
 def test_a_victim_that_never_leaves_is_given_up_on():
-    sim = world_of(preemption=True)
+    sim = cluster_of(preemption=True)
     sim.job("first", 99, {"cpu": 2})
     sim.plan()
     sim.group("second", {"cpu": 2})
@@ -357,7 +357,7 @@ def test_a_victim_that_never_leaves_is_given_up_on():
 
 
 def test_a_long_cycle_is_cut_short_and_goes_on():
-    sim = world_of(nodes=5, cpu=100)
+    sim = cluster_of(nodes=5, cpu=100)
     job = sim.job("job", 450, ONE)
     plan = sim.planner.plan([job.demand()], sim.now)
     assert (len(plan.starts), plan.again_in) == (200, 0)

@@ -193,7 +193,7 @@ class Finder:
             indexes[bundle] += 1
             charge = layout.charge(bundle, position)
             facts = PodFacts(node.name, charge, Use.TRIAL, shape.owner, shape.claims, bound=False)
-            self.ledger.book(slot, shape.namespace, facts)
+            self.ledger.book(slot, shape.namespace, facts, layout.needs[bundle])
             slots.append(slot)
         return tuple(slots)
 

@@ -6,8 +6,10 @@ Each change costs the same however many pods and trials there are.
 import itertools
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from trialyard.placement.node_rules import Node
 from trialyard.placement.nodes import NodeTable
 from trialyard.placement.pods import PodFacts, Use
 from trialyard.placement.quota import Charges, Quotas, Stage
-from trialyard.placement.shape import Slot
+from trialyard.placement.shape import DemandKey, PodNeed, Slot
 
 # GPU devices are counted in parts of this size, which every usual number of slices divides.
 DEVICE = 720_720
@@ -42,6 +44,8 @@ class Entry:
     # Its trial was given the room while other jobs waited.
     earned: bool = False
     node: int = NOWHERE
+    # What it was booked for. Unknown for a pod from before a restart.
+    need: PodNeed | None = None
 
     @property
     def booked(self) -> bool:
@@ -69,7 +73,7 @@ class Account:
 
 @dataclass(slots=True)
 class WaitMark:
-    """The room taken by other owners' trials since one owner began to wait."""
+    """The room taken by other owners' trials since a demand began to wait."""
 
     serial: int
     newer: NodeAmounts
@@ -86,7 +90,7 @@ class Ledger:
         self.free = NodeAmounts(self._unused_row)
         self.held = {use: NodeAmounts(self._zero_row) for use in Use}
         self.accounts: dict[str, Account] = {}
-        self.marks: dict[str, WaitMark] = {}
+        self.marks: dict[DemandKey, WaitMark] = {}
         # Ordered sets. A leaving pod has the time by which it should be gone, once that is known.
         self.warm: dict[Entry, None] = {}
         self.leaving: dict[Entry, float | None] = {}
@@ -98,6 +102,21 @@ class Ledger:
         self._on_node: dict[int, dict[Entry, None]] = {}
         self._claim_nodes: dict[tuple[str, str], Counter[int]] = {}
         self._serials = itertools.count(1)
+        self._undo: list[Callable[[], object]] | None = None
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """If the block raises, its bookings are released and its pods go back to their former use."""
+        steps = self._undo = []
+        try:
+            yield
+        except BaseException:
+            self._undo = None
+            for step in reversed(steps):
+                step()
+            raise
+        finally:
+            self._undo = None
 
     def pod(self, namespace: str, name: str) -> Entry | None:
         return self._pods.get((namespace, name))
@@ -143,9 +162,13 @@ class Ledger:
             self._enter(entry)
         return True
 
-    def book(self, slot: Slot, namespace: str, facts: PodFacts) -> None:
-        entry = self._bookings[slot] = Entry(namespace, "", facts, Use.TRIAL, next(self._serials), slot)
+    def book(self, slot: Slot, namespace: str, facts: PodFacts, need: PodNeed) -> None:
+        entry = self._bookings[slot] = Entry(
+            namespace, "", facts, Use.TRIAL, next(self._serials), slot, need=need
+        )
         self._enter(entry)
+        if self._undo is not None:
+            self._undo.append(partial(self.release, slot))
 
     def booking(self, slot: Slot) -> Entry:
         return self._bookings[slot]
@@ -169,6 +192,8 @@ class Ledger:
         """Moves a trial's pod between running, warm and leaving."""
         if use is entry.use:
             return
+        if self._undo is not None:
+            self._undo.append(partial(self.set_use, entry, entry.use))
         self._count_use(entry, -1)
         if entry.use is Use.WARM and use is Use.TRIAL:
             entry.serial = next(self._serials)
@@ -194,10 +219,10 @@ class Ledger:
                 entry.overdue = True
                 self.set_use(entry, Use.TRIAL if entry.facts.grace_seconds is None else Use.FOREIGN)
 
-    def mark(self, owner: str, namespace: str) -> WaitMark:
-        if owner not in self.marks:
-            self.marks[owner] = WaitMark(next(self._serials), NodeAmounts(self._zero_row), namespace)
-        return self.marks[owner]
+    def mark(self, key: DemandKey, namespace: str) -> WaitMark:
+        if key not in self.marks:
+            self.marks[key] = WaitMark(next(self._serials), NodeAmounts(self._zero_row), namespace)
+        return self.marks[key]
 
     def pods_on(self, owner: str) -> Ints | None:
         """How many pods the owner has on each node, leaving ones too."""
@@ -243,6 +268,7 @@ class Ledger:
             entry.use = Use.LEAVING
         elif old and old.facts.use is Use.TRIAL:
             entry.use, entry.overdue, entry.earned = old.use, old.overdue, old.earned
+            entry.need = old.need
 
     def _enter(self, entry: Entry) -> None:
         if entry.facts.node is not None:
@@ -306,7 +332,7 @@ class Ledger:
             account.charges[entry.facts.charge] += times
             if account.held is not None:
                 account.held.add(entry.node, entry.requests, times)
-            for owner, mark in self.marks.items():
+            for (owner, _), mark in self.marks.items():
                 if entry.serial > mark.serial and owner != entry.facts.owner:
                     mark.newer.add(entry.node, entry.requests, times)
                     if entry.namespace == mark.namespace:

@@ -42,6 +42,8 @@ class PodNeed:
 
 # One way to cut a trial into pods, with an entry for each bundle.
 Cut = tuple[PodNeed, ...]
+# An owner, and the key of one of its shapes.
+DemandKey = tuple[str, str]
 
 
 @dataclass(frozen=True)

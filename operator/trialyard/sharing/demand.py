@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from trialyard.api.status import Member, Waiting
-from trialyard.placement.shape import Shape, Slot
+from trialyard.placement.shape import DemandKey, Shape, Slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Holder:
 
 @dataclass(frozen=True, slots=True)
 class Demand:
-    """One TuningJob, or one TrialGroup applied alone."""
+    """A TuningJob's trials of one shape, or a TrialGroup applied alone. Shares are by owner."""
 
     owner: str
     namespace: str
@@ -33,8 +33,12 @@ class Demand:
     waiting: int
     # Start none unless this many fit at once.
     together: int
-    # A function, since only preemption and elastic growth need the list.
+    # Those of this shape. A function, since only preemption and elastic growth need the list.
     holders: Callable[[], Iterable[Holder]]
+
+    @property
+    def key(self) -> DemandKey:
+        return self.owner, self.shape.key
 
     def name_for(self, reader: "Demand") -> str:
         """Nobody learns a name from another namespace."""
@@ -48,6 +52,7 @@ class Start:
     owner: str
     slots: tuple[Slot, ...] = ()
     warm_pod: str | None = None
+    shape: Shape = field(kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +82,7 @@ class Plan:
     reclaims: list[Reclaim] = field(default_factory=list)
     # Warm pods that must go to make room, as (namespace, name).
     retired: list[tuple[str, str]] = field(default_factory=list)
-    # By owner, for every demand that still has trials waiting. A function, since putting
+    # By owner, for the first of its demands that still has trials waiting. A function, since putting
     # a wait into words costs more than finding it, and is needed only when a status is written.
     waits: dict[str, Callable[[], Waiting]] = field(default_factory=dict)
     # Plan again after this many seconds even if nothing happens; 0 where the cycle was cut short.

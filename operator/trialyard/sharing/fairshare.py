@@ -48,8 +48,10 @@ class FairShare:
         turns = sorted(map(turn, lines))
         while turns:
             namespace = heapq.heappop(turns)[-1]
-            at = heapq.heappop(lines[namespace])[-1]
-            if self._queue[at].wants_more():
+            _, share, _, at = heapq.heappop(lines[namespace])
+            if self._shares.job(self._queue[at].demand) > share:  # its owner's other shapes were served
+                heapq.heappush(lines[namespace], self._rank(at))
+            elif self._queue[at].wants_more():
                 yield self._queue[at]
                 heapq.heappush(lines[namespace], self._rank(at))
             if lines[namespace]:
@@ -78,15 +80,15 @@ class FairShare:
 
         While older trials are in its way it could not use the room, which therefore goes to the others.
         """
-        pool_room, owner = self._pool_room, queued.demand.owner
+        pool_room, key = self._pool_room, queued.demand.key
         marks = pool_room.ledger.marks
         attainable = pool_room.attainable(queued) if queued.owed or self._deserves_room(queued) else None
         if attainable is None or not pool_room.within_quota_alone(queued, attainable):
-            if owner not in pool_room.holders:
-                marks.pop(owner, None)
+            if key not in pool_room.holders:
+                marks.pop(key, None)
             return None
         found = None
-        if self._places < _MOST_PLACES and (owner in marks or len(marks) < _MOST_MARKS):
+        if self._places < _MOST_PLACES and (key in marks or len(marks) < _MOST_MARKS):
             found = self._place_behind_newer(queued, attainable.layout)
         if found:
             self._places += 1
@@ -96,7 +98,7 @@ class FairShare:
 
     def _place_behind_newer(self, queued: QueuedDemand, layout: Layout) -> Found | None:
         pool_room = self._pool_room
-        mark, soon = pool_room.ledger.mark(queued.demand.owner, queued.demand.namespace), pool_room.soon()
+        mark, soon = pool_room.ledger.mark(queued.demand.key, queued.demand.namespace), pool_room.soon()
         if not mark.newer:
             return None
         # The nodes that are nearest to having room, so that the choice holds from cycle to cycle.
@@ -112,13 +114,13 @@ class FairShare:
         demand, shares = queued.demand, self._shares
         if queued.shape.priority < self._stuck_priority.get(demand.namespace, queued.shape.priority):
             return False
-        others = [each.demand for each in self._queue if each is not queued]
+        others = [each.demand for each in self._queue if each.demand.owner != demand.owner]
         own, namespaces = shares.namespace(demand.namespace), {each.namespace for each in others}
         namespaces_turn = not any(
             shares.namespace(each) < own and self._wants_room(each) for each in namespaces
         )
         if not shares.job(demand):
-            return namespaces_turn or demand.owner in self._pool_room.ledger.marks
+            return namespaces_turn or demand.key in self._pool_room.ledger.marks
         # A job that has something deserves just what it could preempt, so it needs only one of the two.
         size = queued.size()
         return not self._preemption and any(
@@ -141,7 +143,7 @@ class FairShare:
     def _distinct_waiters(self, namespace: str) -> Iterable[QueuedDemand]:
         # Made anew, since those that have had their turn in this cycle no longer ask for a trial.
         return {
-            each.equivalence or each.demand.owner: QueuedDemand(
+            each.equivalence or each.demand.key: QueuedDemand(
                 each.demand, self._pool_room.finder, each.last_served
             )
             for each in self._queue

@@ -8,9 +8,9 @@ from trialyard.api.status import Waiting
 from trialyard.placement.finder import Finder
 from trialyard.placement.layout import fitting
 from trialyard.placement.ledger import Ledger
-from trialyard.placement.shape import Shape
+from trialyard.placement.shape import DemandKey, Shape
 from trialyard.placement.wait_reasons import WaitContext, explain
-from trialyard.sharing.demand import Demand, Plan
+from trialyard.sharing.demand import Demand, Plan, Start
 from trialyard.sharing.pool_cycle import POLICIES, PoolCycle, PoolState
 from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, pool_totals
@@ -38,21 +38,31 @@ class Planner:
         return self._totals[pool][1]
 
     def plan(self, demands: Sequence[Demand], now: float) -> Plan:
-        """Books every slot that it returns."""
+        """Books every slot and warm pod that it returns, and nothing if it raises."""
         plan, by_pool = Plan(), dict[str, list[Demand]]()
         self.finder.advance(now)
         for demand in demands:
             by_pool.setdefault(demand.shape.pool, []).append(demand)
-        for name, members in by_pool.items():
-            # A shape can outlive its pool for a moment, when the configuration changes.
-            self._plan_pool(self.config.pool(name) or Pool(name=name), members, plan, now)
-        self._forget_all_but(demands, plan)
+        waiting: set[DemandKey] = set()
+        with self.ledger.all_or_nothing():
+            for name, members in by_pool.items():
+                # A shape can outlive its pool for a moment, when the configuration changes.
+                waiting |= self._plan_pool(self.config.pool(name) or Pool(name=name), members, plan, now)
+        self._forget_all_but(demands, waiting)
         if plan.waits and (moment := self.finder.next_change()) is not None:
             pause = max(moment - now, 0)
             plan.again_in = pause if plan.again_in is None else min(plan.again_in, pause)
         return plan
 
-    def _plan_pool(self, pool: Pool, demands: list[Demand], plan: Plan, now: float) -> None:
+    def release(self, start: Start) -> None:
+        """Gives back the slots or the warm pod of a trial that could not be started."""
+        for slot in start.slots:
+            self.ledger.release(slot)
+        if start.warm_pod:
+            self.ledger.set_warm(start.shape.namespace, start.warm_pod, True)
+
+    def _plan_pool(self, pool: Pool, demands: list[Demand], plan: Plan, now: float) -> set[DemandKey]:
+        """Returns the demands that still wait."""
         state = self._pool_states.get(pool.name) or PoolState()
         queue = [
             QueuedDemand(demand, self.finder, state.last_served.get(demand.owner, 0))
@@ -69,14 +79,14 @@ class Planner:
             pool_room = cycle.pool_room
             if cycle.cut_short:
                 plan.again_in = 0
-        for queued in queue:
-            if (left := queued.demand.waiting - queued.started) > 0:
-                owner = queued.demand.owner
-                batch = 1 if queued.started else min(queued.demand.together, left)
-                promised = owner in state.promised
-                short = queued.demand.namespace in plan.short_of_quota
-                ahead = pool_room.ahead_of(queued.demand, short) if pool_room else None
-                plan.waits[owner] = partial(self._explain, pool, queued.demand, left, batch, ahead, promised)
+        waiting = [queued for queued in queue if queued.demand.waiting > queued.started]
+        for queued in waiting:
+            demand, left = queued.demand, queued.demand.waiting - queued.started
+            batch = 1 if queued.started else min(demand.together, left)
+            ahead = pool_room.ahead_of(demand, demand.namespace in plan.short_of_quota) if pool_room else None
+            wait = partial(self._explain, pool, demand, left, batch, ahead, demand.key in state.promised)
+            plan.waits.setdefault(demand.owner, wait)
+        return {queued.demand.key for queued in waiting}
 
     def _any_room(self, queue: list[QueuedDemand]) -> bool:
         """A quick look, since in a full pool nearly every cycle ends here."""
@@ -100,9 +110,9 @@ class Planner:
             self.finder, demand.shape, pool, WaitContext(waiting, max(batch, 1), precedence, promised)
         )
 
-    def _forget_all_but(self, demands: Sequence[Demand], plan: Plan) -> None:
-        for owner in [owner for owner in self.ledger.marks if owner not in plan.waits]:
-            del self.ledger.marks[owner]
+    def _forget_all_but(self, demands: Sequence[Demand], waiting: set[DemandKey]) -> None:
+        for key in self.ledger.marks.keys() - waiting:
+            del self.ledger.marks[key]
         for state in self._pool_states.values():
             if len(state.last_served) + len(state.search_again_at) > 2 * len(demands):
                 owners = {demand.owner for demand in demands}

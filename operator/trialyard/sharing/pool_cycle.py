@@ -8,8 +8,10 @@ from enum import Enum, auto
 from trialyard.api.config import Pool
 from trialyard.api.units import seconds
 from trialyard.placement.finder import Finder, Found
+from trialyard.placement.layout import Layout
 from trialyard.placement.ledger import Entry
 from trialyard.placement.pods import Use
+from trialyard.placement.shape import DemandKey
 from trialyard.sharing.demand import Demand, Growth, Plan, Reclaim, Start
 from trialyard.sharing.fairshare import FairShare
 from trialyard.sharing.fifo import Fifo
@@ -43,12 +45,12 @@ class PoolState:
     """What one pool's cycles hand on. Losing it, as a restart does, costs at most a place in line."""
 
     # Steps for which pods were made to leave. They go first, so that nobody else gets that room.
-    promised: Counter[str] = field(default_factory=Counter)
-    # Owners for whom a place is kept. They go first too, for one step.
-    owed: dict[str, None] = field(default_factory=dict)
+    promised: Counter[DemandKey] = field(default_factory=Counter)
+    # Demands for which a place is kept. They go first too, for one step.
+    owed: dict[DemandKey, None] = field(default_factory=dict)
     last_served: dict[str, int] = field(default_factory=dict)
     starts: int = 0
-    search_again_at: dict[str, float] = field(default_factory=dict)
+    search_again_at: dict[DemandKey, float] = field(default_factory=dict)
 
 
 class PoolCycle:
@@ -79,29 +81,29 @@ class PoolCycle:
             if pool.preemption
             else None
         )
-        self._contested = sum(bool(each.demand.waiting) for each in queue) > 1
+        self._contested = len({each.demand.owner for each in queue if each.demand.waiting}) > 1
         self._effort = 0
         self._stuck: set[tuple[str, str, int]] = set()
         self._reclaims: dict[tuple[str, str], Reclaim] = {}
         self._made_room = False
 
     def run(self) -> None:
-        state, by_owner = self._state, {each.demand.owner: each for each in self._queue}
+        state, by_key = self._state, {each.demand.key: each for each in self._queue}
         promised, owed = state.promised, state.owed
         state.promised, state.owed = Counter(), {}
-        for owner, steps in promised.items():
+        for key, steps in promised.items():
             for _ in range(steps):
-                queued = by_owner.get(owner)
+                queued = by_key.get(key)
                 outcome = self._get_room(queued) if queued and queued.wants_more() else Outcome.BLOCKED
                 if outcome is Outcome.BLOCKED:
                     break
-                state.promised[owner] += outcome is Outcome.HELD
-        for owner in owed:
-            queued = by_owner.get(owner)
+                state.promised[key] += outcome is Outcome.HELD
+        for key in owed:
+            queued = by_key.get(key)
             # A promise that was kept above has settled the debt.
-            if queued and queued.waiting and owner not in promised:
+            if queued and queued.waiting and key not in promised:
                 queued.owed = True
-                state.promised[owner] = int(self._take_turn(queued) is Outcome.HELD)
+                state.promised[key] = int(self._take_turn(queued) is Outcome.HELD)
                 queued.owed = False
         state.promised = +state.promised
         for queued in self._policy.line():
@@ -121,7 +123,7 @@ class PoolCycle:
         if outcome is Outcome.BLOCKED and self._preemption:
             outcome = self._preempt(queued, self._preemption)
         if self._made_room:
-            self._state.promised[demand.owner] += 1
+            self._state.promised[demand.key] += 1
         if outcome is Outcome.BLOCKED and queued.waiting and len(self._queue) > 1:
             outcome = self._keep_room(queued)
         if outcome is Outcome.BLOCKED and equivalence:
@@ -134,7 +136,7 @@ class PoolCycle:
             return Outcome.BLOCKED
         self.pool_room.hold(queued.demand, found)
         self._shares.keep(queued.demand, measure_found(self._ledger, found))
-        self._state.owed[queued.demand.owner] = None
+        self._state.owed[queued.demand.key] = None
         queued.advance(found)
         return Outcome.KEPT
 
@@ -169,13 +171,16 @@ class PoolCycle:
     def _reuse_warm_pod(self, queued: QueuedDemand) -> bool:
         account = self._ledger.accounts.get(queued.demand.owner)
         for entry in list(account.warm) if account else ():
-            if not self._finder.layouts(queued.shape)[0].any_allowed[entry.node]:
+            layout = self._finder.layouts(queued.shape)[0]
+            if not _has_size(entry, layout):
+                continue
+            if not layout.any_allowed[entry.node]:
                 # Its node has been cordoned, or has left the pool.
                 self._retire(entry)
             elif self.pool_room.can_spare(entry):
                 self._ledger.set_use(entry, Use.TRIAL)
                 entry.earned = self._contested
-                self._plan.starts.append(Start(queued.demand.owner, warm_pod=entry.name))
+                self._plan.starts.append(Start(queued.demand.owner, warm_pod=entry.name, shape=queued.shape))
                 self._shares.add(queued.demand, measure_pods(self._ledger, [(entry.node, entry.requests)]))
                 self._served(queued, 1)
                 queued.advance(None)
@@ -201,7 +206,7 @@ class PoolCycle:
                 nodes = {(slot.bundle, slot.index): self._ledger.nodes.position[slot.node] for slot in slots}
                 queued.add_elastic(None, nodes).slots.extend(slots)
             else:
-                self._plan.starts.append(Start(shape.owner, slots))
+                self._plan.starts.append(Start(shape.owner, slots, shape=shape))
 
     def _served(self, queued: QueuedDemand, trials: int) -> None:
         queued.started += trials
@@ -244,15 +249,15 @@ class PoolCycle:
         self._plan.retired.append((entry.namespace, entry.name))
 
     def _preempt(self, queued: QueuedDemand, preemption: Preemption) -> Outcome:
-        owner, grace = queued.demand.owner, seconds(self._pool.reclaim_grace_period)
-        if (pause := self._state.search_again_at.get(owner, 0) - self._now) > 0:
+        key, grace = queued.demand.key, seconds(self._pool.reclaim_grace_period)
+        if (pause := self._state.search_again_at.get(key, 0) - self._now) > 0:
             self._plan.again_in = min(self._plan.again_in or pause, pause)
             return Outcome.BLOCKED
         candidates = preemption.candidates(queued, grace)
         choice = preemption.choose(queued, candidates)
         if choice is None:
             if len(candidates) > _MANY_VICTIMS:
-                self._state.search_again_at[owner] = self._now + _SEARCH_PAUSE
+                self._state.search_again_at[key] = self._now + _SEARCH_PAUSE
             return Outcome.BLOCKED
         self._reclaim(queued.demand, choice, preemption, grace)
         self._clear_and_hold(queued, choice.found)
@@ -276,17 +281,25 @@ class PoolCycle:
         self._plan.reclaims += self._reclaims.values()
         for queued in self._queue:
             for elastic in queued.elastic_trials:
-                self._hand_over(queued.demand.owner, elastic)
+                self._hand_over(queued.demand, elastic)
 
-    def _hand_over(self, owner: str, elastic: ElasticTrial) -> None:
+    def _hand_over(self, demand: Demand, elastic: ElasticTrial) -> None:
+        owner = demand.owner
         slots = tuple(sorted(elastic.slots, key=lambda slot: (slot.bundle, slot.index)))
         if elastic.held:
             return
         if elastic.trial is None:
-            self._plan.starts.append(Start(owner, slots))
+            self._plan.starts.append(Start(owner, slots, shape=demand.shape))
         elif (owner, elastic.trial) in self._reclaims:
             for slot in slots:
                 self._ledger.release(slot)
                 self.cut_short = True
         elif slots:
             self._plan.growths.append(Growth(owner, elastic.trial, slots))
+
+
+def _has_size(warm: Entry, layout: Layout) -> bool:
+    need = layout.needs[0]
+    if warm.need:
+        return (warm.need.quantities, warm.need.gpu) == (need.quantities, need.gpu)
+    return Counter(dict(warm.requests)) >= Counter(dict(layout.requests(0, warm.node)))

@@ -12,6 +12,7 @@ from trialyard.placement.ledger import Entry
 from trialyard.placement.node_amounts import NodeAmounts, zeros
 from trialyard.placement.pods import Use
 from trialyard.placement.quota import Charges
+from trialyard.placement.shape import DemandKey
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.queued_demand import QueuedDemand
 
@@ -22,7 +23,7 @@ class PoolRoom:
         self.ledger = finder.ledger
         self.held = NodeAmounts(lambda _: zeros(self.ledger.nodes.size))
         # Those for whom room is held, in line order.
-        self.holders: dict[str, Demand] = {}
+        self.holders: dict[DemandKey, Demand] = {}
         # By namespace, the first for whom quota is held.
         self._quota_holders: dict[str, Demand] = {}
         self._held_quota: dict[str, Charges] = {}
@@ -49,13 +50,13 @@ class PoolRoom:
 
     def hold(self, demand: Demand, found: Found) -> None:
         found.layout.take(self.held, found.pods(), -1)
-        self.holders[demand.owner] = demand
+        self.holders[demand.key] = demand
         self.hold_quota(demand, found)
 
     def hold_everywhere(self, demand: Demand, amounts: NodeAmounts) -> None:
         for resource, row in amounts.items():
             self.held[resource] += row
-        self.holders[demand.owner] = demand
+        self.holders[demand.key] = demand
 
     def hold_quota(self, demand: Demand, found: Found) -> None:
         if self.ledger.quotas.apply_to(demand.namespace):
@@ -114,9 +115,9 @@ class PoolRoom:
         demand, ended = queued.demand, Counter[Charge]()
         if not self.ledger.quotas.apply_to(demand.namespace):
             return True
-        for other in self._demands:
-            account = self.ledger.accounts.get(other.owner)
-            if account and other.namespace == demand.namespace and other is not demand:
+        neighbours = {other.owner for other in self._demands if other.namespace == demand.namespace}
+        for owner in neighbours - {demand.owner}:
+            if account := self.ledger.accounts.get(owner):
                 ended.update(account.charges)
         return self.within_quota(queued, found, self.ledger.idle(), ended)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from trialyard.placement.finder import Found
 from trialyard.placement.ledger import NOWHERE, Entry
 from trialyard.placement.pods import Use
+from trialyard.placement.shape import DemandKey
 from trialyard.sharing.demand import Demand, Holder
 from trialyard.sharing.policy import Policy, Protection
 from trialyard.sharing.pool_room import PoolRoom
@@ -56,13 +57,13 @@ class Preemption:
         self._pool_room = pool_room
         self._totals = totals
         self._now = now
-        self._victims: dict[str, list[list[Victim]]] = {}
+        self._victims: dict[DemandKey, list[list[Victim]]] = {}
 
     def candidates(self, queued: QueuedDemand, grace: float) -> list[Victim]:
         """What the policy would let it take if that were all it took, in the order of taking."""
         gain, allowed = queued.size(), []
         for demand in self._demands:
-            if demand is queued.demand or not self._policy.reason_to_preempt(
+            if demand.owner == queued.demand.owner or not self._policy.reason_to_preempt(
                 queued, gain, demand, NOTHING, Protection.SURPLUS
             ):
                 continue
@@ -89,13 +90,13 @@ class Preemption:
 
     def _victims_of(self, demand: Demand, grace: float) -> list[list[Victim]]:
         """In lists of those that a policy cannot tell apart."""
-        if demand.owner not in self._victims:
+        if demand.key not in self._victims:
             victims = (each for holder in demand.holders() for each in self._read(demand, holder, grace))
             alike: dict[object, list[Victim]] = {}
             for victim in sorted(victims, key=attrgetter("order")):
                 alike.setdefault((victim.protection, *victim.loss.items()), []).append(victim)
-            self._victims[demand.owner] = list(alike.values())
-        return self._victims[demand.owner]
+            self._victims[demand.key] = list(alike.values())
+        return self._victims[demand.key]
 
     def _read(self, demand: Demand, holder: Holder, grace: float) -> Iterator[Victim]:
         ledger = self._pool_room.ledger

@@ -22,21 +22,18 @@ class Preview:
 
 def preview(planner: Planner, demands: Sequence[Demand], now: float) -> dict[str, Preview]:
     """By owner. It books in the planner's ledger, which is of no other use afterwards."""
-    previews = {
-        each.owner: Preview(each.waiting, planner.finder.fits_at_once(each.shape), note=each.shape.note)
-        for each in demands
-    }
-    while True:
-        plan = planner.plan(demands, now)
+    previews: dict[str, Preview] = {}
+    for each in demands:
+        first = Preview(0, planner.finder.fits_at_once(each.shape), note=each.shape.note)
+        previews.setdefault(each.owner, first).wanted += each.waiting
+    while (plan := planner.plan(demands, now)).starts:
         for start in plan.starts:
             previews[start.owner].starting += 1
             previews[start.owner].pods.update(slot.node for slot in start.slots)
-        if not plan.starts:
-            break
+        started = Counter((start.owner, start.shape.key) for start in plan.starts)
         demands = [
-            replace(each, waiting=seen.wanted - seen.starting, together=0 if seen.starting else each.together)
+            replace(each, waiting=each.waiting - started[each.key], together=0) if started[each.key] else each
             for each in demands
-            if (seen := previews[each.owner])
         ]
     for owner, explain in plan.waits.items():
         previews[owner].waiting = explain()

@@ -70,11 +70,12 @@ class Shares:
         self._namespaces: dict[str, dict[str, int]] = {}
         self._kept: dict[str, Counter[str]] = {}
         self._active = Counter[str]()
-        for demand in demands:
+        waiting = {demand.owner for demand in demands if demand.waiting}
+        for demand in {demand.owner: demand for demand in demands}.values():
             account = ledger.accounts.get(demand.owner)
             if account:
                 self.add(demand, account.measures)
-            if account or demand.waiting:
+            if account or demand.owner in waiting:
                 self._active[demand.namespace] += 1
 
     def add(self, demand: Demand, change: Measures, times: int = 1) -> None:
