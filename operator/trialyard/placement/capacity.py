@@ -12,8 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from trialyard.api.trialgroup import Strategy
-from trialyard.placement.layout import Layout, Placement, capacity
-from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, totals_by, zeros
+from trialyard.placement.layout import STRICT, Layout, Placement, capacity
+from trialyard.placement.node_amounts import Ints, Mask, NodeAmounts, totals_by, zeros
 from trialyard.placement.strategies import Restrictions, Search
 
 _MOST_PODS_SEARCHED = 32
@@ -24,90 +24,139 @@ _MANY_NODES = 64
 PodCounts = list[Ints]
 
 
-def count_trials(layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int) -> int:
-    bound = _upper_bound(layout, room, restrictions)
-    limit = min(limit, bound)
-    if not limit or _bound_is_exact(layout):
-        return limit
-    if _pods_are_independent(layout):
-        return _fill(layout, room, restrictions, limit)[0]
-    if layout.strategy is Strategy.STRICT_PACK and layout.between is not Strategy.STRICT_SPREAD:
-        return min(limit, sum(trials for trials, _ in _fill_domains(layout, room, restrictions, limit)))
-    return len(_one_by_one(layout, room, restrictions, limit, densely=True))
+class Capacity:
+    def __init__(self, layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> None:
+        self._layout = layout
+        self._room = room
+        self._restrictions = restrictions
+        self._usable = restrictions.usable(layout)
+        self._apart = layout.between is Strategy.STRICT_SPREAD
+        # Whether it is all the same which trial a pod belongs to: anywhere, or within each domain.
+        self._independent = layout.strategy not in STRICT and not self._apart
+        self._by_domain = layout.strategy is Strategy.STRICT_PACK and not self._apart
 
+    def count(self, limit: int) -> int:
+        limit = min(limit, self._upper_bound())
+        if not limit or self._layout.on_one_node or (len(self._layout.needs) == 1 and not self._apart):
+            return limit
+        if self._independent or self._by_domain:
+            return min(limit, sum(trials for trials, _ in self._fill_all(limit)))
+        return len(self._one_by_one(limit, densely=True))
 
-def more_may_fit(
-    layout: Layout, room: NodeAmounts, restrictions: Restrictions, counted: int, wanted: int
-) -> bool:
-    """Whether a better packing than `count_trials` found might hold as many as are wanted."""
-    searched = _pods_are_independent(layout) and (counted + 1) * layout.pods <= _MOST_PODS_SEARCHED
-    return 0 < counted < wanted and not searched and _upper_bound(layout, room, restrictions) >= wanted
+    def more_may_fit(self, counted: int, wanted: int) -> bool:
+        """Whether a better packing than `count` found might hold as many as are wanted."""
+        searched = self._independent and (counted + 1) * self._layout.pods <= _MOST_PODS_SEARCHED
+        return 0 < counted < wanted and not searched and self._upper_bound() >= wanted
 
+    def place(self, trials: int) -> list[Placement] | None:
+        """All of them or none: as the strategies prefer if that works out, else as densely as `count`."""
+        if self._upper_bound() < trials:
+            return None
+        placements = self._one_by_one(trials, densely=False)
+        if len(placements) < trials and (self._independent or self._by_domain):
+            parts = self._fill_all(trials)
+            placements = [each for part in parts for each in _split_into_trials(self._layout, *part)]
+        elif len(placements) < trials:
+            placements = self._one_by_one(trials, densely=True)
+        return placements[:trials] if len(placements) >= trials else None
 
-def place_trials(
-    layout: Layout, room: NodeAmounts, restrictions: Restrictions, trials: int
-) -> list[Placement] | None:
-    """All of them or none: as the strategies prefer if that works out, else as densely as `count_trials`."""
-    if _upper_bound(layout, room, restrictions) < trials:
-        return None
-    placements = _one_by_one(layout, room, restrictions, trials, densely=False)
-    if len(placements) < trials:
-        if _pods_are_independent(layout):
-            placements = _split_into_trials(layout, *_fill(layout, room, restrictions, trials))
-        elif layout.strategy is Strategy.STRICT_PACK and layout.between is not Strategy.STRICT_SPREAD:
-            domains = _fill_domains(layout, room, restrictions, trials)
-            placements = [
-                placement for heaped in domains for placement in _split_into_trials(layout, *heaped)
-            ]
-        else:
-            placements = _one_by_one(layout, room, restrictions, trials, densely=True)
-    return placements[:trials] if len(placements) >= trials else None
+    def whole_trials(self) -> Ints:
+        """How many each node has room for."""
+        return capacity(self._layout.whole_ask, self._within(self._layout.whole_allowed), self._room)
 
+    def pods(self, room: NodeAmounts | None = None) -> list[Ints]:
+        """By bundle, how many each node has room for."""
+        parts = zip(self._layout.asks, self._layout.allowed, strict=True)
+        return [
+            capacity(ask, self._within(nodes), self._room if room is None else room) for ask, nodes in parts
+        ]
 
-def whole_capacity(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> Ints:
-    """How many whole trials each node has room for."""
-    return capacity(layout.whole_ask, _within(layout.whole_allowed, restrictions.usable(layout)), room)
+    def _within(self, allowed: Mask) -> Mask:
+        return allowed if self._usable is None else allowed & self._usable
 
+    def _upper_bound(self) -> int:
+        layout = self._layout
+        if layout.on_one_node:
+            trials = self.whole_trials()
+            return int(
+                np.count_nonzero(totals_by(layout.between_domain, trials)) if self._apart else trials.sum()
+            )
+        capacities = self.pods()
+        bounds = [_bundle_bound(layout, *each) for each in zip(capacities, layout.counts, strict=True)]
+        useful: Mask = np.logical_or.reduce(capacities)
+        for resource, amount in layout.whole_ask.items():
+            if isinstance(amount, int):
+                bounds.append(int(np.maximum(self._room[resource], 0)[useful].sum()) // amount)
+        if self._apart:
+            bounds.append(int(np.count_nonzero(totals_by(layout.between_domain, useful))))
+        return min(bounds)
 
-def pod_capacities(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> list[Ints]:
-    usable = restrictions.usable(layout)
-    return [
-        capacity(ask, _within(allowed, usable), room)
-        for ask, allowed in zip(layout.asks, layout.allowed, strict=True)
-    ]
+    def _one_by_one(self, limit: int, densely: bool) -> list[Placement]:
+        layout, room, given = self._layout, self._room.scratch(), self._restrictions
+        siblings = zeros(layout.size) if given.siblings is None else given.siblings.copy()
+        restrictions = replace(given, siblings=siblings)
+        repeat = densely and not self._apart and layout.in_pool.sum() > _MANY_NODES
+        placements: list[Placement] = []
+        while len(placements) < limit:
+            if densely and layout.strategy is Strategy.STRICT_SPREAD:  # the roomiest domains first
+                pods = np.sum(Capacity(layout, room, restrictions).pods(), axis=0)
+                restrictions = replace(restrictions, penalty=-totals_by(layout.domain, pods)[layout.domain])
+            placement = Search(layout, room, restrictions).trial()
+            if placement is None:
+                break
+            times = min(_times_fitting(layout, room, placement), limit - len(placements)) if repeat else 1
+            layout.take(room, placement, times)
+            for _, node in placement:
+                siblings[node] += times
+            placements += [placement] * times
+        return placements
 
+    def _fill_all(self, limit: int) -> Iterator[tuple[int, PodCounts]]:
+        if self._independent:
+            yield self._fill(limit)
+            return
+        layout, useful = self._layout, np.array(self.pods()).any(axis=0)
+        for domain in np.unique(layout.domain[useful]):
+            nodes = useful & (layout.domain == domain)
+            within = Capacity(layout, self._room, replace(self._restrictions, open=nodes))
+            yield within._fill(min(limit, within._upper_bound()))
 
-def _within(allowed: Mask, usable: Mask | None) -> Mask:
-    return allowed if usable is None else allowed & usable
+    def _fill(self, limit: int) -> tuple[int, PodCounts]:
+        """The most trials up to the limit, where it does not matter which trial a pod belongs to."""
+        layout = self._layout
+        starts = (_first(self.whole_trials(), limit), zeros(layout.size))
+        trials, pod_counts = max((self._top_up(limit, start) for start in starts), key=lambda each: each[0])
+        while trials < limit and (trials + 1) * layout.pods <= _MOST_PODS_SEARCHED:
+            counts = [count * (trials + 1) for count in layout.counts]
+            if (placement := Search(layout, self._room, self._restrictions).pods(counts)) is None:
+                break
+            trials, pod_counts = trials + 1, [zeros(layout.size) for _ in layout.counts]
+            for bundle, node in placement:
+                pod_counts[bundle][node] += 1
+        return trials, pod_counts
 
+    def _top_up(self, limit: int, whole: Ints) -> tuple[int, PodCounts]:
+        """Starts with these whole trials on each node, and adds the bundles to the room that is left."""
+        layout = self._layout
+        rest = NodeAmounts(lambda resource: self._room[resource] - layout.whole_ask[resource] * whole)
+        capacities = self.pods(rest)
+        order = sorted(range(len(capacities)), key=lambda at: capacities[at].sum() / layout.counts[at])
 
-def _pods_are_independent(layout: Layout) -> bool:
-    return (
-        layout.strategy in (Strategy.PACK, Strategy.SPREAD) and layout.between is not Strategy.STRICT_SPREAD
-    )
+        def add(trials: int) -> PodCounts | None:
+            left, pod_counts = rest.scratch(), [whole * count for count in layout.counts]
+            for bundle in order:
+                ask, pods = layout.asks[bundle], trials * layout.counts[bundle]
+                added = _first(capacity(ask, self._within(layout.allowed[bundle]), left), pods)
+                if added.sum() < pods:
+                    return None
+                pod_counts[bundle] += added
+                for resource, amount in ask.items():
+                    left[resource] -= added * amount
+            return pod_counts
 
-
-def _bound_is_exact(layout: Layout) -> bool:
-    return layout.on_one_node or (len(layout.needs) == 1 and layout.between is not Strategy.STRICT_SPREAD)
-
-
-def _upper_bound(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> int:
-    if layout.on_one_node:
-        trials = whole_capacity(layout, room, restrictions)
-        if layout.between is Strategy.STRICT_SPREAD:
-            return int(np.count_nonzero(totals_by(layout.between_domain, trials)))
-        return int(trials.sum())
-    capacities = pod_capacities(layout, room, restrictions)
-    bounds = [
-        _bundle_bound(layout, pods, count) for pods, count in zip(capacities, layout.counts, strict=True)
-    ]
-    useful: Mask = np.logical_or.reduce(capacities)
-    for resource, amount in layout.whole_ask.items():
-        if isinstance(amount, int):
-            bounds.append(int(np.maximum(room[resource], 0)[useful].sum()) // amount)
-    if layout.between is Strategy.STRICT_SPREAD:
-        bounds.append(int(np.count_nonzero(totals_by(layout.between_domain, useful))))
-    return min(bounds)
+        started = int(whole.sum())
+        more = bisect_left(range(1, limit - started + 1), True, key=lambda trials: add(trials) is None)
+        return started + more, add(more) or []
 
 
 def _bundle_bound(layout: Layout, pods: Ints, count: int) -> int:
@@ -121,91 +170,12 @@ def _bundle_bound(layout: Layout, pods: Ints, count: int) -> int:
     return most
 
 
-def _one_by_one(
-    layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int, densely: bool
-) -> list[Placement]:
-    room = room.scratch()
-    siblings = zeros(layout.size) if restrictions.siblings is None else restrictions.siblings.copy()
-    restrictions = replace(restrictions, siblings=siblings)
-    repeat = densely and layout.between is not Strategy.STRICT_SPREAD and layout.in_pool.sum() > _MANY_NODES
-    placements: list[Placement] = []
-    while len(placements) < limit:
-        if densely and layout.strategy is Strategy.STRICT_SPREAD:
-            restrictions = replace(restrictions, penalty=_roomiest_domains_first(layout, room, restrictions))
-        placement = Search(layout, room, restrictions).trial()
-        if placement is None:
-            break
-        times = min(_times_fitting(layout, room, placement), limit - len(placements)) if repeat else 1
-        layout.take(room, placement, times)
-        for _, node in placement:
-            siblings[node] += times
-        placements += [placement] * times
-    return placements
-
-
-def _roomiest_domains_first(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> Floats:
-    pods = np.sum(pod_capacities(layout, room, restrictions), axis=0)
-    return -totals_by(layout.domain, pods)[layout.domain]
-
-
 def _times_fitting(layout: Layout, room: NodeAmounts, placement: Placement) -> int:
     taken: Counter[tuple[str, int]] = Counter()
     for bundle, node in placement:
         for resource, amount in layout.requests(bundle, node):
             taken[resource, node] += amount
     return min(int(room[resource][node]) // amount for (resource, node), amount in taken.items())
-
-
-def _fill_domains(
-    layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int
-) -> Iterator[tuple[int, PodCounts]]:
-    useful = np.array(pod_capacities(layout, room, restrictions)).any(axis=0)
-    for domain in np.unique(layout.domain[useful]):
-        within = replace(restrictions, open=useful & (layout.domain == domain))
-        yield _fill(layout, room, within, min(limit, _upper_bound(layout, room, within)))
-
-
-def _fill(layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int) -> tuple[int, PodCounts]:
-    """The most trials up to the limit, where it does not matter which trial a pod belongs to."""
-    whole = _first(whole_capacity(layout, room, restrictions), limit)
-    trials, pod_counts = max(
-        (_top_up(layout, room, restrictions, limit, start) for start in (whole, zeros(layout.size))),
-        key=lambda heaped: heaped[0],
-    )
-    while trials < limit and (trials + 1) * layout.pods <= _MOST_PODS_SEARCHED:
-        placement = Search(layout, room, restrictions).pods([count * (trials + 1) for count in layout.counts])
-        if placement is None:
-            break
-        trials, pod_counts = trials + 1, [zeros(layout.size) for _ in layout.counts]
-        for bundle, node in placement:
-            pod_counts[bundle][node] += 1
-    return trials, pod_counts
-
-
-def _top_up(
-    layout: Layout, room: NodeAmounts, restrictions: Restrictions, limit: int, whole: Ints
-) -> tuple[int, PodCounts]:
-    """Starts with these whole trials on each node, and pours the bundles into the room that is left."""
-    rest = NodeAmounts(lambda resource: room[resource] - layout.whole_ask[resource] * whole)
-    capacities = pod_capacities(layout, rest, restrictions)
-    order = sorted(range(len(capacities)), key=lambda at: capacities[at].sum() / layout.counts[at])
-    usable = restrictions.usable(layout)
-
-    def pour(trials: int) -> PodCounts | None:
-        left, pod_counts = rest.scratch(), [whole * count for count in layout.counts]
-        for bundle in order:
-            ask, pods = layout.asks[bundle], trials * layout.counts[bundle]
-            poured = _first(capacity(ask, _within(layout.allowed[bundle], usable), left), pods)
-            if poured.sum() < pods:
-                return None
-            pod_counts[bundle] += poured
-            for resource, amount in ask.items():
-                left[resource] -= poured * amount
-        return pod_counts
-
-    started = int(whole.sum())
-    more = bisect_left(range(1, limit - started + 1), True, key=lambda trials: pour(trials) is None)
-    return started + more, pour(more) or []
 
 
 def _first(counts: Ints, total: int) -> Ints:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trialyard.placement.capacity import count_trials, place_trials, whole_capacity
+from trialyard.placement.capacity import Capacity
 from trialyard.placement.layout import Layout, Placement
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_amounts import Floats, Mask, NodeAmounts
@@ -80,9 +80,11 @@ class Finder:
         return min((moment for moment in moments if moment and moment > self._now), default=None)
 
     def restrictions(
-        self, shape: Shape, layout: Layout, room: NodeAmounts, heed_refusals: bool = True
+        self, shape: Shape, layout: Layout, room: NodeAmounts, fresh: bool = False, heed_refusals: bool = True
     ) -> Restrictions:
-        """What the cluster as it is now adds to the shape's own rules."""
+        """What the cluster adds to the shape's own rules: now, or if `fresh` before any trial starts."""
+        if fresh:
+            return self._confine(shape, layout, room, Restrictions())
         ledger, open_nodes = self.ledger, None
         if heed_refusals and (refused := self.refusals(shape.owner)):
             open_nodes = ~self._mask([ledger.nodes.position.get(node) for node in refused])
@@ -96,10 +98,6 @@ class Finder:
         restrictions = Restrictions(open_nodes, ledger.pods_on(shape.owner) if shape.between else None)
         return restrictions if pinned else self._confine(shape, layout, room, restrictions)
 
-    def initial_restrictions(self, shape: Shape, layout: Layout, room: NodeAmounts) -> Restrictions:
-        """As if no trial had started yet."""
-        return self._confine(shape, layout, room, Restrictions())
-
     def find(
         self, shape: Shape, room: NodeAmounts, trials: int = 1, penalty: Floats | None = None
     ) -> Iterator[Found]:
@@ -111,7 +109,7 @@ class Finder:
             if penalty is not None:
                 restrictions = replace(restrictions, penalty=penalty)
             if trials > 1:
-                if placements := place_trials(layout, room, restrictions, trials):
+                if placements := Capacity(layout, room, restrictions).place(trials):
                     yield Found(layout, placements)
             elif placement := Search(layout, room, restrictions).trial():
                 yield Found(layout, [placement])
@@ -123,9 +121,8 @@ class Finder:
         layout = self.layouts(shape)[0]
         restrictions = self.restrictions(shape, layout, room)
         if restrictions.siblings is not None:
-            restrictions = replace(
-                restrictions, siblings=restrictions.siblings - np.bincount(beside, minlength=layout.size)
-            )
+            others = restrictions.siblings - np.bincount(beside, minlength=layout.size)
+            restrictions = replace(restrictions, siblings=others)
         if placement := Search(layout, room, restrictions).one_more(bundle, beside):
             yield Found(layout, [placement])
 
@@ -135,9 +132,9 @@ class Finder:
         if shape.obstacle:
             return 0
         limit = min(limit, 1) if shape.one_pod_claims else limit
-        restrictions = self.initial_restrictions if fresh else self.restrictions
         return max(
-            count_trials(each, room, restrictions(shape, each, room), limit) for each in self.layouts(shape)
+            Capacity(layout, room, self.restrictions(shape, layout, room, fresh)).count(limit)
+            for layout in self.layouts(shape)
         )
 
     def fits_at_once(self, shape: Shape) -> int:
@@ -203,7 +200,7 @@ class Finder:
         """The first pod to use a ReadWriteOnce claim settles the node for all: take the roomiest."""
         if not shape.one_node_claims or not layout.size:
             return restrictions
-        trials = whole_capacity(layout, room, restrictions)
+        trials = Capacity(layout, room, restrictions).whole_trials()
         return replace(restrictions, open=self._mask([int(trials.argmax())] if trials.any() else []))
 
     def _mask(self, positions: Sequence[int | None]) -> Mask:

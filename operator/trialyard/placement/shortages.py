@@ -20,7 +20,7 @@ from trialyard.placement.amounts import (
     phrase,
     summed,
 )
-from trialyard.placement.capacity import pod_capacities
+from trialyard.placement.capacity import Capacity
 from trialyard.placement.english import listed
 from trialyard.placement.finder import Finder
 from trialyard.placement.layout import Layout, capacity
@@ -66,7 +66,7 @@ class Shortages:
         self.bundle: int | None = None
         if not layout.on_one_node:
             # The bundle with the least room is the one to tell of.
-            capacities = pod_capacities(layout, room, restrictions)
+            capacities = Capacity(layout, room, restrictions).pods()
             self.bundle = min(range(len(counts)), key=lambda at: capacities[at].sum() / counts[at])
             counts = [int(at == self.bundle) for at in range(len(counts))]
         self._bundles = [at for at, count in enumerate(counts) if count]
@@ -92,7 +92,7 @@ class Shortages:
 
     def domains_with_room(self) -> int:
         """For a pod of any bundle."""
-        pods = np.sum(pod_capacities(self.layout, self._room, self._restrictions), axis=0)
+        pods = np.sum(Capacity(self.layout, self._room, self._restrictions).pods(), axis=0)
         return int(np.count_nonzero(totals_by(self.layout.domain, pods)))
 
     def short_in_all(self) -> dict[str, float]:

@@ -12,7 +12,7 @@ from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, to
 from trialyard.placement.packing import MOST_STEPS, Bin, pack
 
 # What makes a node the better one, each outweighing the next. How empty it is counts from 0 to 1.
-_TOLL, _PER_POD_IN_DOMAIN, _PER_POD_ON_NODE, _WASTED_GPU = 1e9, 4096.0, 4.0, 2.0
+_PENALTY, _PER_POD_IN_DOMAIN, _PER_POD_ON_NODE, _WASTED_GPU = 1e9, 4096.0, 4.0, 2.0
 _MOST_BINS = 500
 _MOST_DOMAINS = 256
 
@@ -101,10 +101,10 @@ class Search:
             sign = 1 if apart else -1
             cost += restrictions.siblings * (sign * _PER_POD_ON_NODE)
             if not layout.between_domains_are_nodes:
-                placed_pods = totals_by(layout.between_domain, restrictions.siblings)
-                cost += (placed_pods * (sign * _PER_POD_IN_DOMAIN))[layout.between_domain]
+                pods = totals_by(layout.between_domain, restrictions.siblings)
+                cost += (pods * (sign * _PER_POD_IN_DOMAIN))[layout.between_domain]
         if restrictions.penalty is not None:
-            cost += restrictions.penalty * _TOLL
+            cost += restrictions.penalty * _PENALTY
         return cost
 
     def _cheapest(self, nodes: Ints) -> int:
@@ -169,7 +169,7 @@ class Search:
         tried: dict[int, dict[int, int]] = {bundle: {} for bundle in candidates}
         taken_by: dict[int, int] = {}
 
-        def seat(bundle: int, visited: set[int]) -> bool:
+        def assign(bundle: int, visited: set[int]) -> bool:
             visited.add(bundle)
             nodes, costs = candidates[bundle], untried[bundle]
             while costs[best := costs.argmin()] < np.inf:
@@ -179,12 +179,12 @@ class Search:
                 if taken_by.setdefault(chosen, bundle) == bundle:
                     return True
             for chosen in tried[bundle]:
-                if taken_by[chosen] not in visited and seat(taken_by[chosen], visited):
+                if taken_by[chosen] not in visited and assign(taken_by[chosen], visited):
                     taken_by[chosen] = bundle
                     return True
             return False
 
-        if not all(seat(bundle, set()) for bundle in candidates for _ in range(counts[bundle])):
+        if not all(assign(bundle, set()) for bundle in candidates for _ in range(counts[bundle])):
             return None
         return [(bundle, tried[bundle][chosen]) for chosen, bundle in taken_by.items()]
 

@@ -7,7 +7,7 @@ from trialyard.api.reasons import WaitReason
 from trialyard.api.status import Waiting
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement import wait_messages
-from trialyard.placement.capacity import count_trials, more_may_fit
+from trialyard.placement.capacity import Capacity
 from trialyard.placement.english import counted, listed
 from trialyard.placement.finder import TRIAL_USES, Finder
 from trialyard.placement.layout import STRICT, Layout
@@ -30,11 +30,7 @@ class WaitContext:
     promised: bool = False
 
 
-def explain(finder: Finder, shape: Shape, pool: Pool, context: WaitContext) -> Waiting:
-    return _Explainer(finder, shape, pool, context).answer()
-
-
-class _Explainer:
+class Explainer:
     def __init__(self, finder: Finder, shape: Shape, pool: Pool, context: WaitContext) -> None:
         self._finder = finder
         self._ledger = finder.ledger
@@ -42,31 +38,24 @@ class _Explainer:
         self._pool = pool
         self._context = context
         self._cut_short = False
-
-    def answer(self) -> Waiting:
-        finder, shape = self._finder, self._shape
         room, layouts = self._ledger.room(Use.FOREIGN, *TRIAL_USES), finder.layouts(shape)
         # Of several cuts, the one with the smallest pods is the easiest to place.
         layout = next((each for each in reversed(layouts) if self._fits(each, room, fresh=True)), None)
-        if layout is None or shape.obstacle:
-            shortages, decide = (
-                Shortages(finder, shape, layout or layouts[-1], room, Restrictions()),
-                self._never,
-            )
-        else:
+        self._never_fits = layout is None or bool(shape.obstacle)
+        layout, restrictions = layout or layouts[-1], Restrictions()
+        if not self._never_fits:
             self._cut_short, room = False, self._ledger.room(Use.WARM)
-            shortages, decide = (
-                Shortages(finder, shape, layout, room, finder.restrictions(shape, layout, room)),
-                self._not_now,
-            )
-        messages = WaitMessages(shortages, self._context.waiting, self._context.batch)
-        reason, sentences = decide(room, shortages, messages)
-        return Waiting(reason=reason, message=messages.message(sentences), nodes=shortages.rows())
+            restrictions = finder.restrictions(shape, layout, room)
+        self._room = room
+        self._shortages = Shortages(finder, shape, layout, room, restrictions)
+        self._messages = WaitMessages(self._shortages, context.waiting, context.batch)
 
-    def _never(
-        self, room: NodeAmounts, shortages: Shortages, messages: WaitMessages
-    ) -> tuple[WaitReason, list[str]]:
-        shape, batch = self._shape, self._context.batch
+    def explain(self) -> Waiting:
+        reason, sentences = self._never() if self._never_fits else self._not_now()
+        return Waiting(reason=reason, message=self._messages.message(sentences), nodes=self._shortages.rows())
+
+    def _never(self) -> tuple[WaitReason, list[str]]:
+        shape, batch, shortages, messages = self._shape, self._context.batch, self._shortages, self._messages
         if shape.obstacle:
             return WaitReason.UNSCHEDULABLE, [shape.obstacle]
         hints: list[str] = []
@@ -74,7 +63,7 @@ class _Explainer:
             sentences = [messages.no_nodes(self._pool)]
         elif shortages.layout.confined and not shortages.layout.on_one_node:
             return WaitReason.NEVER_FITS, [messages.spread_but_confined(), wait_messages.SHARE_THE_CLAIM]
-        elif batch > 1 and (fit := self._finder.count(shape, room, batch)):
+        elif batch > 1 and (fit := self._finder.count(shape, self._room, batch)):
             where = f"on {counted(shortages.pool_size, 'node')}, even with only DaemonSets there"
             sentences = [messages.too_few(fit, where), *self._search_limit()]
             hints.append(f"lower parallelism to {fit}, turn together off, or add nodes")
@@ -83,18 +72,15 @@ class _Explainer:
             if self._shares_no_gpus(shortages.layout):
                 hints.append(wait_messages.TURN_SHARING_ON)
             else:
-                hints += self._under_pack() or [
-                    wait_messages.ASK_FOR_LESS if shortages.open.any() else wait_messages.ADD_NODES
-                ]
+                remedy = wait_messages.ASK_FOR_LESS if shortages.open.any() else wait_messages.ADD_NODES
+                hints += self._under_pack() or [remedy]
         return WaitReason.NEVER_FITS, sentences + hints + messages.claim_note()
 
-    def _not_now(
-        self, room: NodeAmounts, shortages: Shortages, messages: WaitMessages
-    ) -> tuple[WaitReason, list[str]]:
-        finder, shape, context = self._finder, self._shape, self._context
+    def _not_now(self) -> tuple[WaitReason, list[str]]:
+        finder, shape, context, room = self._finder, self._shape, self._context, self._room
         fitting = [each for each in finder.layouts(shape) if self._fits(each, room)]
-        if shortfall := finder.lasting_shortfall(shape, fitting or [shortages.layout], context.batch):
-            return WaitReason.QUOTA, messages.quota(shortfall)
+        if shortfall := finder.lasting_shortfall(shape, fitting or [self._shortages.layout], context.batch):
+            return WaitReason.QUOTA, self._messages.quota(shortfall)
         if fitting and context.ahead:
             policy = f"pool {self._pool.name} ({self._pool.policy})"
             return WaitReason.QUEUED, [f"there is room, but {policy} keeps it for {context.ahead}"]
@@ -102,16 +88,13 @@ class _Explainer:
             return WaitReason.STARTING, ["there is room, which is being booked"]
         if refused := self._refused(room):
             return WaitReason.UNSCHEDULABLE, refused
-        return self._no_room(room, shortages, messages)
+        return self._no_room()
 
-    def _no_room(
-        self, room: NodeAmounts, shortages: Shortages, messages: WaitMessages
-    ) -> tuple[WaitReason, list[str]]:
-        context, fragmented = self._context, False
+    def _no_room(self) -> tuple[WaitReason, list[str]]:
+        context, shortages, messages, fragmented = self._context, self._shortages, self._messages, False
         if context.batch > 1:
-            sentences = [
-                messages.too_few(self._finder.count(self._shape, room, context.batch, fresh=False), "now")
-            ]
+            fit = self._finder.count(self._shape, self._room, context.batch, fresh=False)
+            sentences = [messages.too_few(fit, "now")]
         else:
             sentences = messages.lack()
             fragmented = shortages.layout.pods > 1 and not shortages.short_in_all()
@@ -125,16 +108,13 @@ class _Explainer:
         self, layout: Layout, room: NodeAmounts, fresh: bool = False, heed_refusals: bool = True
     ) -> bool:
         finder, shape, batch = self._finder, self._shape, self._context.batch
-        restrictions = (
-            finder.initial_restrictions(shape, layout, room)
-            if fresh
-            else finder.restrictions(shape, layout, room, heed_refusals)
-        )
+        restrictions = finder.restrictions(shape, layout, room, fresh, heed_refusals)
         if batch > 1:
             if shape.one_pod_claims:
                 return False
-            trials = count_trials(layout, room, restrictions, batch)
-            self._cut_short |= more_may_fit(layout, room, restrictions, trials, batch)
+            capacity = Capacity(layout, room, restrictions)
+            trials = capacity.count(batch)
+            self._cut_short |= capacity.more_may_fit(trials, batch)
             return trials >= batch
         search = Search(layout, room, restrictions)
         placement = search.trial()
@@ -142,9 +122,8 @@ class _Explainer:
         return placement is not None
 
     def _search_limit(self) -> list[str]:
-        return [
-            wait_messages.MORE_MAY_FIT if self._context.batch > 1 else wait_messages.CUT_SHORT
-        ] * self._cut_short
+        sentence = wait_messages.MORE_MAY_FIT if self._context.batch > 1 else wait_messages.CUT_SHORT
+        return [sentence] * self._cut_short
 
     def _under_pack(self) -> list[str]:
         if self._shape.strategy not in STRICT or self._context.batch > 1:

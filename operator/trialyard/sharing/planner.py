@@ -9,7 +9,7 @@ from trialyard.placement.finder import Finder
 from trialyard.placement.layout import fitting
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.shape import DemandKey, Shape
-from trialyard.placement.wait_reasons import WaitContext, explain
+from trialyard.placement.wait_reasons import Explainer, WaitContext
 from trialyard.sharing.demand import Demand, Plan, Start
 from trialyard.sharing.pool_cycle import POLICIES, PoolCycle, PoolState
 from trialyard.sharing.queued_demand import QueuedDemand
@@ -106,9 +106,8 @@ class Planner:
         self, pool: Pool, demand: Demand, waiting: int, batch: int, ahead: Demand | None, promised: bool
     ) -> Waiting:
         precedence = f"{ahead.name_for(demand)}, which {POLICIES[pool.policy].precedence}" if ahead else None
-        return explain(
-            self.finder, demand.shape, pool, WaitContext(waiting, max(batch, 1), precedence, promised)
-        )
+        context = WaitContext(waiting, max(batch, 1), precedence, promised)
+        return Explainer(self.finder, demand.shape, pool, context).explain()
 
     def _forget_all_but(self, demands: Sequence[Demand], waiting: set[DemandKey]) -> None:
         for key in self.ledger.marks.keys() - waiting:

@@ -5,11 +5,12 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from trialyard.api.config import GpuSharing
-from trialyard.placement.gpus import gke, mig, mps, time_slicing
+from trialyard.placement.gpus import gke, mig
 from trialyard.placement.gpus.base import WHOLE_RESOURCE, Labels, Offer, SharingMethod
+from trialyard.placement.gpus.replicas import MPS, TIME_SLICING
 
 # By their names in a pool's gpuSharing. The first to claim a resource has it.
-METHODS: dict[str, SharingMethod] = {"mig": mig, "gke": gke, "mps": mps, "timeSlicing": time_slicing}
+METHODS: dict[str, SharingMethod] = {"mig": mig, "gke": gke, "mps": MPS, "timeSlicing": TIME_SLICING}
 WHOLE = Offer(WHOLE_RESOURCE, Fraction(1), sliced=False)
 
 Offers = tuple[Offer, ...]
