@@ -7,6 +7,8 @@ from tests.harness import Cluster
 from tests.harness.api import Api
 from trialyard import sandbox
 
+pytest.register_assert_rewrite("tests.faults")
+
 
 def pytest_configure():
     # A shell's background job ignores SIGINT, and a command that a test interrupts would inherit that.

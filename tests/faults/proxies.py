@@ -1,6 +1,7 @@
 """What stands between the operator and the API server, and between the trials and the operator."""
 
 import asyncio
+import base64
 import contextlib
 import json
 import ssl
@@ -15,36 +16,48 @@ _EXPIRED = {
     "object": {"kind": "Status", "code": 410, "reason": "Expired", "message": "too old"},
 }
 _REFUSALS = {409: "Conflict", 429: "TooManyRequests", 500: "InternalError"}
+_SLOW_WRITE_SECONDS = 0.2
 
 
 class Proxies:
-    """Both listen on loopback, in a thread of their own. `witness` is shown every write that lands."""
+    """Both listen on loopback, in a thread of their own, and show what passes to `invariants`."""
 
-    def __init__(self, sandbox, rng, witness):
+    def __init__(self, cluster, rng, invariants):
         self.injected = Counter()
         self.fault_rate = 0.0
-        # Called when that many more writes have landed, before the last is answered.
-        self.writes_until_kill, self.kill = None, None
-        self.report_port = None
+        # The operator is killed as the first write lands for which this is true, before it is answered.
+        self.kill_at_write = None
+        # Writes are slow, and the operator is killed as it next tells a trial to go on.
+        self.kill_at_go_on = False
         self.link_is_cut = False
-        self._sandbox, self._rng, self._witness = sandbox, rng, witness
-        self._expiries, self._links = set(), set()
+        self.operator = None
+        self._cluster, self._sandbox, self._rng, self._invariants = cluster, cluster.sandbox, rng, invariants
+        # `invariants` sees writes one at a time, in the order in which they land.
+        self._writing = asyncio.Lock()
+        self._may_have_missed_a_write = False
+        self._expiries, self._runners = set(), []
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._call(self._start())
 
+    def start_operator(self):
+        kubeconfig = json.loads(self._cluster.kubeconfig.read_text())
+        kubeconfig["clusters"][0]["cluster"] = {"server": self._api_url}
+        (path := self._cluster.dir / "through-proxy").write_text(json.dumps(kubeconfig))
+        arguments = ["--report-url", self._report_url]
+        self.operator = self._cluster.start_operator(kubeconfig=path, args=arguments, forked=True)
+        return self.operator
+
     def close(self):
+        if self.operator:
+            self.operator.kill()
         self._call(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
 
     def expire_watches(self):
         self._loop.call_soon_threadsafe(lambda: [expiry.set() for expiry in self._expiries])
-
-    def cut_link(self):
-        self.link_is_cut = True
-        self._loop.call_soon_threadsafe(lambda: [link.close() for link in self._links])
 
     def _call(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(60)
@@ -53,78 +66,107 @@ class Proxies:
         tls = ssl.create_default_context(cafile=self._sandbox.authority)
         connector = aiohttp.TCPConnector(ssl=tls, limit=0)
         self._session = aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout(total=None))
-        self._runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=0.1)
-        await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self._relay = await asyncio.start_server(self._link, "127.0.0.1", 0)
-        self.api_url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
-        self.report_url = f"http://127.0.0.1:{self._relay.sockets[0].getsockname()[1]}"
+        self._api_url = await self._serve(self._to_api_server)
+        self._report_url = await self._serve(self._to_operator, handler_cancellation=True)
+
+    async def _serve(self, forward, **options):
+        async def handle(request):
+            try:
+                return await forward(request)
+            except (aiohttp.ClientError, ConnectionError):
+                if request.transport:
+                    request.transport.abort()
+                return web.Response(status=502)
+            except Exception as error:
+                self._invariants.violations.append(("a check raised", request.path, repr(error)))
+                raise
+
+        runner = web.ServerRunner(web.Server(handle, access_log=None, **options), shutdown_timeout=0.1)
+        self._runners.append(runner)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        return f"http://127.0.0.1:{runner.addresses[0][1]}"
 
     async def _stop(self):
-        self._relay.close()
-        await self._runner.cleanup()
         await self._session.close()
+        for runner in self._runners:
+            await runner.cleanup()
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()
 
-    def _strikes(self, fault):
-        strikes = self._rng.random() < self.fault_rate
+    def _strikes(self, fault, times=1):
+        strikes = self._rng.random() < times * self.fault_rate
         self.injected[fault] += strikes
         return strikes
 
-    async def _handle(self, request):
-        ours = any(
-            f"/{plural}" in request.path for plural in ("pods", "services", "trialgroups", "tuningjobs")
+    def _send(self, server, request, body):
+        # Without Accept, a write is answered with the whole object as it was stored.
+        wanted = ["Authorization", "Content-Type", *(["Accept"] if request.method == "GET" else [])]
+        headers = {name: request.headers[name] for name in wanted if name in request.headers}
+        return self._session.request(
+            request.method, server + request.raw_path, headers=headers, data=body or None
         )
+
+    async def _to_api_server(self, request):
+        ours = any(f"/{each}" in request.path for each in ("pods", "services", "trialgroups", "tuningjobs"))
         writes = ours and request.method != "GET" and "dryRun" not in request.query
         status = self._rng.choice([409, 429, 500] if writes else [429, 500])
         if self._strikes(status):
             refusal = {"kind": "Status", "code": status, "reason": _REFUSALS[status], "message": "injected"}
             return web.json_response(refusal, status=status)
-        headers = {
-            name: request.headers[name]
-            for name in ("Authorization", "Accept", "Content-Type")
-            if name in request.headers
-        }
-        try:
-            body = await request.read()
-            url = self._sandbox.server + request.raw_path
-            # The witness sees writes one at a time, in the order in which they land.
-            async with self._witness.lock if writes else contextlib.nullcontext():
-                if writes:
-                    await self._witness.before(request.method, request.path, body, self._get)
-                answer = await self._session.request(request.method, url, headers=headers, data=body or None)
-                if writes and answer.status < 300:
-                    self._witness.landed(request.method, request.path, body)
-                    if self._kills() or self._strikes("dropped reply"):
-                        answer.close()
-                        raise ConnectionError
-            async with answer:
-                return await self._pass_on(request, answer)
-        except (aiohttp.ClientError, ConnectionError):
-            if request.transport:
-                request.transport.abort()
-            return web.Response(status=502)
+        body = await request.read()
+        if writes:
+            return await self._write(request, body)
+        async with self._send(self._sandbox.server, request, body) as answer:
+            return await self._stream(request, answer)
 
-    def _kills(self):
-        if self.writes_until_kill is None:
+    async def _write(self, request, body):
+        # An operator that acts without waiting for its write is caught while that write is held back.
+        if self.kill_at_go_on or self._strikes("slow write", times=4):
+            await asyncio.sleep(_SLOW_WRITE_SECONDS)
+            if request.transport is None:
+                raise ConnectionError
+        async with self._writing:
+            await self._catch_up()
+            if request.method == "POST" and request.path.endswith("/pods"):
+                self._invariants.creating_pod(json.loads(body), await self._list(request.path))
+            deletes_pod = request.method == "DELETE" and "/pods/" in request.path
+            if deletes_pod and json.loads(body).get("gracePeriodSeconds") != 0:
+                self._invariants.deleting_pod(request.path.rpartition("/")[2])
+            try:
+                async with self._send(self._sandbox.server, request, body) as answer:
+                    stored = await answer.read()
+            except aiohttp.ClientError:
+                self._may_have_missed_a_write = True
+                raise
+            self._may_have_missed_a_write = answer.status >= 500
+            if answer.ok:
+                if "/trialgroups" in request.path and request.method != "DELETE":
+                    self._invariants.group_stored(json.loads(stored))
+                if self._kills_at(request.path, body) or self._strikes("dropped reply"):
+                    raise ConnectionError
+        return web.Response(status=answer.status, body=stored, content_type=answer.content_type)
+
+    def _kills_at(self, path, body):
+        if not (self.kill_at_write and self.kill_at_write(path, body)):
             return False
-        self.writes_until_kill -= 1
-        if self.writes_until_kill > 0:
-            return False
-        self.writes_until_kill = None
-        self.injected["kill between writes"] += 1
-        self.kill()
+        self.operator.process.kill()
+        self.kill_at_write = None
         return True
 
-    async def _get(self, path):
-        headers = {"Authorization": f"Bearer {self._sandbox.token}"}
-        async with self._session.get(
-            self._sandbox.server + path, headers=headers, raise_for_status=True
-        ) as answer:
-            return await answer.json()
+    async def _catch_up(self):
+        if self._may_have_missed_a_write:
+            for group in await self._list("/apis/trialyard.dev/v1/trialgroups"):
+                self._invariants.group_stored(group)
+            self._may_have_missed_a_write = False
 
-    async def _pass_on(self, request, answer):
+    async def _list(self, path):
+        headers = {"Authorization": f"Bearer {self._sandbox.token}"}
+        url = self._sandbox.server + path
+        async with self._session.get(url, headers=headers, raise_for_status=True) as answer:
+            return (await answer.json())["items"]
+
+    async def _stream(self, request, answer):
         response = web.StreamResponse(status=answer.status, headers={"Content-Type": answer.content_type})
         await response.prepare(request)
         if request.query.get("watch") != "true":
@@ -144,17 +186,24 @@ class Proxies:
             self._expiries.discard(expiry)
         return response
 
-    async def _link(self, reader, writer):
-        async def copy(source, sink):
-            with contextlib.suppress(OSError):
-                while data := await source.read(65536):
-                    sink.write(data)
-            sink.close()
+    async def _to_operator(self, request):
+        body = await request.read()
+        if self.link_is_cut:
+            raise ConnectionError
+        async with self._send(self.operator.report_url, request, body) as answer:
+            said = await answer.read()
+        if self.link_is_cut:
+            raise ConnectionError
+        if answer.ok and request.path == "/v1/next":
+            self._invariants.next_answered(_pod_of(request), json.loads(body), json.loads(said))
+        elif answer.ok:
+            goes_on = self._invariants.report_answered(json.loads(body), json.loads(said))
+            if goes_on and self.kill_at_go_on:
+                self.operator.process.kill()
+                self.kill_at_go_on = False
+        return web.Response(status=answer.status, body=said, content_type=answer.content_type)
 
-        self._links.add(writer)
-        with contextlib.suppress(OSError, asyncio.CancelledError):
-            if not self.link_is_cut:
-                far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.report_port)
-                await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
-        self._links.discard(writer)
-        writer.close()
+
+def _pod_of(request):
+    claims = request.headers["Authorization"].split(".")[1]
+    return json.loads(base64.urlsafe_b64decode(claims + "=="))["kubernetes.io"]["pod"]["name"]

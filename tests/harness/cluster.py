@@ -150,10 +150,9 @@ class Cluster:
         wait_for(lambda: self.get("PersistentVolumeClaim", name, namespace)["status"]["phase"] == "Bound")
         return self.sandbox.volume_dir(namespace or self.namespace, name)
 
-    def start_operator(self, config=None, args=(), kubeconfig=None, wait=True, prelude=None):
-        operator = Operator(
-            self.dir / f"operator-{len(self.operators)}", kubeconfig or self.kubeconfig, config, args
-        )
+    def start_operator(self, config=None, args=(), kubeconfig=None, wait=True, prelude=None, forked=False):
+        folder = self.dir / f"operator-{len(self.operators)}"
+        operator = Operator(folder, kubeconfig or self.kubeconfig, config, args, forked)
         self.operators.append(operator)
         return operator.start(wait, prelude)
 

@@ -8,14 +8,16 @@ import sys
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.harness.forked import ForkedProcess
 from tests.harness.waiting import wait_for
 from trialyard.sandbox.ports import LOOPBACK, Ports
 from trialyard.sandbox.processes import signal_when_parent_dies
 
 
 class Operator:
-    def __init__(self, folder, kubeconfig, config, args):
+    def __init__(self, folder, kubeconfig, config, args, forked=False):
         folder.mkdir()
+        self._forked = forked
         self._ports = Ports()
         self.metrics_port, self.report_port = self._ports.reserve(), self._ports.reserve()
         self.metrics_url = f"http://{LOOPBACK}:{self.metrics_port}/metrics"
@@ -46,18 +48,25 @@ class Operator:
         `prelude` is Python code that runs in it first.
         """
         assert not self.running
+        arguments = list(map(str, self._arguments))
+        if self._forked and not prelude:
+            self.process = ForkedProcess(arguments, self._log_file)
+        else:
+            self.process = self._spawn(arguments, prelude)
+        if wait:
+            wait_for(self.ready, 120, "the operator to be ready")
+        return self
+
+    def _spawn(self, arguments, prelude):
         entry = ("-c", f"{prelude}\nimport trialyard.__main__") if prelude else ("-m", "trialyard")
         with self._log_file.open("ab") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, *entry, *map(str, self._arguments)],
+            return subprocess.Popen(
+                [sys.executable, *entry, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 preexec_fn=lambda: signal_when_parent_dies(signal.SIGKILL),
             )
-        if wait:
-            wait_for(self.ready, 120, "the operator to be ready")
-        return self
 
     def ready(self):
         assert self.running, f"The operator exited with code {self.process.returncode}:\n{self.log()[-4000:]}"
