@@ -21,11 +21,13 @@ jobs:
       fail-fast: false
       matrix:
         # Docker runs on these machines, so e2e makes a kind cluster.
-        target: [test, e2e]
+        target: [test, fuzz, e2e]
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # The upgrade test takes the last release from the history.
+          fetch-depth: 0
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
