@@ -3,8 +3,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 # Each worker has a control plane of its own, and the tests mostly wait on it.
 TEST_WORKERS ?= 2
+# Recorded learning curves, for the replay test and benchmark. Both are skipped without them.
+export TRIALYARD_NMTLC_DIR ?= $(realpath ../shared/data/nmtlc)
 
-.PHONY: install demo lint test faults generate pins
+.PHONY: install demo lint test faults fuzz generate pins
 
 install: $(VENV)/.installed
 
@@ -29,8 +31,21 @@ test: lint
 	$(BIN)/pytest --numprocesses $(TEST_WORKERS) --dist worksteal --durations 10 $(TEST_ARGS)
 
 SEEDS ?= 1-50
+# A seed keeps about half a core busy.
+FAULT_WORKERS ?= $(shell expr 2 \* $$(nproc))
 faults: install
-	TRIALYARD_FAULT_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses $(TEST_WORKERS) tests/faults
+	TRIALYARD_FAULT_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses $(FAULT_WORKERS) --dist worksteal \
+		tests/faults/test_faults.py $(TEST_ARGS)
+
+# For each target. What was learned, and any input that fails, is kept in .cache/fuzz.
+FUZZ_SECONDS ?= 5
+fuzz: install
+	$(BIN)/uv pip install --quiet --python $(VENV) --requirement requirements/fuzz.txt
+	set -e; for target in tests/fuzz/fuzz_*.py; do \
+		corpus=.cache/fuzz/$$(basename $$target .py); mkdir -p $$corpus; \
+		$(BIN)/python $$target -max_total_time=$(FUZZ_SECONDS) -timeout=5 -verbosity=0 -print_final_stats=1 \
+			-artifact_prefix=$$corpus- $$corpus; \
+	done
 
 # The CRDs, the JSON Schema and the reference; then the chart, deploy/ and the dashboards.
 generate: install

@@ -1,7 +1,4 @@
-"""Fuzzes the SDK's endpoint, from a request's bytes to the status that would be stored. Needs atheris:
-
-python tests/fuzz/fuzz_endpoint.py -max_total_time=180 -timeout=5 CORPUS_FOLDER
-"""
+"""Fuzzes the SDK's endpoint, from a request's bytes to the status that would be stored. `make fuzz` runs it."""
 
 import asyncio
 import json

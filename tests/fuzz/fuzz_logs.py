@@ -1,7 +1,4 @@
-"""Fuzzes log reading. Needs atheris:
-
-python tests/fuzz/fuzz_logs.py -max_total_time=180 -timeout=5 CORPUS_FOLDER
-"""
+"""Fuzzes log reading. `make fuzz` runs it."""
 
 import math
 import sys
