@@ -1,4 +1,4 @@
-"""Fuzzes the SDK's endpoint, from a request's bytes to the status that would be stored. `make fuzz` runs it."""
+"""Fuzzes the SDK's endpoint, from a request's bytes to the status that would be stored."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Fuzzes log reading. `make fuzz` runs it."""
+"""Fuzzes log reading."""
 
 import math
 import sys
