@@ -131,7 +131,7 @@ class Trialyard:
         if len(self._runs) < len(self._table.curves):
             return self._move(self._draw(), TrialPhase.RUNNING)
         for trial, verdict in self._scheduler.settle() if idle else []:
-            if verdict.decision is Decision.PROMOTE:
+            if verdict.decision is Decision.RESUME:
                 return self._move(self._runs[trial.index], TrialPhase.RUNNING)
         return None
 

@@ -769,6 +769,9 @@ spec:
                   told:
                     type: boolean
                     description: Whether the SDK was told, so that the pods need no signal.
+                  restart:
+                    type: boolean
+                    description: Whether the trial goes on from another checkpoint, so that it need not save.
                   graceSeconds:
                     type: integer
                     description: The pods' time to leave, where it is not their own.

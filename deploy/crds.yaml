@@ -687,6 +687,10 @@ spec:
                   reason:
                     description: The reason that it then shows.
                     type: string
+                  restart:
+                    description: Whether the trial goes on from another checkpoint,
+                      so that it need not save.
+                    type: boolean
                   since:
                     description: When this was decided.
                     type: string

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_generated_files_match_the_models():
     stale = [
-        str(path) for path, text in generated_files().items() if (ROOT / path).read_text("utf-8") != text
+        str(path) for path, text in generated_files(ROOT).items() if (ROOT / path).read_text("utf-8") != text
     ]
 
     assert not stale, "run `python -m trialyard.generate`"

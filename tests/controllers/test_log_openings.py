@@ -4,25 +4,25 @@ import asyncio
 
 from tests.controllers.jobs import UNTIL_GO, Job, go, shell
 from tests.harness import wait_for
-from trialyard.controllers.turnstile import Turnstile
+from trialyard.controllers.rate_limiter import RateLimiter
 
 ONE_TURN_ONLY = """
-from trialyard.controllers import world
+from trialyard.controllers import log_follower
 
-world._RUNNING_LOG_SECONDS = 3600
+log_follower._RUNNING_LOG_SECONDS = 3600
 """
 
 
 def test_queues_take_turns_and_those_who_left_are_skipped():
     async def order():
-        turnstile, passed = Turnstile(0), []
-        turns = {name: turnstile.join(name[0]) for name in ("a1", "a2", "a3", "a4", "a5", "b1", "b2")}
+        limiter, passed = RateLimiter(0), []
+        turns = {name: limiter.join(name[0]) for name in ("a1", "a2", "a3", "a4", "a5", "b1", "b2")}
         assert [name for name, turn in turns.items() if turn.done()] == ["a1"]
         turns.pop("a3").cancel()
         for name, turn in turns.items():
             turn.add_done_callback(lambda _, name=name: passed.append(name))
         await asyncio.gather(*turns.values())
-        await turnstile.join("a")
+        await limiter.join("a")
         return passed
 
     assert asyncio.run(order()) == ["a1", "a2", "b1", "b2", "a4", "a5"]

@@ -162,6 +162,8 @@ class Leaving(StatusModel):
     """When this was decided."""
     told: bool = False
     """Whether the SDK was told, so that the pods need no signal."""
+    restart: bool | None = None
+    """Whether the trial goes on from another checkpoint, so that it need not save."""
     grace_seconds: int | None = None
     """The pods' time to leave, where it is not their own."""
 

@@ -8,29 +8,36 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from trialyard.api.reasons import TrialReason
-from trialyard.api.status import Successor, TrialPhase
+from trialyard.api.status import TrialPhase
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
-from trialyard.controllers import transitions, warm
-from trialyard.controllers.state.owner import Owner
-from trialyard.controllers.state.trial import Outcome, Stage
-from trialyard.controllers.world import World
-from trialyard.sharing.demand import Demand, Growth, Holder, Reclaim, Start
+from trialyard.controllers.placing.placer import Placer
+from trialyard.controllers.store import JOB_STATUS_DELAY, Store
+from trialyard.metrics import Metrics
+from trialyard.model.events import Event
+from trialyard.model.leaving import Preempted, Shrunk
+from trialyard.model.starting import Grown, RoomGiven
+from trialyard.model.trial import HOLDING
+from trialyard.model.warm_pods import PodRetired
+from trialyard.model.workload import Workload
+from trialyard.model.workload_checks import note_plan
+from trialyard.placement.shape import Slot
+from trialyard.sharing.demand import Demand, Holder, Plan, Reclaim
 
 logger = logging.getLogger(__name__)
 
 _HEARTBEAT = 10.0
 _STUCK_AFTER = 60.0
 _EXPLAIN_DELAY = 1.0
-_AFTER_HAND_OVER = 0.05
+_AFTER_ERROR = 1.0
 
 
 class Planner:
-    def __init__(self, world: World) -> None:
+    def __init__(self, store: Store, placer: Placer, metrics: Metrics) -> None:
+        self._store, self._placer, self._metrics = store, placer, metrics
+        self._wanted = store.queues.plan
         self._alive_at = math.inf
-        self._world = world
-        self._again_at = math.inf
+        self._again_at = 0.0
 
     @property
     def stuck(self) -> bool:
@@ -38,19 +45,19 @@ class Planner:
         return time.monotonic() - self._alive_at > _STUCK_AFTER
 
     async def run(self) -> None:
-        world, self._alive_at = self._world, time.monotonic()
+        self._alive_at = time.monotonic()
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(min(_HEARTBEAT, self._again_at - time.monotonic())):
-                    await world.plan_signal.until(lambda: world.needs_plan)
+                    await self._wanted.wait()
             began = time.monotonic()
-            if world.needs_plan or began >= self._again_at:
+            if self._wanted.is_set() or began >= self._again_at:
                 try:
                     self._plan()
                 except Exception:
                     logger.exception("planning failed")
-                    world.needs_plan = True
-                    await asyncio.sleep(1)
+                    self._wanted.set()
+                    await asyncio.sleep(_AFTER_ERROR)
                     continue
             self._alive_at = time.monotonic()
             # Resting in proportion lets events gather, so a busy cluster is not planned once for each.
@@ -60,100 +67,91 @@ class Planner:
         return [
             Demand(
                 owner=uid,
-                namespace=owner.workload.namespace,
-                name=owner.workload.name,
-                created=owner.created,
-                shape=owner.shape,
-                waiting=0 if owner.refusal else owner.waiting(),
-                together=owner.together(),
-                holders=partial(_holders, owner),
+                namespace=workload.namespace,
+                name=workload.definition.name,
+                created=workload.created,
+                shape=workload.shape,
+                waiting=0 if workload.refusal else workload.waiting(),
+                together=workload.together(),
+                holders=partial(_holders, workload),
             )
-            for uid, owner in self._world.active.items()
-            if owner.shape
+            for uid, workload in self._store.active.items()
+            if workload.shape
         ]
 
     def plan_at_once(self) -> None:
         """For a warm pod's hand-over, which should not wait for the loop's rest to end."""
         self._plan()
         if self._again_at < math.inf:
-            self._world.replan()
+            self._wanted.set()
 
     def _plan(self) -> None:
-        world, began, now = self._world, time.monotonic(), time.time()
-        plan = world.placer.plan(self.demands(), now)
-        for start in plan.starts:
-            self._start(start, now)
-        for growth in plan.growths:
-            self._grow(growth)
-        for reclaim in plan.reclaims:
-            self._reclaim(reclaim)
-        for key in plan.retired:
-            if (
-                (pod := world.pods.known.get(key))
-                and pod.view
-                and (owner := world.owners.get(pod.view.owner))
-            ):
-                warm.retire(world, owner, pod)
-        for uid, owner in world.active.items():
-            waited, owner.explain_wait = owner.explain_wait, plan.waits.get(uid)
-            owner.waiting_since = (owner.waiting_since or now) if owner.waiting() else None
-            if owner.shape_version != world.placer.shape_version(owner.workload.namespace):
-                world.owner_queue.wake(owner)
-            elif waited or owner.explain_wait:
-                world.owner_queue.wake(owner, _EXPLAIN_DELAY if waited else transitions.JOB_STATUS_DELAY / 2)
+        store, began, now = self._store, time.monotonic(), time.time()
+        plan = self._placer.plan(self.demands(), now)
+        started = self._set_in_motion(plan)
+        for uid, workload in store.active.items():
+            waited = workload.explain_wait
+            note_plan(workload, plan.waits.get(uid), now)
+            if workload.shape_version != self._placer.shape_version(workload.namespace):
+                store.queues.workloads.wake(workload)
+            elif waited or workload.explain_wait:
+                store.queues.workloads.wake(workload, _EXPLAIN_DELAY if waited else JOB_STATUS_DELAY / 2)
         # What this cycle set in motion is in its plan already.
-        world.needs_plan = False
-        self._again_at = math.inf if plan.again_in is None else time.monotonic() + plan.again_in
-        world.metrics.planning.observe(time.monotonic() - began)
+        self._wanted.clear()
+        again_in = plan.again_in if started else _AFTER_ERROR
+        self._again_at = math.inf if again_in is None else time.monotonic() + again_in
+        self._metrics.planning.observe(time.monotonic() - began)
 
-    def _start(self, start: Start, now: float) -> None:
-        world, owner = self._world, self._world.owners[start.owner]
-        pod = world.pods.known[owner.workload.namespace, start.warm_pod] if start.warm_pod else None
-        last = owner.warm.pop(pod)[1] if pod else None
-        # A member that waited at the barrier gets its own pod and process back.
-        returns = (
-            last and last.stage is Stage.QUEUED and last.status.attempts[-1].reason == TrialReason.AT_BARRIER
-        )
-        trial = last if returns else owner.take_next(now)
-        assert trial, "the plan has more starts than were asked for"
-        if pod and last and last.status.phase.ended and not last.settled and trial.is_stored_ahead:
-            last.status.successor = Successor(trial=trial.name, pod=pod.name)
-            transitions.touch(world, last)
-            transitions.begin(world, trial, (), pod, urgent=False)
-            transitions.store_within(world, trial, _AFTER_HAND_OVER)
-        else:
-            transitions.begin(world, trial, start.slots, pod)
+    def _set_in_motion(self, plan: Plan) -> bool:
+        """Returns whether all that was booked is in use."""
+        store, used = self._store, True
+        for start in plan.starts:
+            workload = store.workloads[start.owner]
+            pod = workload.pods[workload.namespace, start.warm_pod] if start.warm_pod else None
+            if not self._use(workload, RoomGiven(start.slots, pod), start.slots):
+                used = False
+                if pod:
+                    self._placer.set_warm(pod.namespace, pod.name, pod in workload.warm)
+        for growth in plan.growths:
+            workload = store.workloads[growth.owner]
+            trial = workload.trial_named(growth.trial)
+            assert trial
+            used &= self._use(workload, Grown(trial, growth.slots), growth.slots)
+        for reclaim in plan.reclaims:
+            workload = store.workloads[reclaim.owner]
+            store.apply_all(workload, self._reclaim(workload, reclaim))
+        for workload in store.active.values() if plan.retired else ():
+            retired = [pod for pod in workload.warm if (pod.namespace, pod.name) in plan.retired]
+            store.apply_all(workload, map(PodRetired, retired))
+        return used
 
-    def _grow(self, growth: Growth) -> None:
-        trial = self._world.owners[growth.owner].trial_named(growth.trial)
-        assert trial and trial.attempt
-        trial.attempt.shape = trial.owner.shape
-        transitions.announce(trial, "Grown", f"it grows to {len(trial.status.pods) + len(growth.slots)} pods")
-        transitions.add_pods(self._world, trial, growth.slots)
+    def _use(self, workload: Workload, event: Event, slots: tuple[Slot, ...]) -> bool:
+        """A booking that no trial took is undone."""
+        try:
+            if self._store.apply(workload, event).trials:
+                return True
+        except Exception:
+            logger.exception("%s: cannot start a trial", workload)
+        for slot in slots:
+            self._placer.release(slot)
+        return False
 
-    def _reclaim(self, reclaim: Reclaim) -> None:
-        world, owner = self._world, self._world.owners[reclaim.owner]
-        trial = owner.trial_named(reclaim.trial)
+    def _reclaim(self, workload: Workload, reclaim: Reclaim) -> list[Event]:
+        trial = workload.trial_named(reclaim.trial)
         assert trial
-        grace = math.ceil(seconds(world.pool_of(owner).reclaim_grace_period))
-        owner.preemptions += len(reclaim.pods) or 1
-        if reclaim.pods:
-            transitions.announce(trial, "Shrunk", reclaim.message)
-            for name in reclaim.pods:
-                transitions.drop_pod(world, trial, name, grace)
-        elif not trial.status.leaving:
-            outcome = Outcome(TrialPhase.PENDING, TrialReason.PREEMPTED, reclaim.message)
-            transitions.leave(world, trial, outcome, grace=grace)
+        grace = math.ceil(seconds(self._placer.pool(workload.template.pool).reclaim_grace_period))
+        shrinks: list[Event] = [Shrunk(trial, pod, reclaim.message, grace=grace) for pod in reclaim.pods]
+        return shrinks or [Preempted(trial, reclaim.message, grace)]
 
 
-def _holders(owner: Owner) -> Iterator[Holder]:
-    for trial in owner.among(Stage.STARTING, Stage.RUNNING):
+def _holders(workload: Workload) -> Iterator[Holder]:
+    for trial in workload.among(*HOLDING):
         status = trial.status
         record = status.attempts[-1]
         yield Holder(
             trial=trial.name,
             pods=tuple(status.pods),
-            running=trial.stage is Stage.RUNNING,
+            running=status.phase is TrialPhase.RUNNING,
             leaving=status.leaving is not None,
             unsaved_since=max(trial.saved_at, epoch(record.started_at or record.placed_at)),
         )

@@ -1,41 +1,45 @@
 """Knows Trialyard's own pods, and deletes those that nothing claims."""
 
-from collections.abc import Callable
+import asyncio
 
 from trialyard.api import names
 from trialyard.api.base import Json
-from trialyard.controllers.queue import WorkQueue
-from trialyard.controllers.state.pod import Pod, view_of
-from trialyard.controllers.state.trial import Trial
+from trialyard.controllers.pod_view import view_of
+from trialyard.controllers.queue import Signals, WorkQueue
+from trialyard.controllers.store import Store
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import POD
+from trialyard.model.changes import Changes
+from trialyard.model.pods import Pod, Pods
+from trialyard.model.trial import Trial
+from trialyard.model.warm_pods import PodRetired
+from trialyard.model.workload import Workload
+
+# An SDK that was between two trials asks again within this time.
+_WARM_PATIENCE = 30.0
+# Storing the next trial ahead waits until the hand-overs of the moment are done.
+_AFTER_HAND_OVER = 0.1
 
 
-class PodKeeper:
-    def __init__(self, api: Api, on_change: Callable[[Pod], None]) -> None:
-        self.known: dict[tuple[str, str], Pod] = {}
+class PodController:
+    def __init__(self, api: Api, store: Store) -> None:
+        self.known = Pods()
         self.queue: WorkQueue[Pod] = WorkQueue()
+        self.changed: Signals[Pod] = Signals()
         self._api = api
-        self._on_change = on_change
+        self._store = store
+        store.listeners.append(self._follow)
 
-    def expect(self, namespace: str, name: str) -> Pod:
-        key = namespace, name
-        if key not in self.known:
-            self.known[key] = Pod(namespace, name)
-        return self.known[key]
+    def release(self, trial: Trial) -> None:
+        """Call it once the status that lets go of them is stored."""
+        released, trial.released = trial.released, ()
+        for pod in released:
+            pod.trials.remove(trial)
+            self.queue.wake(pod)
 
-    def claim(self, trial: Trial, name: str) -> Pod:
-        pod = self.expect(trial.owner.workload.namespace, name)
-        pod.trials.append(trial)
-        return pod
-
-    def unclaim(self, trial: Trial, pod: Pod) -> None:
-        pod.trials.remove(trial)
-        self.queue.wake(pod)
-
-    def doom(self, pod: Pod, grace: int | None = None) -> None:
-        if not pod.doomed or grace == 0:
-            pod.doomed, pod.kept, pod.grace, pod.delete_sent = True, False, grace, False
+    def delete(self, pod: Pod, grace: int | None = None) -> None:
+        if not pod.to_delete or (grace == 0 and pod.grace != 0):
+            pod.to_delete, pod.kept, pod.grace, pod.delete_sent = True, False, grace, False
             self.queue.wake(pod)
             self._changed(pod)
 
@@ -43,7 +47,7 @@ class PodKeeper:
         metadata = item["metadata"]
         if metadata["labels"].get(names.ROLE_LABEL) not in (names.TRIAL_ROLE, names.CLEANUP_ROLE):
             return
-        pod, view = self.expect(metadata["namespace"], metadata["name"]), view_of(item)
+        pod, view = self.known.expect(metadata["namespace"], metadata["name"]), view_of(item)
         if view == pod.view:
             return
         pod.view, pod.gone = view, False
@@ -62,20 +66,36 @@ class PodKeeper:
         """Kubernetes would take a minute to clear a deleted node's pods, and no kubelet is left to ask."""
         for pod in list(self.known.values()):
             if pod.view and pod.view.node == node and not pod.over:
-                self.doom(pod, grace=0)
+                self.delete(pod, grace=0)
 
-    async def reconcile(self, pod: Pod) -> None:
+    def start(self) -> None:
+        """A running pod that no trial names may be warm. All other unclaimed pods are left over, and go."""
+        for pod in self.known.values():
+            workload = self.workload_of(pod)
+            if workload and workload.reuses_pods and not workload.finished and not pod.trials and pod.usable:
+                pod.kept = True
+                asyncio.get_running_loop().call_later(_WARM_PATIENCE, self._give_up_on, workload, pod)
+        self.queue.start(self._reconcile)
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        return self._store.workloads.get(pod.view.owner) if pod.view else None
+
+    def _give_up_on(self, workload: Workload, pod: Pod) -> None:
+        if pod.kept and pod not in workload.warm:
+            self.delete(pod)
+
+    async def _reconcile(self, pod: Pod) -> None:
         if pod.gone and not pod.trials and self.known.get((pod.namespace, pod.name)) is pod:
             del self.known[pod.namespace, pod.name]
-        if pod.gone or pod.delete_sent or not (pod.doomed or not (pod.trials or pod.kept)):
+        if pod.gone or pod.delete_sent or not (pod.to_delete or not (pod.trials or pod.kept)):
             return
-        if not pod.doomed and pod.view and pod.view.kept_after_exit and pod.over:
+        if not pod.to_delete and pod.view and pod.view.kept_after_exit and pod.over:
             return
         if not all(trial.settled for trial in pod.trials):
             # What it reported, and why it goes, are stored first.
             self.queue.wake(pod, 0.02)
             return
-        pod.doomed = pod.delete_sent = True
+        pod.to_delete = pod.delete_sent = True
         if pod.view and pod.view.deleting and pod.grace != 0:
             return
         uid = pod.view.uid if pod.view else None
@@ -87,6 +107,19 @@ class PodKeeper:
         if deleted is None and pod.view is None and self.known.get((pod.namespace, pod.name)) is pod:
             self.observe_gone(pod.namespace, pod.name)
 
+    def _follow(self, workload: Workload, changes: Changes) -> None:
+        for pod, warm in changes.warm.items():
+            if warm:
+                self._store.queues.workloads.wake(workload, _AFTER_HAND_OVER)
+            else:
+                self.delete(pod)
+        for trial in changes.moved:
+            for pod in trial.attempt.pods.values() if trial.attempt else ():
+                self.changed.fire(pod)
+
     def _changed(self, pod: Pod) -> None:
-        pod.changed.fire()
-        self._on_change(pod)
+        self.changed.fire(pod)
+        for trial in pod.trials:
+            self._store.queues.trials.wake(trial)
+        if not pod.usable and (workload := self.workload_of(pod)) and pod in workload.warm:
+            self._store.apply(workload, PodRetired(pod))

@@ -1,11 +1,15 @@
 """A work queue that merges and retries: one pass at a time for each item, and many items at once."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
+from weakref import WeakValueDictionary
 
 from trialyard.kube.client import ApiError
+from trialyard.model.trial import Trial
+from trialyard.model.workload import Workload
 
 logger = logging.getLogger(__name__)
 
@@ -70,20 +74,32 @@ class WorkQueue(Generic[Item]):
             del self._tasks[item]
 
 
-class Signal:
-    """Wakes everyone who waits for something to change."""
-
-    __slots__ = ("_event",)
+class Signals(Generic[Item]):
+    """Wakes everyone who waits for an item to change."""
 
     def __init__(self) -> None:
-        self._event: asyncio.Event | None = None
+        self._events: WeakValueDictionary[Item, asyncio.Event] = WeakValueDictionary()
 
-    def fire(self) -> None:
-        if self._event:
-            self._event.set()
-            self._event = None
+    def fire(self, item: Item) -> None:
+        if event := self._events.pop(item, None):
+            event.set()
 
-    async def until(self, condition: Callable[[], object]) -> None:
-        while not condition():
-            self._event = self._event or asyncio.Event()
-            await self._event.wait()
+    async def until(self, item: Item, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        """Returns False if the time ran out first."""
+        if condition():
+            return True
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while not condition():
+                    await self._events.setdefault(item, asyncio.Event()).wait()
+                return True
+        return False
+
+
+class Queues:
+    """What is to be looked at again."""
+
+    def __init__(self) -> None:
+        self.trials: WorkQueue[Trial] = WorkQueue()
+        self.workloads: WorkQueue[Workload] = WorkQueue()
+        self.plan = asyncio.Event()

@@ -54,9 +54,9 @@ class Replica:
             if deleted:
                 del self._jobs[uid]
         elif deleted:
-            self._leader.intake.job_withdrawn(uid)
+            self._leader.jobs.job_withdrawn(uid)
         else:
-            self._leader.intake.job_changed(item)
+            self._leader.jobs.job_changed(item)
 
     async def run(self) -> None:
         options = self._options
@@ -89,7 +89,7 @@ class Replica:
         access = Access(options.report_url or options.url_at("127.0.0.1"), authority, options.helper_image)
         leader = self._leader = Leader(self._api, options, self._config, access, self._metrics)
         while self._jobs:
-            leader.intake.job_changed(self._jobs.popitem()[1])
+            leader.jobs.job_changed(self._jobs.popitem()[1])
         self._metrics.leader.set(1)
         await leader.run(self._accept_reports)
 

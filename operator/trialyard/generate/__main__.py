@@ -8,8 +8,10 @@ import yaml
 from trialyard.generate.crds import crds
 from trialyard.generate.editor_schema import editor_schema
 from trialyard.generate.reference import reference
+from trialyard.generate.trial_life import trial_life
 
 _HEADER = "Generated from operator/trialyard/api by `python -m trialyard.generate`. Do not edit."
+_TABLE_MARK = "<!-- The rest is generated from model/table.py by `python -m trialyard.generate`. -->\n\n"
 
 
 class _Dumper(yaml.SafeDumper):
@@ -17,7 +19,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
 
-def generated_files() -> dict[Path, str]:
+def generated_files(root: Path = Path()) -> dict[Path, str]:
     """Each file's text, by its path from the repository's root."""
     files = {
         Path("crds", f"{crd['spec']['names']['plural']}.yaml"): f"# {_HEADER}\n"
@@ -26,6 +28,8 @@ def generated_files() -> dict[Path, str]:
     }
     files[Path("docs/trialyard.schema.json")] = json.dumps(editor_schema(), indent=1) + "\n"
     files[Path("docs/reference.md")] = f"<!-- {_HEADER} -->\n\n{reference()}"
+    page = Path("docs/architecture.md")
+    files[page] = (root / page).read_text("utf-8").partition(_TABLE_MARK)[0] + _TABLE_MARK + trial_life()
     return files
 
 

@@ -34,6 +34,7 @@ class SdkReport(Message):
     metrics: dict[str, float] = Field(default_factory=dict)
     checkpoint: str | None = Field(default=None, pattern=r"^a[0-9]{1,9}-t[0-9]{1,9}-[0-9]{1,15}$")
     skipped: bool = False
+    verdict: Literal["continue"] | None = None
 
 
 class Turn(Message):
@@ -45,6 +46,7 @@ class Turn(Message):
 
 class Batch(Turn):
     waiting: bool = False
+    keeps_verdicts: bool = False
 
 
 class SdkError(Message):

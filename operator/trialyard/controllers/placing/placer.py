@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from trialyard.api.base import Json
-from trialyard.api.config import Config
+from trialyard.api.config import Config, Pool
 from trialyard.api.status import Waiting
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
@@ -14,6 +14,7 @@ from trialyard.controllers.placing.scale_up import ScaleUp
 from trialyard.kube.client import Api
 from trialyard.kube.watch import run_together
 from trialyard.manifests.workload import Workload
+from trialyard.model.changes import Changes
 from trialyard.placement.shape import Invalid, Shape, Slot
 from trialyard.sharing.demand import Demand, Plan
 from trialyard.sharing.planner import Planner
@@ -54,6 +55,10 @@ class Placer:
         self._counts: dict[str, _Count] = {}
         self._resting: set[str] = set()
 
+    def pool(self, name: str) -> Pool:
+        """A pool that has left the configuration goes on with the defaults, for the trials that still run."""
+        return self._planner.config.pool(name) or Pool(name=name)
+
     async def run(self) -> None:
         await run_together([self._observer.run(), self._scale_up.run()])
 
@@ -79,9 +84,19 @@ class Placer:
         self._scale_up.planned(plan)
         return plan
 
-    def name_slot(self, slot: Slot, namespace: str, pod_name: str) -> None:
-        """The booking gives way to the pod of this name once the watch shows it."""
-        self._ledger.name_booking(slot, namespace, pod_name)
+    def follow(self, namespace: str, changes: Changes) -> None:
+        """Keeps the ledger in step with what an event did."""
+        for slot, pod_name in changes.named:
+            # The booking gives way to the pod of this name once the watch shows it.
+            self._ledger.name_booking(slot, namespace, pod_name)
+        for slot in changes.released:
+            self.release(slot)
+        for pod, warm in changes.warm.items():
+            self.set_warm(namespace, pod.name, warm)
+            self._on_change()
+        for shape, node, message in changes.refusals:
+            self._planner.finder.refuse(shape.owner, node, message, time.time())
+            self._on_change()
 
     def release(self, slot: Slot) -> None:
         if self._ledger.release(slot):
@@ -93,10 +108,6 @@ class Placer:
 
     def set_warm(self, namespace: str, pod_name: str, warm: bool) -> None:
         self._ledger.set_warm(namespace, pod_name, warm)
-
-    def refused(self, shape: Shape, node: str, message: str, now: float) -> None:
-        self._planner.finder.refuse(shape.owner, node, message, now)
-        self._on_change()
 
     def fits_at_once(self, shape: Shape) -> int:
         if shape.obstacle:

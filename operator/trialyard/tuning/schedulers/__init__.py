@@ -4,17 +4,16 @@ from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.tuning.schedulers.asha import StoppingAsha
 from trialyard.tuning.schedulers.base import Scheduler
 from trialyard.tuning.schedulers.median import MedianRule
-from trialyard.tuning.schedulers.pbt import Explore, Pbt
+from trialyard.tuning.schedulers.pbt import Pbt
 from trialyard.tuning.schedulers.promotion import PromotionAsha
 
 
-def make_scheduler(spec: TuningJobSpec, seed: int = 0, explore: Explore | None = None) -> Scheduler:
+def make_scheduler(spec: TuningJobSpec, seed: int = 0) -> Scheduler:
     rules, mode = spec.scheduler, spec.objective.mode
     if rules.asha and spec.max_steps:
         return (PromotionAsha if rules.asha.promotion else StoppingAsha)(rules.asha, mode, spec.max_steps)
     if rules.pbt and spec.max_steps:
-        assert explore is not None
-        return Pbt(rules.pbt, mode, spec.max_steps, seed, explore)
+        return Pbt(rules.pbt, mode, spec.max_steps, seed, spec.parameters)
     if rules.median:
         return MedianRule(rules.median, mode, spec.max_steps)
     return Scheduler()

@@ -1,17 +1,17 @@
 """The interface of a tuning rule.
 
-A rule keeps indexes for speed, but all that it knows stands in its trials' `status.rungs`,
-so `adopt` rebuilds it after a restart. It changes nothing else in a status.
+A rule keeps indexes for speed, but all that it knows stands in its trials' `rungs`. Those are stored,
+so `adopt` rebuilds it after a restart. It changes nothing else in a trial.
 """
 
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from trialyard.api.base import Params
 from trialyard.api.reasons import TrialReason
-from trialyard.api.status import Step, TrialGroupStatus, TrialPhase
+from trialyard.api.status import Checkpoint, Rung, Step, TrialGroupStatus, TrialPhase
 
 Mode = Literal["max", "min"]
 
@@ -24,17 +24,30 @@ class TrialView:
     index: int
     status: TrialGroupStatus
 
+    def __post_init__(self) -> None:
+        self.rungs: list[Rung] = list(self.status.rungs)
+
     @property
     def paused_by_rule(self) -> bool:
         return self.status.phase is TrialPhase.PAUSED and self.status.reason != TrialReason.SUSPENDED
 
 
 class Decision(StrEnum):
+    """The values are those of `status.history` and of the metrics."""
+
     CONTINUE = "continue"
     STOP = "stop"
     PAUSE = "pause"
-    PROMOTE = "promote"
-    EXPLOIT = "exploit"
+    RESUME = "promote"
+    RESTART = "exploit"
+
+
+class Restart(NamedTuple):
+    """Go on from this checkpoint of that trial, which may be the same one, with these parameters."""
+
+    source: TrialView
+    checkpoint: Checkpoint
+    params: Params
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +55,10 @@ class Verdict:
     decision: Decision
     reason: str = ""
     message: str = ""
-    donor: TrialView | None = None
-    params: Params | None = None
+    # With RESTART.
+    restart: Restart | None = None
+    # With CONTINUE: it first gives its room to another trial of the job, if one waits.
+    yields: bool = False
 
 
 GO_ON = Verdict(Decision.CONTINUE)
@@ -66,7 +81,7 @@ class Scheduler:
     # A decision may pause or replace the trial, so it needs a checkpoint of the step.
     needs_checkpoints = False
     # All trials advance together, so they take turns where they do not all fit.
-    is_population = False
+    takes_turns = False
 
     def adopt(self, trial: TrialView) -> None:
         """Takes in a new or stored trial, once."""

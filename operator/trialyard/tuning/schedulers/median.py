@@ -45,7 +45,7 @@ class MedianRule(RungScheduler):
         return GO_ON
 
     def _keys(self, trial: TrialView, level: int) -> list[float]:
-        return [rank_key(rung.value, self.mode) for rung in trial.status.rungs[: level + 1]]
+        return [rank_key(rung.value, self.mode) for rung in trial.rungs[: level + 1]]
 
     def _median_of_others(self, trial: TrialView, level: int) -> float:
         entries = self.entries[level]

@@ -3,18 +3,18 @@
 import math
 import random
 from bisect import bisect_left, insort
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import islice
 
-from trialyard.api.base import Params
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Rung, Step
-from trialyard.api.tuningjob import PbtSpec
+from trialyard.api.tuningjob import Parameter, PbtSpec
 from trialyard.tuning.schedulers.base import (
     GO_ON,
     Decision,
     Mode,
+    Restart,
     Scheduler,
     TrialView,
     Verdict,
@@ -22,22 +22,28 @@ from trialyard.tuning.schedulers.base import (
     show,
 )
 from trialyard.tuning.schedulers.rungs import Entry
+from trialyard.tuning.search.explore import explore
 
-Explore = Callable[[Params, random.Random], Params]
+_TAKE_TURNS = Verdict(
+    Decision.CONTINUE, TrialReason.TAKING_TURNS, "the population is larger than the room", yields=True
+)
+_RELEASE = Verdict(Decision.CONTINUE, TrialReason.RELEASED, "every member has reached the barrier")
 
 
 class Pbt(Scheduler):
     """A member's one rung is its latest interval, and its score there."""
 
     needs_checkpoints = True
-    is_population = True
+    takes_turns = True
 
-    def __init__(self, spec: PbtSpec, mode: Mode, max_steps: int, seed: int, explore: Explore) -> None:
+    def __init__(
+        self, spec: PbtSpec, mode: Mode, max_steps: int, seed: int, parameters: list[Parameter]
+    ) -> None:
         self._spec = spec
         self._mode: Mode = mode
         self._max_steps = max_steps
         self._seed = seed
-        self._explore = explore
+        self._parameters = parameters
         # As a fraction, since 0.07 * 100 rounds up to 8 in floats.
         self._quantile = Fraction(str(spec.quantile))
         self._members: dict[int, TrialView] = {}
@@ -51,8 +57,8 @@ class Pbt(Scheduler):
         if score := self._scores.pop(trial.index, None):
             del self._ranking[bisect_left(self._ranking, score)]
             del self._members[trial.index]
-        if trial.status.rungs and not trial.status.phase.ended:
-            score = rank_key(trial.status.rungs[-1].value, self._mode), trial.index
+        if trial.rungs and not trial.status.phase.ended:
+            score = rank_key(trial.rungs[-1].value, self._mode), trial.index
             self._members[trial.index], self._scores[trial.index] = trial, score
             insort(self._ranking, score)
 
@@ -68,7 +74,7 @@ class Pbt(Scheduler):
             return Verdict(
                 Decision.PAUSE, TrialReason.AT_BARRIER, f"waiting for the other members to reach step {step}"
             )
-        return self._exploit_if_weak(trial, self._ranking)
+        return self._exploit_if_weak(trial, self._ranking) or _TAKE_TURNS
 
     def settle(self) -> list[tuple[TrialView, Verdict]]:
         """The barrier. It waits for no member that has ended, and lets stragglers catch up first."""
@@ -76,37 +82,37 @@ class Pbt(Scheduler):
         behind = min(map(self._intervals_done, paused), default=0)
         cohort = [member for member in paused if self._intervals_done(member) == behind]
         ranking = sorted(self._scores[member.index] for member in cohort)
-        return [(member, self._exploit_if_weak(member, ranking)) for member in cohort]
+        return [(member, self._exploit_if_weak(member, ranking) or _RELEASE) for member in cohort]
 
     def _intervals_done(self, trial: TrialView) -> int:
-        return int(trial.status.rungs[-1].step // self._spec.interval) if trial.status.rungs else 0
+        return int(trial.rungs[-1].step // self._spec.interval) if trial.rungs else 0
 
     def _score(self, trial: TrialView, step: Step, value: float | None) -> None:
-        trial.status.rungs = [Rung(step=step, value=value)]
+        trial.rungs = [Rung(step=step, value=value)]
         self.moved(trial)
 
-    def _exploit_if_weak(self, trial: TrialView, ranking: Sequence[Entry]) -> Verdict:
-        score, rung = self._scores[trial.index], trial.status.rungs[-1]
+    def _exploit_if_weak(self, trial: TrialView, ranking: Sequence[Entry]) -> Verdict | None:
+        score, rung = self._scores[trial.index], trial.rungs[-1]
         share = min(math.ceil(self._quantile * len(ranking)), len(ranking) // 2)
         if bisect_left(ranking, score) < len(ranking) - share and rung.value is not None:
-            return GO_ON
+            return None
         above = ranking[: len(ranking) - share]
         stronger = (self._members[index] for key, index in above if key < math.inf)
         donors = list(islice(filter(self._can_give, stronger), share))
         if not donors:
-            return GO_ON
+            return None
         rng = random.Random(f"{self._seed}/{trial.index}/{trial.status.exploits}/{rung.step}")
         donor = rng.choice(donors)
         assert donor.status.checkpoint and donor.status.params is not None
-        donor_value = donor.status.rungs[-1].value
+        donor_value = donor.rungs[-1].value
         self._score(trial, donor.status.checkpoint.step, donor_value)
         message = (
             f"at step {rung.step} its value was {show(rung.value)}; "
             f"it takes over from {donor.name} ({show(donor_value)})"
         )
-        return Verdict(
-            Decision.EXPLOIT, TrialReason.EXPLOIT, message, donor, self._explore(donor.status.params, rng)
-        )
+        params = explore(self._parameters, donor.status.params, self._spec.resample_probability, rng)
+        restart = Restart(donor, donor.status.checkpoint, params)
+        return Verdict(Decision.RESTART, TrialReason.EXPLOIT, message, restart)
 
     def _can_give(self, member: TrialView) -> bool:
         """It needs a checkpoint of its own, made under its present parameters, with steps left to train."""

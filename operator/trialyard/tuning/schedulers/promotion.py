@@ -23,8 +23,8 @@ class PromotionAsha(RungScheduler):
     def moved(self, trial: TrialView) -> None:
         self._trials[trial.index] = trial
         self._unpause(trial)
-        if trial.paused_by_rule and trial.status.rungs:
-            level = len(trial.status.rungs) - 1
+        if trial.paused_by_rule and trial.rungs:
+            level = len(trial.rungs) - 1
             entry = self.entry(trial, level)
             self._paused_at[trial.index] = level, entry
             insort(self._paused[level], entry)
@@ -48,7 +48,7 @@ class PromotionAsha(RungScheduler):
     def settle(self) -> list[tuple[TrialView, Verdict]]:
         best = self._best_survivor()
         if best is not None and best.index in self._paused_at:
-            return [(self._promoted(best), Verdict(Decision.PROMOTE))]
+            return [(self._promoted(best), Verdict(Decision.RESUME, TrialReason.PROMOTED))]
         verdict = Verdict(
             Decision.STOP, TrialReason.NOT_PROMOTED, "it was not among the best at its last rung"
         )

@@ -20,7 +20,7 @@ def asha_steps(grace: int, factor: int, max_steps: int) -> list[int]:
 
 
 class RungScheduler(Scheduler):
-    """A trial enters each rung once and in order, so its `status.rungs` line up with `steps`."""
+    """A trial enters each rung once and in order, so its `rungs` line up with `steps`."""
 
     def __init__(self, steps: list[int], mode: Mode, max_steps: int | None) -> None:
         self.steps = steps
@@ -29,22 +29,22 @@ class RungScheduler(Scheduler):
         self.entries: list[list[Entry]] = [[] for _ in steps]
 
     def adopt(self, trial: TrialView) -> None:
-        for level in range(min(len(trial.status.rungs), len(self.steps))):
+        for level in range(min(len(trial.rungs), len(self.steps))):
             insort(self.entries[level], self.entry(trial, level))
         self.moved(trial)
 
     def next_decision(self, trial: TrialView) -> Step | None:
-        level = len(trial.status.rungs)
+        level = len(trial.rungs)
         return self.steps[level] if level < len(self.steps) else None
 
     def entry(self, trial: TrialView, level: int) -> Entry:
-        return rank_key(trial.status.rungs[level].value, self.mode), trial.index
+        return rank_key(trial.rungs[level].value, self.mode), trial.index
 
     def enter_rungs(self, trial: TrialView, step: Step, value: float | None) -> Iterator[int]:
         """Enters the rungs that the report reaches, yielding each level as it is entered."""
         while (due := self.next_decision(trial)) is not None and step >= due:
-            level = len(trial.status.rungs)
-            trial.status.rungs.append(Rung(step=due, value=value))
+            level = len(trial.rungs)
+            trial.rungs.append(Rung(step=due, value=value))
             insort(self.entries[level], self.entry(trial, level))
             yield level
 

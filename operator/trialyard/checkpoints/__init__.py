@@ -1,0 +1,1 @@
+"""What refers to each checkpoint, and what may go."""

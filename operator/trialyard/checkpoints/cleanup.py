@@ -1,0 +1,69 @@
+"""When a workload's old checkpoints are removed, and which."""
+
+from trialyard.checkpoints.references import names_to_keep
+from trialyard.manifests.volume_pods import Removal
+from trialyard.model.clock import Clock
+from trialyard.model.trial import Trial
+from trialyard.model.workload import Workload
+
+_FEWEST_ATTEMPTS = 4
+_TRIALS_A_POD = 1000
+_MOST_FAILURES = 3
+_RETRY_SECONDS = 10.0
+# Where no rule saves at every decision little piles up, and a pod for every few short trials would cost more.
+_UNHURRIED_SECONDS = 60.0
+
+
+class Cleanup:
+    def __init__(self) -> None:
+        self.failures = 0
+        self.running = False
+        # The last removal in each untidy folder, so that the same one is not made twice.
+        self._done: dict[Trial, Removal] = {}
+        self._attempts_before = 0
+        self._ended_at = 0.0
+
+    @property
+    def gave_up(self) -> bool:
+        return self.failures >= _MOST_FAILURES
+
+    def due(self, workload: Workload, clock: Clock) -> dict[Trial, Removal] | None:
+        """None where it is not the time to look."""
+        if workload.layout is None or self.running:
+            return None
+        attempts = workload.attempts_ended - self._attempts_before
+        if workload.finished:
+            ready = not workload.unsettled and not (self.gave_up and not attempts)
+        else:
+            ready = (self.failures > 0 or attempts >= max(_FEWEST_ATTEMPTS, workload.holding)) and (
+                workload.scheduler.needs_checkpoints
+                or clock.passed(max(workload.created, self._ended_at) + _UNHURRIED_SECONDS)
+            )
+        if not ready or not clock.passed(self._ended_at + _RETRY_SECONDS * self.failures):
+            return None
+        self._attempts_before = workload.attempts_ended
+        return self._removals(workload)
+
+    def ended(self, removals: dict[Trial, Removal], succeeded: bool, now: float) -> None:
+        self.running, self._ended_at = False, now
+        self.failures = 0 if succeeded else self.failures + 1
+        self._done |= removals if succeeded else {}
+
+    def _removals(self, workload: Workload) -> dict[Trial, Removal]:
+        best, rule, removals = workload.best_candidates(), workload.scheduler, {}
+        for trial in [each for each in workload.untidy if each.settled]:
+            # A running attempt's checkpoints are left to the SDK, which knows what it is writing.
+            through = trial.status.attempt - bool(trial.status.pods)
+            removal = Removal(trial.name, through, names_to_keep(trial, best))
+            may_have_saved = through and (trial.status.sdk or trial.deleted or rule.needs_checkpoints)
+            if may_have_saved and removal != self._done.get(trial):
+                removals[trial] = removal
+                if len(removals) == _TRIALS_A_POD:
+                    break
+            # What the best trial keeps, or others hold, can fall out of use with no change to the trial.
+            elif not (
+                may_have_saved and removal.keep and (trial in best or trial.name in workload.borrowers)
+            ):
+                workload.untidy.discard(trial)
+                self._done.pop(trial, None)
+        return removals

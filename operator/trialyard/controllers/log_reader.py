@@ -1,0 +1,95 @@
+"""Turns the bytes of one attempt's log into events."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterable
+
+from trialyard.api.names import SDK_MARKER
+from trialyard.controllers.cpu_share import CpuShare
+from trialyard.controllers.store import Store
+from trialyard.model import conditions, history
+from trialyard.model.events import Event
+from trialyard.model.job_status import Warned
+from trialyard.model.log_reports import QUIET_SECONDS, LogEnded, LogRead, LogReported
+from trialyard.model.reports import ReportsSkipped
+from trialyard.model.trial import Report, Trial
+from trialyard.reporting.lines import Line, LineReader
+from trialyard.reporting.parser import LogReport, ReportParser
+
+TAIL_LINES, _TAIL_LINE_LENGTH, _TAIL_LENGTH = 20, 400, 2048
+_LONG_LINE = 300
+
+
+def tail_text(lines: Iterable[str]) -> str | None:
+    return "\n".join(line[:_TAIL_LINE_LENGTH] for line in lines).strip("\n")[-_TAIL_LENGTH:] or None
+
+
+class LogReader:
+    def __init__(self, store: Store, trial: Trial, share: CpuShare) -> None:
+        self._store, self._trial, self._attempt, self._share = store, trial, trial.attempt, share
+        status, objective, cursor = trial.status, trial.workload.objective, trial.status.cursor
+        self._lines = LineReader(cursor.log_time, cursor.log_lines)
+        last_step = status.step if cursor.reported else trial.start_step or None
+        self._parser = ReportParser(objective, last_step, cursor.numbered) if objective else None
+        self._has_pattern = bool(objective and objective.pattern)
+        kept = status.log_tail if cursor.log_time else None
+        self._tail = deque(kept.split("\n") if kept else (), maxlen=TAIL_LINES)
+
+    def reconnect(self) -> str | None:
+        """Returns the time from which to ask for the log."""
+        self._lines.reconnect()
+        return self._lines.since
+
+    async def feed(self, chunk: bytes) -> None:
+        began = time.monotonic()
+        lines = self._lines.feed(chunk)
+        await self._share.pay(began)
+        await self._take(lines)
+
+    async def flush(self) -> None:
+        await self._take(self._lines.finish())
+
+    def end(self) -> None:
+        self._apply(LogEnded(self._trial, self._parser.seen if self._parser else []))
+
+    async def _take(self, lines: list[Line]) -> None:
+        trial, parser = self._trial, self._parser
+        if skipped := self._lines.skipped:
+            self._lines.skipped = 0
+            self._apply(ReportsSkipped(trial, skipped))
+        async for line in self._share.paced(lines):
+            if SDK_MARKER in line.text:
+                self._apply(LogRead(trial, None, sdk=True))
+                return
+            self._tail.append(line.text)
+            if parser is None:
+                continue
+            # A pattern can take many milliseconds on one long line, and RE2 lets go of the interpreter.
+            if self._has_pattern and len(line.text) > _LONG_LINE:
+                report = await asyncio.to_thread(parser.parse, line.text)
+            else:
+                report = parser.parse(line.text)
+            if report:
+                self._report(parser, report, line)
+        if lines:
+            self._apply(LogRead(trial, tail_text(self._tail)))
+        if parser and parser.unreadable:
+            self._apply(Warned(conditions.AMBIGUOUS_METRIC, "Unreadable", parser.unreadable))
+
+    def _report(self, parser: ReportParser, found: LogReport, line: Line) -> None:
+        trial, objective = self._trial, self._trial.workload.objective
+        assert objective and self._attempt
+        if found.repeats is not None:
+            lines = f"{found.repeats[:300]!r} and then {line.text[:300]!r}"
+            advice = "the last stands. Set objective.pattern or objective.stepMetric to choose"
+            message = f"{objective.metric} appears twice at step {found.step}: {lines}; {advice}"
+            self._apply(Warned(conditions.AMBIGUOUS_METRIC, "RepeatedAtStep", message))
+        report = Report(found.step, history.finite(found.value), found.metrics)
+        self._apply(LogReported(trial, report, found.numbered, parser.numbered, (line.time, line.count)))
+        if self._attempt.close_step_at:
+            self._store.queues.trials.wake(trial, QUIET_SECONDS)
+
+    def _apply(self, event: Event) -> None:
+        if self._trial.attempt is self._attempt and not self._trial.status.sdk:
+            self._store.apply(self._trial.workload, event)

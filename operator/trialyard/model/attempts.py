@@ -1,0 +1,137 @@
+"""The steps that events share: an attempt begins, gets pods, is told to leave, and ends."""
+
+from collections.abc import Iterable
+
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase
+from trialyard.api.times import epoch, stamp
+from trialyard.manifests.launch import is_group
+from trialyard.model import conditions
+from trialyard.model.pods import Pod
+from trialyard.model.trial import Attempt, Outcome, Trial
+from trialyard.placement.shape import Slot
+
+ORDINARY_START = "placed, and its pods are starting; if that takes long, see their Events"
+_MOST_ATTEMPT_RECORDS, _MOST_RECORDED_NODES = 32, 8
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 30.0
+_LONGEST_MESSAGE = 4096
+
+
+def begin(trial: Trial, now: float) -> Attempt:
+    status, workload = trial.status, trial.workload
+    trial.attempt = Attempt(known_since=now, heard_at=now, shape=workload.shape)
+    status.attempt += 1
+    status.phase, status.reason, status.message = TrialPhase.PENDING, WaitReason.STARTING, ORDINARY_START
+    status.waiting, status.restored_from = None, status.checkpoint
+    status.cursor, status.pods_created = Cursor(), 0
+    record = AttemptRecord(
+        attempt=status.attempt, queued_at=stamp(trial.queued_at or now), placed_at=stamp(now)
+    )
+    status.attempts = [*status.attempts, record][-_MOST_ATTEMPT_RECORDS:]
+    workload.without_room_since, workload.has_begun = None, True
+    return trial.attempt
+
+
+def claim(trial: Trial, name: str) -> Pod:
+    assert trial.attempt
+    pod = trial.attempt.pods[name] = trial.workload.pods.expect(trial.workload.namespace, name)
+    pod.trials.append(trial)
+    return pod
+
+
+def add_pods(trial: Trial, slots: Iterable[Slot]) -> None:
+    status, attempt, definition = trial.status, trial.attempt, trial.workload.definition
+    assert attempt
+    prefix = f"{trial.name if definition.job_name else definition.stem}-{status.attempt}"
+    members = list(status.pods)
+    for slot in slots:
+        name = f"{prefix}-{status.pods_created}" if is_group(definition) else prefix
+        status.pods_created += 1
+        members.append(Member(name=name, bundle=slot.bundle, index=slot.index, node=slot.node))
+        claim(trial, name)
+        attempt.slots[name] = slot
+        attempt.uncreated.add(name)
+        trial.workload.changes.named.append((slot, name))
+    set_members(trial, members)
+
+
+def set_members(trial: Trial, members: list[Member]) -> None:
+    status = trial.status
+    assert trial.attempt
+    trial.attempt.restarts = 0
+    status.pods, status.nodes = members, list(dict.fromkeys(member.node for member in members))
+    status.attempts[-1].nodes = status.nodes[:_MOST_RECORDED_NODES]
+
+
+def mark_running(trial: Trial, now: float) -> None:
+    status, workload = trial.status, trial.workload
+    assert trial.attempt
+    status.phase, status.reason, status.message, status.failed_starts = TrialPhase.RUNNING, None, None, 0
+    status.attempts[-1].started_at = stamp(now)
+    status.start_time = status.start_time or stamp(now)
+    trial.attempt.heard_at = now
+    workload.saves_verified |= status.restored_from is not None
+    free_for = now - workload.room_freed_at.popleft() if workload.room_freed_at else None
+    workload.changes.starts.append((now - (trial.queued_at or now), free_for))
+    if not workload.definition.job_name:
+        trial.notify("Started", f"attempt {status.attempt} runs on {', '.join(status.attempts[-1].nodes)}")
+
+
+def leave(trial: Trial, outcome: Outcome, now: float, told: bool = False, grace: int | None = None) -> None:
+    """Ends the attempt once its pods have let go. A trial that holds none takes the outcome at once."""
+    if not trial.attempt:
+        take_outcome(trial, outcome, now)
+        return
+    trial.status.leaving = Leaving(
+        phase=outcome.phase,
+        reason=outcome.reason,
+        message=outcome.message[:_LONGEST_MESSAGE],
+        since=stamp(now),
+        told=told,
+        restart=outcome.restart or None,
+        grace_seconds=grace,
+    )
+    if trial.status.phase is TrialPhase.RUNNING and not told:
+        trial.status.reason = outcome.reason
+
+
+def end(trial: Trial, outcome: Outcome, now: float) -> None:
+    status, workload = trial.status, trial.workload
+    let_go(trial)
+    record = status.attempts[-1]
+    record.ended_at, record.reason = stamp(now), outcome.reason
+    if record.started_at:
+        status.running_seconds = round(status.running_seconds + now - epoch(record.started_at), 3)
+    workload.attempts_ended += 1
+    if outcome.phase is TrialPhase.PENDING and outcome.reason in tuple(WaitReason):
+        trial.backoff_until = now + min(_FIRST_BACKOFF * 2**status.failed_starts, _LONGEST_BACKOFF)
+    take_outcome(trial, outcome, now)
+    if record.started_at and workload.waiting_since:
+        workload.room_freed_at.append(now)
+
+
+def let_go(trial: Trial) -> None:
+    """Drops the attempt's bookings now, and its pods once the status that says so is stored."""
+    attempt, trial.attempt = trial.attempt, None
+    if attempt:
+        trial.workload.changes.released += attempt.slots.values()
+        trial.released += tuple(attempt.pods.values())
+
+
+def take_outcome(trial: Trial, outcome: Outcome, now: float) -> None:
+    status = trial.status
+    trial.workload.note_untidy(trial)
+    status.phase, status.reason, status.waiting = outcome.phase, outcome.reason or None, None
+    status.message = outcome.message[:_LONGEST_MESSAGE] or None
+    status.pods, status.leaving, status.restored_from = [], None, None
+    trial.queued_at = now
+    if outcome.phase.ended:
+        failed = outcome.phase is TrialPhase.FAILED
+        trial.backoff_until, status.completion_time = None, stamp(now)
+        kind = conditions.FAILED if failed else conditions.COMPLETE
+        conditions.set_condition(
+            status.conditions, kind, outcome.reason, outcome.message.partition("\n")[0], now
+        )
+        # Of a job's trials, only the unexpected is announced: there may be thousands.
+        if failed or not trial.workload.definition.job_name:
+            trial.notify(outcome.reason, outcome.message, warning=failed)

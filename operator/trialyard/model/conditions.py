@@ -1,0 +1,32 @@
+"""Conditions, as on a batch Job."""
+
+from trialyard.api.status import Condition
+from trialyard.api.times import stamp
+
+COMPLETE, FAILED, SUSPENDED = "Complete", "Failed", "Suspended"
+# Stored as soon as a job's end is decided; Complete or Failed follows once its trials have ended.
+WILL_SUCCEED, WILL_FAIL = "SuccessCriteriaMet", "FailureTarget"
+AMBIGUOUS_METRIC = "AmbiguousMetric"
+
+
+def holding(conditions: list[Condition], *types: str) -> Condition | None:
+    return next((each for each in conditions if each.type in types and each.status == "True"), None)
+
+
+def set_condition(
+    conditions: list[Condition], type_: str, reason: str, message: str, now: float, holds: bool = True
+) -> None:
+    conditions[:] = [each for each in conditions if each.type != type_]
+    conditions.append(
+        Condition(
+            type=type_,
+            status="True" if holds else "False",
+            reason=reason,
+            message=message,
+            last_transition_time=stamp(now),
+        )
+    )
+
+
+def decided_end(conditions: list[Condition]) -> Condition | None:
+    return holding(conditions, WILL_SUCCEED, WILL_FAIL)

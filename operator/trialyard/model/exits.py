@@ -1,0 +1,101 @@
+"""How a trial stands once its program has ended."""
+
+from dataclasses import dataclass
+
+from trialyard.api.reasons import TrialReason
+from trialyard.api.status import Checkpoint, TrialPhase
+from trialyard.model import attempts, history, reports, verdicts
+from trialyard.model.events import Then, TrialEvent
+from trialyard.model.starting import Started
+from trialyard.model.trial import Outcome, Report, Trial
+
+_COMPLETED = Outcome(TrialPhase.SUCCEEDED, TrialReason.COMPLETED)
+
+
+@dataclass
+class Exited(TrialEvent):
+    """The program ended without an error."""
+
+    trial: Trial
+
+    def change(self, trial: Trial, now: float) -> Then:
+        # A quick program may have ended before it was ever seen running.
+        yield Started(trial)
+        attempts.end(trial, _outcome_of_exit(trial, now), now)
+
+
+@dataclass
+class Left(TrialEvent):
+    """Its pods have let go."""
+
+    trial: Trial
+    # The program ended without an error, so it may have run to its end after all.
+    cleanly: bool = False
+    # It did so before anyone asked it to.
+    unasked: bool = False
+
+    def change(self, trial: Trial, now: float) -> None:
+        status, leaving = trial.status, trial.status.leaving
+        assert leaving and trial.attempt
+        status.log_tail = trial.attempt.failure_tail or status.log_tail
+        outcome = Outcome(leaving.phase, leaving.reason, leaving.message)
+        attempts.end(trial, _COMPLETED if self.cleanly and _finished(trial, self.unasked) else outcome, now)
+
+
+def _finished(trial: Trial, unasked: bool) -> bool:
+    """A program that had run to its end before it could be stopped has succeeded, with all its reports."""
+    status, attempt, most = trial.status, trial.attempt, trial.workload.max_steps
+    assert attempt and status.leaving
+    if status.leaving.phase is TrialPhase.FAILED or reports.ignores_reports(status.leaving):
+        return False
+    overrun = [each for each in attempt.overrun or () if most is None or each.step <= most]
+    last_step = overrun[-1].step if overrun else status.step
+    if not (unasked or (most is not None and last_step is not None and last_step >= most)):
+        return False
+    for report in overrun:
+        history.record(status, report, trial.workload.objective)
+        verdicts.enter_unjudged(trial, report.step, report.value)
+    return True
+
+
+def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
+    status, workload = trial.status, trial.workload
+    if workload.objective and not status.cursor.reported and not (status.sdk and status.restored_from):
+        return Outcome(TrialPhase.FAILED, "NoMetric", _no_metric(trial))
+    if workload.scheduler.needs_checkpoints and not status.sdk:
+        return _after_interval(trial, now)
+    if verdicts.decision_due(trial):
+        verdicts.carry_out(trial, verdicts.judge(trial, late=True), now)
+    return _COMPLETED
+
+
+def _after_interval(trial: Trial, now: float) -> Outcome:
+    """Without the SDK, each attempt trains up to the next decision, saves and exits."""
+    status, workload, layout = trial.status, trial.workload, trial.workload.layout
+    assert layout and workload.max_steps
+    due = workload.scheduler.next_decision(trial)
+    step = workload.max_steps if due is None else due
+    last = status.history[-1]
+    if last.step != step:
+        # It may count from 0, or report less often than every step. Its exit says that it got there.
+        history.record(status, Report(step, last.value, {}), workload.objective)
+        status.reports -= 1
+    path = layout.absolute(layout.attempt_checkpoint(trial.name, status.attempt))
+    status.checkpoint = Checkpoint(path=path, step=step)
+    if status.peak and status.peak.exploits == status.exploits and status.peak.step >= last.step:
+        status.peak.checkpoint = status.checkpoint
+    if due is None:
+        return _COMPLETED
+    verdict = verdicts.judge(trial)
+    outcome = verdicts.carry_out(trial, verdict, now)
+    next_interval = Outcome(TrialPhase.PENDING, TrialReason.NEXT_INTERVAL, f"it goes on from step {step}")
+    return outcome if outcome and not verdict.yields else next_interval
+
+
+def _no_metric(trial: Trial) -> str:
+    assert trial.attempt and trial.workload.objective
+    metric, seen = trial.workload.objective.metric, trial.attempt.metrics_seen
+    if trial.status.sdk:
+        return f"the program imports trialyard_sdk, so its log is not read, and it never reported {metric!r}"
+    printed = f"it printed {', '.join(seen)}" if seen else "it printed no metrics"
+    return f"the program exited without printing {metric!r}; {printed}. Print a line such as {metric}=0.9"

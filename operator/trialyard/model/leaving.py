@@ -1,0 +1,207 @@
+"""Why a trial gives up its pods before its program ends: trouble, or an order."""
+
+from dataclasses import dataclass, replace
+
+from trialyard.api.reasons import TrialReason, WaitReason
+from trialyard.api.status import TrialPhase
+from trialyard.model import attempts
+from trialyard.model.events import Then, TrialEvent
+from trialyard.model.pods import Pod
+from trialyard.model.starting import Started
+from trialyard.model.trial import Outcome, Trial
+
+MOST_FAILED_STARTS = 3
+DELETED = Outcome(TrialPhase.STOPPED, TrialReason.DELETED, "its TrialGroup was deleted")
+_MESSAGE_TAIL_LINES = 8
+
+
+@dataclass
+class Interrupted(TrialEvent):
+    """A pod was deleted or evicted, or its node was lost."""
+
+    trial: Trial
+    message: str
+
+    def change(self, trial: Trial, now: float) -> None:
+        _try_again(trial, TrialReason.INTERRUPTED, self.message, now)
+
+
+@dataclass
+class Preempted(TrialEvent):
+    """Its room is taken back."""
+
+    trial: Trial
+    message: str
+    grace: int
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.workload.preemptions += 1
+        _try_again(trial, TrialReason.PREEMPTED, self.message, now, self.grace)
+
+
+@dataclass
+class Failed(TrialEvent):
+    """The program failed. That spends a retry."""
+
+    trial: Trial
+    reason: str
+    message: str
+    pod: Pod | None = None
+    # Trying again would change nothing.
+    final: bool = False
+    # Of that pod. The controller fetches it.
+    log_tail: str | None = None
+
+    def change(self, trial: Trial, now: float) -> Then:
+        status, attempt, message = trial.status, trial.attempt, self.message
+        assert attempt
+        if self.pod:
+            if self.pod.view and self.pod.view.started:
+                # A quick program may have ended before it was ever seen running.
+                yield Started(trial)
+            status.exit_code, attempt.failure_tail = self.pod.exit_code, self.log_tail
+        if self.log_tail and not attempt.sdk_error:
+            last_lines = self.log_tail.split("\n")[-_MESSAGE_TAIL_LINES:]
+            message = "\n".join([f"{message}. Its log ends:", *last_lines])
+        status.failures += 1
+        retries = trial.workload.template.retries
+        if self.final or status.failures > retries:
+            attempts.leave(trial, Outcome(TrialPhase.FAILED, self.reason, message), now)
+        else:
+            _try_again(trial, self.reason, f"retry {status.failures} of {retries}: {message}", now)
+
+
+@dataclass
+class StartFailed(TrialEvent):
+    """A pod was refused, or did not start in time."""
+
+    trial: Trial
+    reason: WaitReason
+    message: str
+    # The node that would not take the pod.
+    node: str | None = None
+
+    def change(self, trial: Trial, now: float) -> None:
+        # A node's first refusal is not held against the trial: the planner learns from it and tries another.
+        status = trial.status
+        status.failed_starts += not _note_refusal(trial, self.node, self.message)
+        if status.failed_starts < MOST_FAILED_STARTS:
+            _try_again(trial, self.reason, self.message, now)
+            return
+        last = f"The last was {self.reason}: {self.message}"
+        message = f"{status.failed_starts} starts in a row failed. {last}"
+        attempts.leave(trial, Outcome(TrialPhase.FAILED, "StartFailed", message), now)
+
+
+@dataclass
+class Shrunk(TrialEvent):
+    """An elastic trial goes on without a pod."""
+
+    trial: Trial
+    pod: str
+    message: str
+    refused_by: str | None = None
+    # Set where the room is taken back.
+    grace: int | None = None
+
+    def applies(self) -> bool:
+        return any(member.name == self.pod for member in self.trial.status.pods)
+
+    def change(self, trial: Trial, now: float) -> None:
+        attempt, workload = trial.attempt, trial.workload
+        assert attempt
+        _note_refusal(trial, self.refused_by, self.message)
+        workload.preemptions += self.grace is not None
+        attempts.set_members(trial, [member for member in trial.status.pods if member.name != self.pod])
+        # It stays claimed, so that it can report a last checkpoint.
+        attempt.uncreated.discard(self.pod)
+        attempt.dropped[self.pod] = self.grace
+        if slot := attempt.slots.pop(self.pod, None):
+            workload.changes.released.append(slot)
+        trial.notify("Shrunk", f"it goes on without pod {self.pod}: {self.message}")
+
+
+@dataclass
+class Stopped(TrialEvent):
+    """It was stopped or deleted, or its job ends. This overrides any plan to go on."""
+
+    trial: Trial
+    outcome: Outcome
+
+    def applies(self) -> bool:
+        leaving = self.trial.status.leaving
+        return not (leaving and leaving.phase.ended)
+
+    def change(self, trial: Trial, now: float) -> None:
+        leaving = trial.status.leaving
+        attempts.leave(trial, replace(self.outcome, restart=bool(leaving and leaving.restart)), now)
+
+
+@dataclass
+class StopRequested(TrialEvent):
+    """`spec.stop` was set. `Stopped` follows, unless its program has ended."""
+
+    trial: Trial
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.stop_requested = True
+
+
+@dataclass
+class Deleted(TrialEvent):
+    """Its TrialGroup was deleted."""
+
+    trial: Trial
+
+    def applies(self) -> bool:
+        return not self.trial.deleted
+
+    def change(self, trial: Trial, now: float) -> Then:
+        trial.deleted = trial.workload.changes.check_workload = True
+        if trial.status.phase.ended:
+            attempts.take_outcome(trial, DELETED, now)
+        yield Stopped(trial, DELETED)
+
+
+@dataclass
+class Suspended(TrialEvent):
+    """Its job is suspended."""
+
+    trial: Trial
+
+    def applies(self) -> bool:
+        return self.trial.has_begun
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.backoff_until = None
+        attempts.leave(trial, Outcome(TrialPhase.PAUSED, TrialReason.SUSPENDED, "its job is suspended"), now)
+
+
+@dataclass
+class Resumed(TrialEvent):
+    """Its job is suspended no longer."""
+
+    trial: Trial
+
+    def applies(self) -> bool:
+        return not self.trial.paused_by_rule
+
+    def change(self, trial: Trial, now: float) -> None:
+        outcome = Outcome(TrialPhase.PENDING, TrialReason.RESUMED, "its job was resumed")
+        attempts.take_outcome(trial, outcome, now)
+
+
+def _try_again(trial: Trial, reason: str, message: str, now: float, grace: int | None = None) -> None:
+    attempts.leave(trial, Outcome(TrialPhase.PENDING, reason, message), now, grace=grace)
+    trial.notify(reason, message, warning=True)
+
+
+def _note_refusal(trial: Trial, node: str | None, message: str) -> bool:
+    """Tells the planner of a node that refused a pod. Returns whether that is news."""
+    shape = (trial.attempt and trial.attempt.shape) or trial.workload.shape
+    if node is None or shape is None:
+        return False
+    trial.workload.changes.refusals.append((shape, node, message))
+    is_news = node not in trial.refused_on
+    trial.refused_on |= {node}
+    return is_news

@@ -1,0 +1,84 @@
+"""Makes a workload of a TuningJob or a TrialGroup as the API server holds it. ValueError says why not."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from trialyard.api.base import Json
+from trialyard.api.placeholders import unknown_parameters
+from trialyard.api.problems import dotted
+from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJobStatus
+from trialyard.api.times import epoch, stamp
+from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.manifests.seeds import job_seed
+from trialyard.manifests.workload import Access
+from trialyard.manifests.workload import Workload as Definition
+from trialyard.model import conditions
+from trialyard.model.job import Job
+from trialyard.model.pods import Pods
+from trialyard.model.restart import TrialLoaded
+from trialyard.model.trial import Trial
+from trialyard.model.workload import Workload
+from trialyard.tuning.search.space import restore_types, sample_params
+
+INVALID_SPEC = "InvalidSpec"
+_DEEPEST_TEMPLATE = 64
+
+
+def load_job(item: Json, pods: Pods, access: Access) -> Job:
+    metadata, spec = item["metadata"], TuningJobSpec.model_validate(item["spec"])
+    _check_template(spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate")
+    names = metadata["namespace"], metadata["name"], metadata["uid"]
+    definition = Definition(
+        "TuningJob", *names, spec.trial_template, spec.placement, sample_params(spec.parameters), access
+    )
+    created, seed = epoch(metadata["creationTimestamp"]), job_seed(spec, definition.uid)
+    status = TuningJobStatus.model_validate(item.get("status", {}))
+    job = Job(definition, pods, created, seed, spec, item["spec"]["trialTemplate"], status)
+    job.generation = metadata["generation"]
+    return job
+
+
+def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
+    metadata, spec = item["metadata"], TrialGroupSpec.model_validate(item["spec"])
+    _check_template(spec, list(spec.params), "spec")
+    names = metadata["namespace"], metadata["name"], metadata["uid"]
+    definition = Definition("TrialGroup", *names, spec, None, spec.params, access)
+    return Workload(definition, pods, epoch(metadata["creationTimestamp"]), job_seed(None, definition.uid))
+
+
+def load_trial(workload: Workload, index: int, item: Json) -> TrialLoaded:
+    metadata, status = item["metadata"], TrialGroupStatus.model_validate(item.get("status", {}))
+    params = item["spec"].get("params", {})
+    if isinstance(workload, Job):
+        params = restore_types(workload.spec.parameters, params if status.params is None else status.params)
+    return TrialLoaded(Trial(metadata["name"], index, status, workload, metadata["uid"]), params)
+
+
+def invalid_status(is_job: bool, message: str, now: float) -> Json:
+    """For an object that the API server took but that cannot run."""
+    job = TuningJobStatus(phase=JobPhase.FAILED)
+    status = (
+        job if is_job else TrialGroupStatus(phase=TrialPhase.FAILED, reason=INVALID_SPEC, message=message)
+    )
+    status.completion_time = stamp(now)
+    conditions.set_condition(status.conditions, conditions.FAILED, INVALID_SPEC, message, now)
+    return status.to_json()
+
+
+def _check_template(template: TrialTemplate, known: Sequence[str], path: str) -> None:
+    level: list[object] = [template.pod_template]
+    for _ in range(_DEEPEST_TEMPLATE):
+        nested = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
+        level = list(chain.from_iterable(nested))
+    if level:
+        raise ValueError(f"{path}.podTemplate: is nested more than {_DEEPEST_TEMPLATE} levels deep")
+    for field, name in unknown_parameters(template, known):
+        listed = ", ".join(known[:20]) or "none"
+        raise ValueError(
+            f"{path}.{dotted(field)}: ${{params.{name}}} names no parameter; the parameters are: {listed}"
+        )

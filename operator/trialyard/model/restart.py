@@ -1,0 +1,134 @@
+"""What an operator finds when it starts: stored statuses, and the pods that exist."""
+
+from dataclasses import dataclass
+
+from trialyard.api.base import Params
+from trialyard.api.reasons import TrialReason
+from trialyard.api.status import Member, TrialPhase
+from trialyard.api.times import epoch
+from trialyard.model import attempts, conditions, endings, writes
+from trialyard.model.events import Then, TrialEvent, WorkloadEvent
+from trialyard.model.job import OPENING_TRIALS, Job
+from trialyard.model.pods import Pod
+from trialyard.model.starting import HandedOver
+from trialyard.model.trial import ENDED, HOLDING, Attempt, Outcome, Stage, Trial
+from trialyard.model.workload import Workload
+
+# A lone TrialGroup does not record its clean-up, so a recent one is cleaned up again.
+_CLEAN_AGAIN_WITHIN = 3600.0
+
+
+@dataclass
+class TrialLoaded(WorkloadEvent):
+    trial: Trial
+    params: Params
+
+    def change(self, workload: Workload, now: float) -> None:
+        trial, status = self.trial, self.trial.status
+        status.params = self.params
+        if status.leaving and status.leaving.reason == TrialReason.EXPLOIT:
+            # Release 0.1 stored only the reason.
+            status.leaving.restart = True
+        last_ended = status.attempts[-1].ended_at if status.attempts else None
+        trial.queued_at = epoch(last_ended) if last_ended else workload.created
+        trial.stored = writes.snapshot(trial, 0)
+        workload.note_borrowed(trial)
+        workload.add(trial)
+        writes.shed_detail(trial)
+
+
+class AllLoaded(WorkloadEvent):
+    """Every TrialGroup and pod has been listed."""
+
+    def change(self, workload: Workload, now: float) -> Then:
+        workload.restored = workload.changes.check_workload = True
+        if isinstance(workload, Job):
+            yield from _load_job(workload)
+            tidy = workload.status.swept
+        else:
+            alone = workload.trials[0]
+            workload.without_room_since, ended = alone.queued_at, alone.status.completion_time
+            tidy = ended is not None and epoch(ended) < now - _CLEAN_AGAIN_WITHIN
+        trials = list(workload.trials.values())
+        for trial in trials:
+            pod = workload.pods.get((workload.namespace, f"{trial.name}-1"))
+            if trial.is_stored_ahead and pod and pod.view and pod.view.owner == workload.uid:
+                yield FirstPodFound(trial, pod)
+            if trial.stage in HOLDING:
+                created = any((workload.namespace, each.name) in workload.pods for each in trial.status.pods)
+                yield PodsFound(trial) if created or trial.stage is not Stage.STARTING else NoPodFound(trial)
+            if trial.has_begun and not tidy:
+                workload.note_untidy(trial)
+        for successor in filter(None, (trial.status.successor for trial in trials)):
+            if (next_trial := workload.trial_named(successor.trial)) and next_trial.is_stored_ahead:
+                pod = workload.pods.get((workload.namespace, successor.pod))
+                yield HandedOver(next_trial, pod) if pod and pod.view else HandedPodLost(next_trial)
+
+
+@dataclass
+class FirstPodFound(TrialEvent):
+    """After a restart: it has no status, but its first pod exists."""
+
+    trial: Trial
+    pod: Pod
+
+    def change(self, trial: Trial, now: float) -> None:
+        assert self.pod.view
+        attempts.begin(trial, now)
+        attempts.set_members(trial, [Member(name=self.pod.name, node=self.pod.view.planned_node)])
+        trial.status.pods_created = 1
+
+
+@dataclass
+class PodsFound(TrialEvent):
+    """After a restart: it claims the pods that its status names."""
+
+    trial: Trial
+
+    def change(self, trial: Trial, now: float) -> None:
+        status = trial.status
+        attempt = trial.attempt = Attempt(known_since=now, heard_at=now, has_service=True)
+        for member in status.pods:
+            # A missing pod is claimed too: the last operator's request for it may still land.
+            pod = attempts.claim(trial, member.name)
+            pod.gone, attempt.created_at[member.name] = pod.view is None, now
+        attempt.needs_labels = status.sdk and trial.workload.reuses_pods and not status.pods_created
+
+
+@dataclass
+class NoPodFound(TrialEvent):
+    """After a restart: the attempt was stored but none of its pods was created, so it was none."""
+
+    trial: Trial
+
+    def change(self, trial: Trial, now: float) -> None:
+        attempts.end(trial, Outcome(TrialPhase.PENDING, ""), now)
+        trial.status.attempt -= 1
+        trial.status.attempts.pop()
+
+
+@dataclass
+class HandedPodLost(TrialEvent):
+    """After a restart: the pod that was handed over to it is gone."""
+
+    trial: Trial
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.status.attempt = 1
+
+
+def _load_job(job: Job) -> Then:
+    status = job.status
+    for index in range(status.drawn):
+        if index not in job.trials:
+            deleted = job.blank_trial(index)
+            deleted.deleted, deleted.status.phase = True, TrialPhase.STOPPED
+            job.add(deleted)
+    ended = sorted(job.among(*ENDED), key=lambda trial: trial.status.completion_time or "")
+    opening = [trial.stage is Stage.FAILED for trial in ended[:OPENING_TRIALS]]
+    job.opening_failures = len(opening) if all(opening) and len(ended) <= OPENING_TRIALS else None
+    job.has_begun = any(trial.has_begun for trial in job.trials.values())
+    job.was_suspended = job.suspended or bool(conditions.holding(status.conditions, conditions.SUSPENDED))
+    job.wait_shown, job.without_room_since = status.waiting, None
+    yield endings.Reopened()
+    yield writes.JobWritten(conditions.decided_end(status.conditions))

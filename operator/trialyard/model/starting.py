@@ -1,0 +1,188 @@
+"""A trial is drawn, is given room, and starts."""
+
+from dataclasses import dataclass
+
+from trialyard.api.base import Params
+from trialyard.api.status import Member, Successor, TrialPhase
+from trialyard.manifests.launch import is_group
+from trialyard.model import attempts
+from trialyard.model.events import Then, TrialEvent, WorkloadEvent
+from trialyard.model.pods import Pod
+from trialyard.model.trial import Outcome, Stage, Trial
+from trialyard.model.workload import Workload
+from trialyard.placement.shape import Slot
+
+_REFUSED_GROUP_BACKOFF = 15.0
+
+
+@dataclass
+class RoomGiven(WorkloadEvent):
+    """The plan has room for one more trial: booked slots, or one of the workload's warm pods."""
+
+    slots: tuple[Slot, ...] = ()
+    pod: Pod | None = None
+
+    def change(self, workload: Workload, now: float) -> Then:
+        _, last, paused = workload.warm.pop(self.pod) if self.pod else (0, None, False)
+        trial = last if last and paused and last.stage is Stage.QUEUED else workload.take_next(now)
+        assert trial, "the plan has more starts than were asked for"
+        if self.pod is None:
+            implied = trial.uid is None and not is_group(workload.definition)
+            yield FirstPlaced(trial, self.slots) if implied else Placed(trial, self.slots)
+        elif last and last.status.phase.ended and not last.settled and trial.is_stored_ahead:
+            yield SuccessorNamed(last, Successor(trial=trial.name, pod=self.pod.name))
+            yield HandedOver(trial, self.pod)
+        else:
+            yield PlacedInWarmPod(trial, self.pod)
+
+
+@dataclass
+class Placed(TrialEvent):
+    """Room was booked for it."""
+
+    trial: Trial
+    slots: tuple[Slot, ...]
+
+    def change(self, trial: Trial, now: float) -> None:
+        attempts.begin(trial, now)
+        attempts.add_pods(trial, self.slots)
+
+
+class FirstPlaced(Placed):
+    """A new trial of one pod was placed. Its TrialGroup and that pod's known name imply it."""
+
+
+@dataclass
+class PlacedInWarmPod(TrialEvent):
+    """It was given a warm pod."""
+
+    trial: Trial
+    pod: Pod
+
+    def change(self, trial: Trial, now: float) -> None:
+        status, pod, attempt = trial.status, self.pod, attempts.begin(trial, now)
+        assert pod.view and pod.view.node
+        attempts.claim(trial, pod.name).kept = False
+        attempt.created_at[pod.name], attempt.needs_labels = now, True
+        status.sdk, status.cursor.turn = True, 1
+        attempts.set_members(trial, [Member(name=pod.name, node=pod.view.node)])
+        attempts.mark_running(trial, now)
+
+
+class HandedOver(PlacedInWarmPod):
+    """It got the pod of a trial that has just ended. That trial's last status implies it."""
+
+
+@dataclass
+class SuccessorNamed(TrialEvent):
+    """Its pod goes on to another trial."""
+
+    trial: Trial
+    successor: Successor
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.status.successor = self.successor
+
+
+@dataclass
+class ParamsDrawn(TrialEvent):
+    """The search chose its parameters."""
+
+    trial: Trial
+    params: Params
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.status.params = self.params
+
+
+@dataclass
+class GroupCreated(TrialEvent):
+    """Its TrialGroup exists."""
+
+    trial: Trial
+    uid: str
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.uid = self.uid
+
+
+@dataclass
+class GroupRefused(TrialEvent):
+    """The API server refused its TrialGroup."""
+
+    trial: Trial
+    reason: str
+    message: str
+
+    def change(self, trial: Trial, now: float) -> None:
+        attempts.end(trial, Outcome(TrialPhase.PENDING, self.reason, self.message), now)
+        trial.status.attempt, trial.status.attempts = 0, []
+        trial.backoff_until = now + _REFUSED_GROUP_BACKOFF
+
+
+@dataclass
+class PodCreated(TrialEvent):
+    """The API server took one of its pods."""
+
+    trial: Trial
+    pod: str
+
+    def applies(self) -> bool:
+        return self.trial.attempt is not None and self.pod in self.trial.attempt.pods
+
+    def change(self, trial: Trial, now: float) -> None:
+        assert trial.attempt
+        trial.attempt.uncreated.discard(self.pod)
+        trial.attempt.created_at.setdefault(self.pod, now)
+
+
+@dataclass
+class StartDelayed(TrialEvent):
+    """A pod is in trouble, such as an image that cannot be pulled, or is so no longer."""
+
+    trial: Trial
+    trouble: str | None
+
+    def applies(self) -> bool:
+        return self.trial.status.message != (self.trouble or attempts.ORDINARY_START)
+
+    def change(self, trial: Trial, now: float) -> None:
+        assert trial.attempt
+        trial.status.message = self.trouble or attempts.ORDINARY_START
+        if self.trouble and not trial.attempt.trouble_announced:
+            trial.attempt.trouble_announced = True
+            trial.notify(trial.status.reason or "", self.trouble, warning=True)
+
+
+@dataclass
+class Started(TrialEvent):
+    """All its pods have started."""
+
+    trial: Trial
+
+    def change(self, trial: Trial, now: float) -> None:
+        attempts.mark_running(trial, now)
+
+
+@dataclass
+class BackedOff(TrialEvent):
+    """Its pause after a failed start is over."""
+
+    trial: Trial
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.backoff_until = None
+
+
+@dataclass
+class Grown(TrialEvent):
+    """An elastic trial was given more pods."""
+
+    trial: Trial
+    slots: tuple[Slot, ...]
+
+    def change(self, trial: Trial, now: float) -> None:
+        assert trial.attempt
+        trial.attempt.shape = trial.workload.shape
+        attempts.add_pods(trial, self.slots)
+        trial.notify("Grown", f"it grows to {len(trial.status.pods)} pods")

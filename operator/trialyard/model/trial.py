@@ -1,0 +1,211 @@
+"""A trial: its status, how much of that is stored, and what is known of the attempt that it runs."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from trialyard.api.status import Checkpoint, Member, Step, TrialPhase
+from trialyard.model.pods import Pod
+from trialyard.placement.shape import Shape, Slot
+from trialyard.tuning.schedulers.base import TrialView
+
+if TYPE_CHECKING:
+    from trialyard.model.workload import Workload
+
+
+class Stage(Enum):
+    """The phase, told apart further by what the trial waits for."""
+
+    QUEUED = "Queued"
+    BACKING_OFF = "BackingOff"
+    # Stored ahead of time and then not needed: deleting it frees its number again.
+    WITHDRAWN = "Withdrawn"
+    STARTING = "Starting"
+    RUNNING = "Running"
+    LEAVING = "Leaving"
+    PAUSED = "Paused"
+    SUCCEEDED = "Succeeded"
+    STOPPED = "Stopped"
+    FAILED = "Failed"
+
+
+WAITING = (Stage.QUEUED, Stage.BACKING_OFF)
+ACTIVE = (Stage.STARTING, Stage.RUNNING)
+HOLDING = (*ACTIVE, Stage.LEAVING)
+LIVE = (*WAITING, *HOLDING, Stage.PAUSED)
+ENDED = (Stage.SUCCEEDED, Stage.STOPPED, Stage.FAILED)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    step: Step
+    # None where it is not finite, or where a TrialGroup applied alone has no objective.
+    value: float | None
+    metrics: dict[str, float]
+    checkpoint: Checkpoint | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How an attempt ends. Pending means that the trial goes back to wait for room."""
+
+    phase: TrialPhase
+    reason: str
+    message: str = ""
+    # It goes on from another checkpoint, so what it trains meanwhile is of no use.
+    restart: bool = False
+
+
+class Notice(NamedTuple):
+    """Posted as a Kubernetes Event, once the status that it tells of is stored."""
+
+    reason: str
+    message: str
+    warning: bool = False
+
+
+class Stored(NamedTuple):
+    """What a written status holds."""
+
+    version: int = 0
+    # The attempt, the turn, and the number of the turn's last report.
+    position: tuple[int, int, int] = (0, 0, 0)
+    checkpoints: frozenset[str] = frozenset()
+    at: float = 0.0
+
+
+@dataclass(eq=False, slots=True)
+class Attempt:
+    # When it began, or when this operator found it.
+    known_since: float
+    # When it last gave a sign of life.
+    heard_at: float
+    shape: Shape | None = None
+    pods: dict[str, Pod] = field(default_factory=dict)
+    slots: dict[str, Slot] = field(default_factory=dict)
+    uncreated: set[str] = field(default_factory=set)
+    # The pods that an elastic trial goes on without, and their time to leave.
+    dropped: dict[str, int | None] = field(default_factory=dict)
+    # Since when each pod has been expected to start, and since when the scheduler has refused it.
+    created_at: dict[str, float] = field(default_factory=dict)
+    refused_at: dict[str, float] = field(default_factory=dict)
+    has_service: bool = False
+    needs_labels: bool = False
+    trouble_announced: bool = False
+    # The last lines of the pod that failed, which need not be the one that is followed.
+    failure_tail: str | None = None
+    # While its log waits for a turn to be opened, silence says nothing.
+    log_open: bool = False
+    log_read: bool = False
+    metrics_seen: list[str] = field(default_factory=list)
+    # Whether a later line could still replace the latest report, and when to stop waiting for one.
+    step_open: bool = False
+    close_step_at: float | None = None
+    # Reports that came after a stop was decided. They count if the program turns out to have finished.
+    overrun: deque[Report] | None = None
+    # The pod whose SDK took the trial as rank 0.
+    rank_zero: str | None = None
+    # Of an elastic trial's processes, since its pods last changed.
+    restarts: int = 0
+    # What the SDK said before it exited, as (reason, message).
+    sdk_error: tuple[str, str] | None = None
+
+
+@dataclass(eq=False)
+class Trial(TrialView):
+    workload: "Workload"
+    # Of its TrialGroup, once that exists.
+    uid: str | None = None
+    stage: Stage | None = None
+    attempt: Attempt | None = None
+    stop_requested: bool = False
+    deleted: bool = False
+    withdrawn: bool = False
+    drawn_at: float = 0.0
+    queued_at: float = 0.0
+    saved_at: float = 0.0
+    backoff_until: float | None = None
+    refused_on: frozenset[str] = frozenset()
+    rank: tuple[float, ...] | None = None
+
+    # Every change counts `version` up. Nothing is acted on until `urgent_version` is stored.
+    version: int = 0
+    urgent_version: int = 0
+    stored: Stored = Stored()  # noqa: RUF009
+    # Held until the status that lets go of them is stored.
+    released: tuple[Pod, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+    def __str__(self) -> str:
+        return f"trial {self.workload.namespace}/{self.name}"
+
+    @property
+    def settled(self) -> bool:
+        return self.stored.version >= self.urgent_version
+
+    @property
+    def unstored(self) -> bool:
+        return self.version > self.stored.version
+
+    @property
+    def needs_group(self) -> bool:
+        wanted = self.stage is Stage.QUEUED or self.stage in HOLDING
+        return self.uid is None and wanted and not (self.deleted or self.workload.gone)
+
+    @property
+    def has_begun(self) -> bool:
+        return self.status.attempt > 0 or self.status.phase.ended
+
+    @property
+    def is_stored_ahead(self) -> bool:
+        return self.uid is not None and not (self.has_begun or self.deleted)
+
+    @property
+    def start_step(self) -> Step:
+        return self.status.restored_from.step if self.status.restored_from else 0
+
+    @property
+    def params_changed(self) -> bool:
+        """Whether the checkpoint that it started from was made under other parameters."""
+        restored, lineage = self.status.restored_from, self.status.lineage
+        return bool(restored and lineage and restored.step <= lineage[-1].step)
+
+    @property
+    def best_checkpoint(self) -> Checkpoint | None:
+        """The one behind the value that stands for the trial, else its latest."""
+        return (self.status.peak and self.status.peak.checkpoint) or self.status.checkpoint
+
+    def notify(self, reason: str, message: str, warning: bool = False) -> None:
+        self.notices += (Notice(reason, message, warning),)
+
+    def ranked_members(self) -> list[Member]:
+        """Rank 0 comes first."""
+        bundles = self.workload.template.bundles
+        ranked = (member for member in self.status.pods if not bundles[member.bundle].service)
+        return sorted(ranked, key=lambda member: (member.bundle, member.index))
+
+    def ranked_pods(self) -> list[Pod]:
+        return [self.attempt.pods[member.name] for member in self.ranked_members()] if self.attempt else []
+
+    def pod_to_follow(self) -> Pod | None:
+        """The pod whose log holds the trial's reports, once it has one."""
+        pod = None if self.status.sdk else next(iter(self.ranked_pods()), None)
+        return pod if pod and pod.view and pod.view.started else None
+
+    def current_stage(self) -> Stage:
+        if self.status.leaving:
+            return Stage.LEAVING
+        if self.status.phase is not TrialPhase.PENDING:
+            return Stage[self.status.phase.name]
+        if self.status.pods:
+            return Stage.STARTING
+        if self.withdrawn:
+            return Stage.WITHDRAWN
+        return Stage.QUEUED if self.backoff_until is None else Stage.BACKING_OFF
+
+    def checkpoints_in_use(self) -> frozenset[str]:
+        """What it may yet resume from, or be judged by. Once it has ended, storage.keep decides."""
+        status = self.status
+        held = (status.checkpoint, status.restored_from, status.peak and status.peak.checkpoint)
+        return frozenset() if status.phase.ended else frozenset(each.path for each in held if each)

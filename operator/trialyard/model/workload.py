@@ -1,0 +1,147 @@
+"""A job or a lone TrialGroup: what asks for room. On its own this is the lone one; `Job` adds to it."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from trialyard.api.status import TrialPhase, Waiting
+from trialyard.api.tuningjob import Objective
+from trialyard.manifests.layout import Layout
+from trialyard.manifests.variables import pod_outlives_trial
+from trialyard.manifests.workload import Workload as Definition
+from trialyard.model.changes import Changes
+from trialyard.model.pods import Pod, Pods
+from trialyard.model.trial import HOLDING, LIVE, Notice, Outcome, Stage, Trial
+from trialyard.placement.shape import Shape
+from trialyard.tuning.schedulers.base import Scheduler
+
+
+class WarmPod(NamedTuple):
+    since: float
+    last_trial: Trial | None = None
+    # That trial gets this pod back if it waits for room by then.
+    paused: bool = False
+
+
+class Workload:
+    objective: Objective | None = None
+    max_steps: int | None = None
+
+    def __init__(self, definition: Definition, pods: Pods, created: float, seed: int) -> None:
+        self.definition = definition
+        self.namespace, self.uid, self.template = definition.namespace, definition.uid, definition.template
+        self.pods = pods
+        self.created = created
+        self.seed = seed
+        self.layout = Layout.of(definition)
+        self.reuses_pods = pod_outlives_trial(definition)
+        self.scheduler = Scheduler()
+        # Whether all that is stored of it has been taken in.
+        self.restored = False
+        self.gone = False
+        self.changes = Changes()
+        self.notices: list[Notice] = []
+
+        self.trials: dict[int, Trial] = {}
+        self.stages: dict[Stage, dict[Trial, None]] = {stage: {} for stage in Stage}
+        # The trials with a change that must be stored before anyone acts on it.
+        self.unsettled: set[Trial] = set()
+        # The longest idle first.
+        self.warm: dict[Pod, WarmPod] = {}
+        # Whether a trial has started since the job began or was resumed.
+        self.has_begun = False
+        # Set once it is stored that every trial is to end this way.
+        self.trials_end: Outcome | None = None
+
+        # The trials whose folders may hold a checkpoint that nobody needs.
+        self.untidy: set[Trial] = set()
+        # By the trial that saved it: the others that have started from a checkpoint.
+        self.borrowers: dict[str, set[Trial]] = {}
+        self.attempts_ended = 0
+        self.saves_verified = False
+
+        self.shape: Shape | None = None
+        self.shape_version: int | None = None
+        # Why there is no shape.
+        self.refusal: Waiting | None = None
+        self.explain_wait: Callable[[], Waiting] | None = None
+        self.waiting_since: float | None = None
+        self.without_room_since: float | None = created
+        self.wait_shown: Waiting | None = None
+        self.wait_shown_at = 0.0
+        self.announced_at: dict[str, float] = {}
+
+        self.room_freed_at: deque[float] = deque(maxlen=1024)
+        self.decisions: Counter[str] = Counter()
+        self.preemptions = 0
+        self.skipped_reports = 0
+
+    def __str__(self) -> str:
+        return f"{self.definition.kind} {self.namespace}/{self.definition.name}"
+
+    @property
+    def suspended(self) -> bool:
+        return False
+
+    @property
+    def finished(self) -> bool:
+        return not self.count(*LIVE)
+
+    @property
+    def holding(self) -> int:
+        return self.count(*HOLDING)
+
+    def count(self, *stages: Stage) -> int:
+        return sum(len(self.stages[stage]) for stage in stages)
+
+    def among(self, *stages: Stage) -> Iterator[Trial]:
+        for stage in stages:
+            yield from self.stages[stage]
+
+    def leaving_in(self, phase: TrialPhase) -> list[Trial]:
+        """Users see a leaving trial in the phase that it had."""
+        return [trial for trial in self.stages[Stage.LEAVING] if trial.status.phase is phase]
+
+    def waiting(self) -> int:
+        """How many trials would start now if there were room."""
+        return 0 if self.trials_end else self.count(Stage.QUEUED)
+
+    def together(self) -> int:
+        return 0
+
+    def take_next(self, now: float) -> Trial | None:
+        return next(iter(self.stages[Stage.QUEUED]), None)
+
+    def add(self, trial: Trial) -> None:
+        self.trials[trial.index] = trial
+        self.scheduler.adopt(trial)
+        self.reindex(trial)
+
+    def reindex(self, trial: Trial) -> None:
+        """Brings the indexes up to date with a trial that has changed."""
+        stage = trial.current_stage()
+        if stage is not trial.stage:
+            if trial.stage:
+                del self.stages[trial.stage][trial]
+            trial.stage = stage
+            self.stages[stage][trial] = None
+            self.scheduler.moved(trial)
+            self.changes.moved.append(trial)
+
+    def trial_named(self, name: str) -> Trial | None:
+        return next(iter(self.trials.values()), None) if name == self.definition.name else None
+
+    def note_borrowed(self, trial: Trial) -> None:
+        for path in trial.checkpoints_in_use():
+            if (saver := Layout.saver_of(path)) != trial.name:
+                self.borrowers.setdefault(saver, set()).add(trial)
+
+    def note_untidy(self, trial: Trial) -> None:
+        """Its own folder, and those of the trials whose checkpoints it holds."""
+        if self.layout:
+            savers = map(Layout.saver_of, trial.stored.checkpoints | trial.checkpoints_in_use())
+            self.untidy.update([trial], filter(None, map(self.trial_named, savers)))
+
+    def best_candidates(self) -> list[Trial]:
+        """The ended trials whose checkpoint `storage.keep: best` may come to name."""
+        return list(self.trials.values())

@@ -1,0 +1,90 @@
+"""What is due for a job or a lone TrialGroup as a whole, and what the cluster says of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import TrialPhase, Waiting
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.api.units import seconds
+from trialyard.model import attempts, endings, waits, warm_pods
+from trialyard.model.clock import Clock
+from trialyard.model.events import JobEvent, Then, WorkloadEvent
+from trialyard.model.job import Job
+from trialyard.model.job_status import JobStarted
+from trialyard.model.trial import Notice, Stage
+from trialyard.model.verdicts import OnlyPausedLeft
+from trialyard.model.workload import Workload
+from trialyard.placement.shape import Invalid, Shape
+
+
+def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
+    """Each event is to be applied before the next is asked for."""
+    if isinstance(workload, Job):
+        if not workload.end_decided:
+            yield JobStarted()
+            if workload.idle and not workload.suspended and workload.count(Stage.PAUSED):
+                yield OnlyPausedLeft()
+            if end := endings.due(workload, clock):
+                yield end
+        yield from warm_pods.due(workload, clock)
+    # Only for a workload that holds nothing: a job's trials may wait behind its own for ever.
+    since = None if workload.holding else workload.without_room_since
+    wait = waits.wait_for_room(workload) if queue_timeout and since else None
+    if queue_timeout and since and wait and clock.passed(since + seconds(queue_timeout)):
+        message = f"no room came within {queue_timeout}. {wait.reason}: {wait.message}"
+        yield endings.EndDecided(TrialPhase.FAILED, "QueueTimeout", message)
+    yield from waits.due(workload, clock)
+
+
+@dataclass
+class SpecChanged(JobEvent):
+    generation: int
+    # Or why the new one cannot be used.
+    spec: TuningJobSpec | str
+
+    def change(self, job: Job, now: float) -> Then:
+        job.generation, job.changes.check_workload = self.generation, True
+        if isinstance(self.spec, str):
+            job.notices.append(Notice("InvalidSpec", f"the change is ignored: {self.spec}", warning=True))
+            return
+        job.set_spec(self.spec)
+        if job.restored:
+            yield endings.Reopened()
+            yield from warm_pods.unneeded(job)
+
+
+@dataclass
+class ShapeFound(WorkloadEvent):
+    """The API server has tried out its pods."""
+
+    version: int
+    answer: Shape | Waiting | Invalid
+
+    def change(self, workload: Workload, now: float) -> Then:
+        answer, workload.shape_version = self.answer, self.version
+        if isinstance(answer, Shape):
+            workload.shape, workload.refusal = answer, None
+        elif isinstance(answer, Waiting):
+            workload.refusal = answer
+        else:
+            workload.refusal = Waiting(reason=WaitReason.REJECTED, message=answer.message)
+            # A change of configuration does not throw away work that is under way.
+            if not any(trial.status.attempt for trial in workload.trials.values()):
+                yield endings.EndDecided(TrialPhase.FAILED, answer.reason, answer.message)
+
+
+def note_plan(workload: Workload, explain_wait: Callable[[], Waiting] | None, now: float) -> None:
+    """After each planning cycle. It is in no status, and too frequent to be an event."""
+    workload.explain_wait, waiting = explain_wait, workload.waiting()
+    workload.waiting_since = (workload.waiting_since or now) if waiting else None
+    stands_empty = waiting and not workload.holding
+    workload.without_room_since = (workload.without_room_since or now) if stands_empty else None
+
+
+class WorkloadDeleted(WorkloadEvent):
+    def change(self, workload: Workload, now: float) -> Then:
+        workload.gone = True
+        for trial in workload.trials.values():
+            attempts.let_go(trial)
+        yield from map(warm_pods.PodRetired, list(workload.warm))

@@ -1,0 +1,59 @@
+"""The order of writes, and what follows once one has landed.
+
+1. A trial's status is stored before its pods are created or deleted, and before the SDK hears of a verdict
+   other than "go on": see `Trial.settled`.
+2. A pod is given to the next trial only once the statuses of all that claim it are stored.
+3. A job's end is decided only on stored statuses, and is itself stored before any trial is stopped for it.
+4. A checkpoint stays until no stored status, and none on its way, names it.
+"""
+
+from dataclasses import dataclass
+
+from trialyard.api.status import Condition, TrialPhase
+from trialyard.model import endings
+from trialyard.model.events import JobEvent, WorkloadEvent
+from trialyard.model.job import Job
+from trialyard.model.ranking import meets_goal
+from trialyard.model.trial import LIVE, Stored, Trial
+from trialyard.model.workload import Workload
+
+
+def snapshot(trial: Trial, now: float) -> Stored:
+    """Of the status that is about to be written. Until that is known to have landed, either may be stored."""
+    status, in_use = trial.status, trial.checkpoints_in_use()
+    trial.stored = trial.stored._replace(checkpoints=trial.stored.checkpoints | in_use)
+    return Stored(trial.version, (status.attempt, status.cursor.turn, status.cursor.sequence), in_use, now)
+
+
+def shed_detail(trial: Trial) -> None:
+    """An ended trial is never written again, and a job may have 20,000 of them."""
+    status = trial.status
+    if status.phase.ended and not trial.unstored:
+        status.history, status.rungs, status.lineage, status.attempts, status.conditions = [], [], [], [], []
+        status.metrics, status.message, status.log_tail, trial.rungs = {}, None, None, []
+
+
+@dataclass
+class TrialWritten(WorkloadEvent):
+    trial: Trial
+    stored: Stored
+
+    def change(self, workload: Workload, now: float) -> None:
+        trial, status = self.trial, self.trial.status
+        trial.stored = self.stored
+        if trial.settled and trial in workload.unsettled:
+            workload.unsettled.discard(trial)
+            may_end = not (workload.unsettled or workload.holding) or status.phase is TrialPhase.FAILED
+            workload.changes.check_workload = may_end or meets_goal(workload.objective, status.value)
+        shed_detail(trial)
+
+
+@dataclass
+class JobWritten(JobEvent):
+    # The end that the written status had decided on.
+    decided: Condition | None
+
+    def change(self, job: Job, now: float) -> None:
+        if self.decided and job.end_decided and not job.trials_end:
+            job.trials_end = endings.for_trials(self.decided)
+            job.changes.moved += job.among(*LIVE)

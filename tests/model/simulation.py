@@ -1,0 +1,336 @@
+"""A job with no cluster: stored objects, pods and programs, which outlive the operator's memory.
+
+Each method is one small thing that can happen, so a test can order them as it likes.
+"""
+
+import copy
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from trialyard.api.times import stamp
+from trialyard.checkpoints.cleanup import Cleanup
+from trialyard.checkpoints.references import names_to_keep
+from trialyard.controllers.assignments import action_for, assignment_for
+from trialyard.manifests.workload import Access
+from trialyard.model import conditions, loading, table, trial_checks, turns, workload_checks, writes
+from trialyard.model.clock import Clock
+from trialyard.model.job_status import StatusRefreshed, Swept
+from trialyard.model.leaving import Deleted
+from trialyard.model.log_reports import LogEnded, LogReported
+from trialyard.model.pods import Exit, Pods, PodView
+from trialyard.model.restart import AllLoaded
+from trialyard.model.starting import GroupCreated, ParamsDrawn, PodCreated, RoomGiven
+from trialyard.model.trial import Report
+from trialyard.model.warm_pods import PodIdle, PodRetired, Removed
+from trialyard.placement.shape import Slot
+
+MAX_STEPS = 6
+BEGINNING = 1_700_000_000.0
+
+
+def score(x, step):
+    return round(random.Random(f"{x}/{step}").random(), 3)
+
+
+@dataclass
+class Process:
+    """A pod and its program. With the SDK it keeps each report, and its verdict, until that is stored."""
+
+    view: PodView
+    trial: str
+    x: float
+    step: int = 0
+    log: list = field(default_factory=list)
+    turn: object = None
+    reports: list = field(default_factory=list)
+    stored: int = 0
+    action: str = "continue"
+    decide_at: float | None = None
+    waiting: bool = False
+    signalled: bool = False
+
+    @property
+    def alive(self):
+        return self.view.started and not self.view.over
+
+    def exit(self, code):
+        self.view = replace(self.view, exit=Exit("trial", code, "", ""))
+
+
+class Simulation:
+    def __init__(self, sdk=True, room=2, template=None, **spec):
+        self.sdk, self.room, self.now = sdk, room, BEGINNING
+        metadata = {"namespace": "n", "name": "job", "uid": "uid", "generation": 1}
+        template = {"image": "i", "bundles": [{"cpu": 1}], "storage": {"claimName": "c"}, **(template or {})}
+        self.item = {
+            "metadata": {**metadata, "creationTimestamp": stamp(self.now)},
+            "spec": {
+                "objective": {"metric": "score", "mode": "max"},
+                "parameters": [{"name": "x", "type": "float", "min": 0, "max": 1}],
+                "maxTrials": 4,
+                "maxSteps": MAX_STEPS,
+                "trialTemplate": template,
+                **spec,
+            },
+        }
+        self.groups, self.processes = {}, {}
+        # The step that each checkpoint on the volume holds, and its score.
+        self.volume = {}
+        # By trial: every (step, value) that a program reported, and those that were answered "go on".
+        self.reported, self.went_on = defaultdict(set), defaultdict(set)
+        self.score = score
+        self.restart()
+
+    # The operator
+
+    def restart(self):
+        self.pods, self.cleanup = Pods(), Cleanup()
+        self.job = job = loading.load_job(copy.deepcopy(self.item), self.pods, Access())
+        for name, group in self.groups.items():
+            self.apply(loading.load_trial(job, job.index_of(name), copy.deepcopy(group)))
+        for name in self.processes:
+            self.observe(name)
+        self.apply(AllLoaded())
+        for pod in self.pods.values():
+            pod.kept = self.sdk and pod.usable and not pod.trials
+
+    def apply(self, event):
+        changes = table.apply(self.job, event, self.now)
+        for pod, warm in changes.warm.items():
+            pod.to_delete, pod.kept = not warm, warm
+        return changes
+
+    def observe(self, name):
+        pod, process = self.pods.expect("n", name), self.processes.get(name)
+        pod.view, pod.gone = process.view if process else pod.view, process is None
+        pod.exited_first = bool(process and process.view.exit and not process.signalled)
+        if pod.gone:
+            del self.pods["n", name]
+        if not pod.usable:
+            self.apply(PodRetired(pod))
+
+    def plan(self):
+        job = self.job
+        if job.waiting() and job.warm:
+            self.apply(RoomGiven(pod=next(iter(job.warm))))
+        elif job.waiting() and job.holding < self.room:
+            self.apply(RoomGiven((Slot(0, 0, "node"),)))
+
+    def decide(self, trial):
+        if trial.withdrawn:
+            self.groups.pop(trial.name, None)
+            self.apply(Removed(trial))
+            return
+        if trial.needs_group:
+            params = self.job.search.draw(trial.index, self.job.take_observations())
+            metadata = {"name": trial.name, "uid": trial.name}
+            self.groups[trial.name] = {"metadata": metadata, "spec": {"params": params}}
+            self.apply(ParamsDrawn(trial, params))
+            self.apply(GroupCreated(trial, trial.name))
+        for event in trial_checks.due(trial, Clock(self.now), "5m"):
+            self.apply(event)
+
+    def write(self, trial):
+        if trial.unstored and not trial.needs_group:
+            stored = writes.snapshot(trial, self.now)
+            if trial.name in self.groups:
+                self.groups[trial.name]["status"] = trial.status.to_json()
+            self.apply(writes.TrialWritten(trial, stored))
+
+    def act(self, trial):
+        if not trial.settled:
+            return
+        for pod in trial.released:
+            pod.trials.remove(trial)
+        trial.released = ()
+        if attempt := trial.attempt:
+            for pod, _ in trial_checks.pods_to_delete(trial, attempt, Clock(self.now)):
+                pod.to_delete = True
+            for name in list(attempt.uncreated) if trial.uid and not trial.status.leaving else ():
+                view = PodView(
+                    name, "uid", "node", 30, False, None, None, False, None, None, None, False, "node"
+                )
+                self.processes.setdefault(name, Process(view, trial.name, trial.status.params["x"]))
+                self.apply(PodCreated(trial, name))
+                self.observe(name)
+
+    def delete_pods(self):
+        for pod in list(self.pods.values()):
+            unwanted = pod.to_delete or not (pod.trials or pod.kept)
+            if unwanted and all(trial.settled for trial in pod.trials) and pod.name in self.processes:
+                self.evict(pod.name)
+
+    def check_job(self):
+        job, clock = self.job, Clock(self.now)
+        for event in workload_checks.due(job, clock, None):
+            self.apply(event)
+        if (removals := self.cleanup.due(job, clock)) is not None:
+            for removal in removals.values():
+                self._remove(removal.trial, removal.keep, (removal.through_attempt + 1,))
+            self.cleanup.ended(removals, True, self.now)
+            if not removals:
+                self.apply(Swept())
+        self.apply(StatusRefreshed())
+        self.item["status"] = job.status.to_json()
+        self.apply(writes.JobWritten(conditions.decided_end(job.status.conditions)))
+
+    def read_log(self, trial):
+        pod = trial.pod_to_follow()
+        if self.sdk or pod is None or trial.attempt.log_read:
+            return
+        process = self.processes.get(pod.name)
+        for number, (step, value) in enumerate(process.log if process else (), 1):
+            overrun = trial.attempt.overrun
+            if step > overrun[-1].step if overrun else number > trial.status.cursor.log_lines:
+                self.apply(LogReported(trial, Report(step, value, {}), True, True, ("time", number)))
+        if pod.over:
+            self.apply(LogEnded(trial, []))
+
+    # The cluster and its users
+
+    def evict(self, name):
+        del self.processes[name]
+        self.observe(name)
+
+    def delete_group(self, name):
+        del self.groups[name]
+        self.apply(Deleted(self.job.trial_named(name)))
+
+    def edit(self, **spec):
+        self.item["spec"] |= spec
+        self.item["metadata"]["generation"] += 1
+        edited = type(self.job.spec).model_validate(self.item["spec"])
+        self.apply(workload_checks.SpecChanged(self.item["metadata"]["generation"], edited))
+
+    # The programs
+
+    def run(self, name):
+        """The pod starts, trains a step, or exits."""
+        process = self.processes[name]
+        if not process.view.started:
+            process.view = replace(process.view, started=True)
+        elif process.alive and not self.sdk:
+            process.step += 1
+            if process.step > MAX_STEPS:
+                process.exit(0)
+            else:
+                process.log.append((process.step, self.score(process.x, process.step)))
+                self.reported[process.trial].add(process.log[-1])
+        elif process.alive and process.turn and not (process.waiting or self._turn_is_over(process)):
+            self._train(process)
+        self.observe(name)
+
+    def ask(self, name):
+        """The SDK sends one request, with all that it does not know to be stored."""
+        process, pod = self.processes[name], self.pods["n", name]
+        if not (self.sdk and process.alive):
+            return
+        trial = self._send(process, pod) if process.turn else None
+        if process.turn is None or (self._turn_is_over(process) and not process.waiting):
+            self._next(process, pod, trial)
+        elif trial is None:
+            process.action, process.waiting = "stop", False
+        elif trial.settled or not trial.status.leaving:
+            self._receipt(process, trial)
+
+    def _turn_is_over(self, process):
+        saved = not process.reports or process.reports[-1]["checkpoint"]
+        return process.step >= MAX_STEPS or process.action == "stop" or (process.action == "pause" and saved)
+
+    def _train(self, process):
+        turn, process.step = process.turn, process.step + 1
+        value, checkpoint = self.score(process.x, process.step), None
+        process.waiting = process.decide_at is not None and process.step >= process.decide_at
+        if (
+            (process.waiting and turn.save_at_decision)
+            or process.action == "pause"
+            or process.step == MAX_STEPS
+        ):
+            checkpoint = f"a{turn.attempt}-t{turn.turn}-{len(process.reports) + 1}"
+            self.volume[f"{turn.checkpoint_dir}/{checkpoint}"] = process.step, value
+        process.reports.append({"step": process.step, "value": value, "checkpoint": checkpoint})
+        self.reported[turn.trial].add((process.step, value))
+
+    def _send(self, process, pod):
+        turn = process.turn
+        if behind := turns.trial_in_turn(pod, turn.trial, turn.attempt, turn.turn - 1):
+            self.apply(turns.RestartedInPod(behind))
+        trial = turns.trial_in_turn(pod, turn.trial, turn.attempt, turn.turn)
+        for number, sent in enumerate(process.reports if trial else (), 1):
+            waits = process.waiting and number == len(process.reports)
+            report = sent["step"], {"score": sent["value"]}, sent["checkpoint"], waits, "verdict" in sent
+            if number > process.stored:
+                self.apply(turns.SdkReported(trial, number, *report))
+        return trial
+
+    def _receipt(self, process, trial):
+        turn, action = process.turn, action_for(trial.status.leaving)
+        if trial.stored.position[:2] == (turn.attempt, turn.turn):
+            process.stored = trial.stored.position[2]
+        if process.waiting and action == "continue":
+            process.reports[-1]["verdict"] = action
+            self.went_on[trial.name].add((turn.attempt, process.step))
+        process.action = process.action if action == "continue" else action
+        process.waiting, process.decide_at = False, self.job.scheduler.next_decision(trial)
+        if not trial.status.leaving:
+            self._remove(trial.name, names_to_keep(trial), (turn.attempt, turn.turn, process.stored + 1))
+
+    def _next(self, process, pod, finished):
+        if finished:
+            self.apply(turns.TurnEnded(finished, pod, reusable=True))
+        if not all(trial.settled for trial in pod.trials):
+            return
+        new_process, process.turn = process.turn is None and not process.reports, None
+        trial = turns.trial_on(pod)
+        if trial is None and pod.usable and pod not in self.job.warm:
+            self.apply(PodIdle(pod))
+        elif trial and trial.status.leaving:
+            process.exit(0)
+            self.observe(pod.name)
+        elif trial:
+            self.apply(turns.TurnAsked(trial, pod, new_process))
+            if trial.settled:
+                self._begin(process, assignment_for(trial))
+
+    def _begin(self, process, turn):
+        if turn.restore:
+            assert self.volume[turn.restore][0] == turn.start_step, "a trial resumes from what is gone"
+        process.turn, process.x, process.step = turn, turn.params["x"], turn.start_step
+        process.reports, process.stored, process.action = [], 0, "continue"
+        process.decide_at, process.waiting = turn.decide_at, False
+
+    def _remove(self, trial, keep, before):
+        for path in list(self.volume):
+            *_, folder, name = path.split("/")
+            number = tuple(int(part.lstrip("at")) for part in name.split("-"))
+            if folder == trial and name not in keep and number < before:
+                del self.volume[path]
+
+    # Whole rounds
+
+    def round(self):
+        self.now += 1
+        self.plan()
+        for trial in list(self.job.trials.values()):
+            for step in (self.read_log, self.decide, self.write, self.act):
+                step(trial)
+        for name in list(self.processes):
+            self.run(name)
+            self.ask(name)
+        self.delete_pods()
+        self.check_job()
+
+    def until(self, condition):
+        for _ in range(1000):
+            if condition():
+                return self.item["status"]
+            self.round()
+        raise AssertionError(f"it is stuck at {self.item['status']}, with {self.statuses()}")
+
+    def finish(self):
+        return self.until(lambda: self.item.get("status", {}).get("swept") and self.job.finished)
+
+    def statuses(self):
+        """As they are stored."""
+        return {name: group.get("status", {}) for name, group in self.groups.items()}

@@ -1,0 +1,57 @@
+from itertools import pairwise
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trialyard.api.status import Checkpoint, TrialGroupStatus
+from trialyard.api.tuningjob import Objective
+from trialyard.model import history
+from trialyard.model.trial import Report
+from trialyard.tuning.schedulers.base import Restart, TrialView
+
+BEST = Objective(metric="loss", mode="min", summary="best")
+LAST = Objective(metric="loss", mode="min")
+
+
+def test_a_long_history_is_bounded_and_keeps_its_ends_its_peak_and_its_decisions():
+    status = TrialGroupStatus()
+    for step in range(1, 20_001):
+        history.record(status, Report(step, abs(step - 777), {f"m{step}": 1}), BEST)
+        if step in (1, 3, 9, 6561):
+            status.history[-1].decision = "continue"
+
+    steps = [point.step for point in status.history]
+    assert len(steps) <= 2 * history.PLAIN_POINTS
+    assert {1, 3, 9, 777, 6561, 20_000} <= set(steps)
+    assert max(later - earlier for earlier, later in pairwise(steps)) < 20_000 / 20
+    assert (status.value, status.reports, len(status.metrics)) == (0, 20_000, history.MOST_METRICS)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(st.tuples(st.integers(0, 12), st.one_of(st.none(), st.integers(0, 9))), min_size=1, max_size=40)
+)
+def test_an_earlier_step_rewrites_the_history_from_there(reports):
+    best, last, standing = TrialGroupStatus(), TrialGroupStatus(), {}
+    for step, value in reports:
+        standing = {**{each: kept for each, kept in standing.items() if each < step}, step: value}
+        history.record(best, Report(step, value, {}), BEST)
+        history.record(last, Report(step, value, {}), LAST)
+
+    assert {point.step: point.value for point in last.history} == standing
+    assert last.value == reports[-1][1]
+    assert best.value == min((value for value in standing.values() if value is not None), default=None)
+
+
+def test_a_peak_keeps_the_parameters_that_reached_it_and_a_lineage_fits_in_an_object():
+    donor = TrialView("donor", 1, TrialGroupStatus(checkpoint=Checkpoint(path="donor/a1", step=2)))
+    status = TrialGroupStatus(params={"lr": 1})
+    history.record(status, Report(4, 0.5, {}), BEST)
+
+    for _ in range(100):
+        params = {f"parameter-{i}": "v" * 50 for i in range(256)}
+        history.restart_from(status, Restart(donor, donor.status.checkpoint, params), "now")
+    history.record(status, Report(3, 0.7, {}), BEST)
+
+    assert (status.value, status.peak.params, status.exploits) == (0.5, {"lr": 1}, 100)
+    assert len(status.model_dump_json()) < 500_000

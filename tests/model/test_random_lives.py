@@ -1,0 +1,121 @@
+"""Random events, repeats and restarts, checked as the fault test checks a real cluster."""
+
+import copy
+
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from tests.model.simulation import MAX_STEPS, Simulation
+from trialyard.model.leaving import Preempted
+
+ENDED = ("Succeeded", "Stopped", "Failed")
+JOBS = [
+    {"scheduler": {"asha": {"reductionFactor": 2}}},
+    {"scheduler": {"asha": {"reductionFactor": 2}}, "sdk": False},
+    {"scheduler": {"asha": {"reductionFactor": 2, "promotion": True}}},
+    {"scheduler": {"median": {"graceSteps": 1, "minTrials": 1}}},
+    {"scheduler": {"pbt": {"interval": 2}}},
+    {"scheduler": {"pbt": {"interval": 2}}, "room": 4},
+    {"scheduler": {"pbt": {"interval": 2, "synchronous": True}}},
+    {"maxTrials": 6},
+]
+PICK = st.integers(0, 11)
+
+
+def pick(items, number):
+    return list(items)[number % len(items) :][:1] if items else []
+
+
+class Lives(RuleBasedStateMachine):
+    @initialize(job=st.sampled_from(JOBS), seed=st.integers(0, 50))
+    def begin(self, job, seed):
+        self.cluster, self.ended = Simulation(**job, search={"seed": seed}), {}
+        self.restarts_trials = "pbt" in job.get("scheduler", {})
+
+    @rule(count=st.integers(1, 4))
+    def all_goes_well(self, count):
+        for _ in range(count):
+            self.cluster.round()
+
+    @rule(step=st.sampled_from(["plan", "check_job", "delete_pods", "restart", "restart"]))
+    def the_operator(self, step):
+        getattr(self.cluster, step)()
+
+    @rule(steps=st.lists(st.sampled_from(["read_log", "decide", "write", "act"]), max_size=4), number=PICK)
+    def part_of_a_pass(self, steps, number):
+        for step in steps:
+            for trial in pick(self.cluster.job.trials.values(), number):
+                getattr(self.cluster, step)(trial)
+
+    @rule(steps=st.lists(st.sampled_from(["run", "ask"]), max_size=8), number=PICK, restart=st.booleans())
+    def a_program_runs_ahead(self, steps, number, restart):
+        for name in pick(self.cluster.processes, number):
+            for step in steps:
+                getattr(self.cluster, step)(name)
+        if restart:
+            self.cluster.restart()
+
+    @rule(number=PICK)
+    def a_pod_is_lost(self, number):
+        for name in pick(self.cluster.processes, number):
+            self.cluster.evict(name)
+
+    @rule(number=PICK)
+    def room_is_taken_back(self, number):
+        for trial in pick(self.cluster.job.trials.values(), number):
+            self.cluster.apply(Preempted(trial, "for another job", 30))
+            once = trial.status.to_json()
+            self.cluster.apply(Preempted(trial, "a repeat", 30))
+            assert trial.status.to_json() == once
+
+    @rule(suspend=st.booleans())
+    def suspension(self, suspend):
+        self.cluster.edit(suspend=suspend)
+
+    @invariant()
+    def what_is_stored_was_reported_and_an_end_is_final(self):
+        cluster = self.cluster
+        for name, status in cluster.statuses().items():
+            points = {(point["step"], point["value"]) for point in status.get("history", ())}
+            assert points <= cluster.reported[name]
+            if status.get("phase") in ENDED:
+                final = {key: value for key, value in status.items() if key != "successor"}
+                assert self.ended.setdefault(name, copy.deepcopy(final)) == final
+            elif checkpoint := status.get("checkpoint"):
+                assert checkpoint["path"].removeprefix("/mnt/trialyard/") in cluster.volume
+            if status.get("reason") == "EarlyStopped" and status["phase"] == "Stopped":
+                assert (status["attempt"], status["step"]) not in cluster.went_on[name], "a late stop"
+
+    def teardown(self):
+        if not hasattr(self, "cluster"):
+            return
+        cluster = self.cluster
+        cluster.edit(suspend=False)
+        status = cluster.finish()
+        self.what_is_stored_was_reported_and_an_end_is_final()
+        trials = cluster.statuses()
+        assert (status["phase"], status["done"]) == ("Succeeded", cluster.job.total)
+        assert {each["phase"] for each in trials.values()} <= {"Succeeded", "Stopped"}
+        assert not any(each["failures"] for each in trials.values())
+        for each in trials.values():
+            assert each["phase"] == "Stopped" or each["step"] == MAX_STEPS
+            if not self.restarts_trials:
+                assert [point["step"] for point in each["history"]] == list(range(1, each["step"] + 1))
+        best = status["best"]
+        assert best["value"] == max(each["value"] for each in trials.values() if "value" in each)
+        if "checkpoint" in best:
+            assert list(cluster.volume) == [best["checkpoint"]["path"].removeprefix("/mnt/trialyard/")]
+        cluster.until(lambda: not cluster.processes)
+
+
+TestLives = Lives.TestCase
+TestLives.settings = settings(
+    derandomize=True,
+    max_examples=150,
+    stateful_step_count=40,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    # Shrinking takes minutes, and the steps that are printed replay a failure as they are.
+    phases=[Phase.generate],
+)
