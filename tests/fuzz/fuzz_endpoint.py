@@ -8,23 +8,21 @@ import atheris
 import orjson
 
 with atheris.instrument_imports(include=["trialyard"]):
-    from trialyard.api.config import Config
     from trialyard.api.status import TrialGroupStatus
-    from trialyard.controllers import transitions
-    from trialyard.controllers.desk import Desk
-    from trialyard.controllers.intake import Intake
-    from trialyard.controllers.placing.placer import Placer
-    from trialyard.controllers.pods import PodKeeper
-    from trialyard.controllers.state.pod import PodView
-    from trialyard.controllers.world import World
+    from trialyard.controllers.cpu_share import CpuShares
+    from trialyard.controllers.pods import PodController
+    from trialyard.controllers.queue import Queues
+    from trialyard.controllers.sdk_sessions import Sessions
+    from trialyard.controllers.store import Store
     from trialyard.manifests.workload import Access
-    from trialyard.metrics import Metrics
+    from trialyard.model.loading import load_job
+    from trialyard.model.pods import PodView
+    from trialyard.model.starting import ParamsDrawn, PlacedInWarmPod
     from trialyard.reporting import protocol
     from trialyard.reporting.endpoint import parse_message
     from trialyard.reporting.tokens import Caller
 
 protocol.LONG_POLL_SECONDS = 0
-METRICS = Metrics()
 RULES = [
     {},
     {"asha": {}},
@@ -57,10 +55,7 @@ def ignore(*_):
     pass
 
 
-def two_running_trials(data):
-    callbacks = dict.fromkeys(("on_change", "on_pod", "on_pod_gone", "on_node_gone"), ignore)
-    placer = Placer(None, Config(), None, **callbacks, pause_image="", placeholder_priority_class=None)
-    world = World(None, Config(), placer, PodKeeper(None, ignore), None, METRICS)
+def two_running_trials(store, pods, data):
     spec = {
         "objective": {
             "metric": "m",
@@ -76,21 +71,12 @@ def two_running_trials(data):
     }
     metadata = {"namespace": "n", "name": "j", "uid": "u", "resourceVersion": "1", "generation": 1}
     item = {"metadata": {**metadata, "creationTimestamp": "2026-01-01T00:00:00Z"}, "spec": spec}
-    intake = Intake(world, Access())
-    intake.job_listed(item)
-    intake.job_changed(item)
-    job = world.owners["u"]
+    job = store.workloads["u"] = load_job(item, pods.known, Access())
     for name in ("a", "b"):
-        pod, trial = world.pods.expect("n", name), job.draw(1.0)
+        pod, trial = pods.known.expect("n", name), job.draw(1.0)
         pod.view = PodView(name, "u", "node", 30, False, None, None, True, None, None, None, False)
-        trial.status.params = {"x": 0.5}
-        transitions.begin(world, trial, (), pod)
-    return world, list(job.trials.values())
-
-
-async def store(trial):
-    trial.stored_version = trial.version
-    trial.stored.fire()
+        store.apply_all(job, [ParamsDrawn(trial, {"x": 0.5}), PlacedInWarmPod(trial, pod)])
+    return list(job.trials.values())
 
 
 def request_for(trial, data):
@@ -102,6 +88,7 @@ def request_for(trial, data):
         metrics = {"m": maybe(data.ConsumeIntInRange(0, 9)), data.ConsumeUnicode(2): maybe(1)}
         report = {"seq": maybe(status.cursor.sequence + number), "step": maybe(data.ConsumeIntInRange(0, 10))}
         report |= {"metrics": maybe(metrics), "checkpoint": maybe("a1-t1-1"), "skipped": maybe(False)}
+        report["verdict"] = maybe("continue" if data.ConsumeIntInRange(0, 5) == 5 else None)
         reports.append(maybe(report))
     turn = {
         "trial": maybe(trial.name),
@@ -110,16 +97,18 @@ def request_for(trial, data):
         "reports": reports,
     }
     if data.ConsumeIntInRange(0, 5):
-        return "report", {**turn, "waiting": maybe(True)}
+        return "report", {**turn, "waiting": maybe(True), "keepsVerdicts": data.ConsumeBool()}
     error = {"reason": maybe("Error"), "message": maybe("x")} if data.ConsumeBool() else None
     finished = {**turn, "error": error, "interrupted": maybe(False), "logTail": maybe(data.ConsumeUnicode(4))}
     return "next", {"reusable": maybe(True), "finished": maybe(finished)}
 
 
 async def converse(data):
-    world, trials = two_running_trials(data)
-    world.trial_queue.start(store)
-    desk = Desk(world, ignore)
+    # The trials have no TrialGroup, so a write lands at once.
+    store = Store(None, None, Queues())
+    pods = PodController(None, store)
+    trials, sessions = two_running_trials(store, pods, data), Sessions(store, pods, CpuShares(), ignore)
+    store.queues.trials.start(store.write_trial)
     while data.remaining_bytes():
         index = data.ConsumeIntInRange(0, 1)
         call, message = request_for(trials[index], data)
@@ -130,13 +119,13 @@ async def converse(data):
         before, caller = [trial.status.to_json() for trial in trials], Caller("n", "ab"[index], "ab"[index])
         try:
             model = protocol.Batch if call == "report" else protocol.NextRequest
-            json.loads((await getattr(desk, call)(caller, parse_message(model, body))).model_dump_json())
+            json.loads((await getattr(sessions, call)(caller, parse_message(model, body))).model_dump_json())
         except protocol.Refused:
             assert trials[index].status.to_json() == before[index], "a refused request changed its trial"
         assert trials[1 - index].status.to_json() == before[1 - index], "a request changed another trial"
         stored = trials[index].status.to_json()
         assert TrialGroupStatus.model_validate(orjson.loads(orjson.dumps(stored))).to_json() == stored
-    world.trial_queue.stop()
+    store.queues.trials.stop()
 
 
 def one_input(raw):

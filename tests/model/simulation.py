@@ -177,7 +177,7 @@ class Simulation:
 
     def read_log(self, trial):
         pod = trial.pod_to_follow()
-        if self.sdk or pod is None or trial.attempt.log_read:
+        if pod is None or trial.attempt.log_read:
             return
         process = self.processes.get(pod.name)
         for number, (step, value) in enumerate(process.log if process else (), 1):
@@ -322,7 +322,7 @@ class Simulation:
         self.check_job()
 
     def until(self, condition):
-        for _ in range(1000):
+        for _ in range(300):
             if condition():
                 return self.item["status"]
             self.round()
