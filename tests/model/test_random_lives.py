@@ -12,6 +12,7 @@ from trialyard.model.leaving import Preempted
 ENDED = ("Succeeded", "Stopped", "Failed")
 JOBS = [
     {"scheduler": {"asha": {"reductionFactor": 2}}},
+    {"scheduler": {"asha": {"reductionFactor": 2}}, "room": 4},
     {"scheduler": {"asha": {"reductionFactor": 2}}, "sdk": False},
     {"scheduler": {"asha": {"reductionFactor": 2, "promotion": True}}},
     {"scheduler": {"median": {"graceSteps": 1, "minTrials": 1}}},
@@ -56,6 +57,17 @@ class Lives(RuleBasedStateMachine):
         if restart:
             self.cluster.restart()
 
+    @rule(steps=st.integers(1, 3), backwards=st.booleans())
+    def all_run_ahead_and_a_new_operator_hears_them_in_another_order(self, steps, backwards):
+        cluster = self.cluster
+        names = sorted(cluster.processes, reverse=backwards)
+        for name in names * steps:
+            cluster.run(name)
+            cluster.ask(name)
+        cluster.restart()
+        for name in reversed(names):
+            cluster.ask(name)
+
     @rule(number=PICK)
     def a_pod_is_lost(self, number):
         for name in pick(self.cluster.processes, number):
@@ -84,7 +96,7 @@ class Lives(RuleBasedStateMachine):
                 assert self.ended.setdefault(name, copy.deepcopy(final)) == final
             elif checkpoint := status.get("checkpoint"):
                 assert checkpoint["path"].removeprefix("/mnt/trialyard/") in cluster.volume
-            if status.get("reason") == "EarlyStopped" and status["phase"] == "Stopped":
+            if status.get("leaving", status).get("reason") == "EarlyStopped":
                 assert (status["attempt"], status["step"]) not in cluster.went_on[name], "a late stop"
 
     def teardown(self):

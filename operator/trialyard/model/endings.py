@@ -1,7 +1,5 @@
 """When a workload ends, and how its trials then do."""
 
-from dataclasses import dataclass
-
 from trialyard.api.status import Condition, JobPhase, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.api.units import seconds
@@ -14,7 +12,6 @@ from trialyard.model.trial import LIVE, Notice, Outcome, Stage, Trial
 from trialyard.model.workload import Workload
 
 
-@dataclass
 class EndDecided(WorkloadEvent):
     phase: TrialPhase
     reason: str

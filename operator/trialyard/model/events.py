@@ -1,14 +1,20 @@
 """The kinds of event. Each lies in the file of its subject, and takes effect only through `table.apply`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import dataclass_transform
 
 from trialyard.model.job import Job
 from trialyard.model.trial import Trial
 from trialyard.model.workload import Workload
 
 
+@dataclass_transform()
 class Event:
-    pass
+    """Every event is a dataclass of its annotated fields."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls)
 
 
 # The events that follow from one. Each is applied before the next is asked for.

@@ -1,7 +1,5 @@
 """How a trial stands once its program has ended."""
 
-from dataclasses import dataclass
-
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.model import attempts, history, reports, verdicts
@@ -12,11 +10,8 @@ from trialyard.model.trial import Outcome, Report, Trial
 _COMPLETED = Outcome(TrialPhase.SUCCEEDED, TrialReason.COMPLETED)
 
 
-@dataclass
 class Exited(TrialEvent):
     """The program ended without an error."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> Then:
         # A quick program may have ended before it was ever seen running.
@@ -24,11 +19,9 @@ class Exited(TrialEvent):
         attempts.end(trial, _outcome_of_exit(trial, now), now)
 
 
-@dataclass
 class Left(TrialEvent):
     """Its pods have let go."""
 
-    trial: Trial
     # The program ended without an error, so it may have run to its end after all.
     cleanly: bool = False
     # It did so before anyone asked it to.

@@ -1,7 +1,5 @@
 """A job's own status: its phase, its counts and its conditions."""
 
-from dataclasses import dataclass
-
 from trialyard.api.status import JobPhase, TrialCounts, TrialPhase
 from trialyard.api.times import stamp
 from trialyard.model import conditions, waits
@@ -11,7 +9,6 @@ from trialyard.model.trial import ENDED, LIVE, Notice, Stage
 from trialyard.model.workload import Workload
 
 
-@dataclass
 class StatusRefreshed(JobEvent):
     """The status is about to be written."""
 
@@ -47,7 +44,6 @@ class JobStarted(JobEvent):
             job.notices.append(Notice("Resumed", "its trials go on from their checkpoints"))
 
 
-@dataclass
 class Warned(JobEvent):
     """Something casts doubt on the result. The first warning of each type stands."""
 

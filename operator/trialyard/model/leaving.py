@@ -1,6 +1,6 @@
 """Why a trial gives up its pods before its program ends: trouble, or an order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import TrialPhase
@@ -15,22 +15,18 @@ DELETED = Outcome(TrialPhase.STOPPED, TrialReason.DELETED, "its TrialGroup was d
 _MESSAGE_TAIL_LINES = 8
 
 
-@dataclass
 class Interrupted(TrialEvent):
     """A pod was deleted or evicted, or its node was lost."""
 
-    trial: Trial
     message: str
 
     def change(self, trial: Trial, now: float) -> None:
         _try_again(trial, TrialReason.INTERRUPTED, self.message, now)
 
 
-@dataclass
 class Preempted(TrialEvent):
     """Its room is taken back."""
 
-    trial: Trial
     message: str
     grace: int
 
@@ -39,11 +35,9 @@ class Preempted(TrialEvent):
         _try_again(trial, TrialReason.PREEMPTED, self.message, now, self.grace)
 
 
-@dataclass
 class Failed(TrialEvent):
     """The program failed. That spends a retry."""
 
-    trial: Trial
     reason: str
     message: str
     pod: Pod | None = None
@@ -71,11 +65,9 @@ class Failed(TrialEvent):
             _try_again(trial, self.reason, f"retry {status.failures} of {retries}: {message}", now)
 
 
-@dataclass
 class StartFailed(TrialEvent):
     """A pod was refused, or did not start in time."""
 
-    trial: Trial
     reason: WaitReason
     message: str
     # The node that would not take the pod.
@@ -93,11 +85,9 @@ class StartFailed(TrialEvent):
         attempts.leave(trial, Outcome(TrialPhase.FAILED, "StartFailed", message), now)
 
 
-@dataclass
 class Shrunk(TrialEvent):
     """An elastic trial goes on without a pod."""
 
-    trial: Trial
     pod: str
     message: str
     refused_by: str | None = None
@@ -121,11 +111,9 @@ class Shrunk(TrialEvent):
         trial.notify("Shrunk", f"it goes on without pod {self.pod}: {self.message}")
 
 
-@dataclass
 class Stopped(TrialEvent):
     """It was stopped or deleted, or its job ends. This overrides any plan to go on."""
 
-    trial: Trial
     outcome: Outcome
 
     def applies(self) -> bool:
@@ -137,21 +125,15 @@ class Stopped(TrialEvent):
         attempts.leave(trial, replace(self.outcome, restart=bool(leaving and leaving.restart)), now)
 
 
-@dataclass
 class StopRequested(TrialEvent):
     """`spec.stop` was set. `Stopped` follows, unless its program has ended."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         trial.stop_requested = True
 
 
-@dataclass
 class Deleted(TrialEvent):
     """Its TrialGroup was deleted."""
-
-    trial: Trial
 
     def applies(self) -> bool:
         return not self.trial.deleted
@@ -163,11 +145,8 @@ class Deleted(TrialEvent):
         yield Stopped(trial, DELETED)
 
 
-@dataclass
 class Suspended(TrialEvent):
     """Its job is suspended."""
-
-    trial: Trial
 
     def applies(self) -> bool:
         return self.trial.has_begun
@@ -177,11 +156,8 @@ class Suspended(TrialEvent):
         attempts.leave(trial, Outcome(TrialPhase.PAUSED, TrialReason.SUSPENDED, "its job is suspended"), now)
 
 
-@dataclass
 class Resumed(TrialEvent):
     """Its job is suspended no longer."""
-
-    trial: Trial
 
     def applies(self) -> bool:
         return not self.trial.paused_by_rule

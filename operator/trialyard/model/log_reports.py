@@ -1,7 +1,5 @@
 """Reports from a log, where a later line may still replace a step's value."""
 
-from dataclasses import dataclass
-
 from trialyard.model import reports, verdicts
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.job import Job
@@ -12,11 +10,9 @@ from trialyard.model.trial import Report, Trial
 QUIET_SECONDS = 3.0
 
 
-@dataclass
 class LogReported(TrialEvent):
     """Its log holds a report."""
 
-    trial: Trial
     report: Report
     # Whether this line carried its step, and whether any so far has.
     numbered: bool
@@ -41,11 +37,8 @@ class LogReported(TrialEvent):
             yield StepClosed(trial)
 
 
-@dataclass
 class StepClosed(TrialEvent):
     """No later line will replace the latest step's value, so it can be judged."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> Then:
         workload = trial.workload
@@ -57,11 +50,9 @@ class StepClosed(TrialEvent):
             yield verdicts.Decided(trial, verdicts.judge(trial))
 
 
-@dataclass
 class LogRead(TrialEvent):
     """More of its log was read."""
 
-    trial: Trial
     tail: str | None
     # The log says that reports go through the SDK.
     sdk: bool = False
@@ -74,11 +65,9 @@ class LogRead(TrialEvent):
             trial.attempt.heard_at = now
 
 
-@dataclass
 class LogEnded(TrialEvent):
     """Its log was read to the end."""
 
-    trial: Trial
     metrics_seen: list[str]
 
     def change(self, trial: Trial, now: float) -> None:

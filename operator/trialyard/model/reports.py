@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Generator
-from dataclasses import dataclass
 
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Leaving, Step, TrialPhase
@@ -44,21 +43,16 @@ def ignores_reports(leaving: Leaving) -> bool:
     return bool(leaving.restart) or leaving.reason == TrialReason.MAX_STEPS
 
 
-@dataclass
 class MustStore(TrialEvent):
     """It saved a checkpoint or met the goal, or its program is about to forget what it reported."""
-
-    trial: Trial
 
     def applies(self) -> bool:
         return self.trial.unstored
 
 
-@dataclass
 class PassedMaxSteps(TrialEvent):
     """It reported a step past `maxSteps`."""
 
-    trial: Trial
     step: Step
 
     def change(self, trial: Trial, now: float) -> None:
@@ -67,11 +61,9 @@ class PassedMaxSteps(TrialEvent):
         attempts.leave(trial, outcome, now, told=trial.status.sdk)
 
 
-@dataclass
 class ReportsSkipped(TrialEvent):
     """Reports or log lines were over the size limit."""
 
-    trial: Trial
     count: int
 
     def change(self, trial: Trial, now: float) -> None:

@@ -1,7 +1,5 @@
 """What an operator finds when it starts: stored statuses, and the pods that exist."""
 
-from dataclasses import dataclass
-
 from trialyard.api.base import Params
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Member, TrialPhase
@@ -18,7 +16,6 @@ from trialyard.model.workload import Workload
 _CLEAN_AGAIN_WITHIN = 3600.0
 
 
-@dataclass
 class TrialLoaded(WorkloadEvent):
     trial: Trial
     params: Params
@@ -65,11 +62,9 @@ class AllLoaded(WorkloadEvent):
                 yield HandedOver(next_trial, pod) if pod and pod.view else HandedPodLost(next_trial)
 
 
-@dataclass
 class FirstPodFound(TrialEvent):
     """After a restart: it has no status, but its first pod exists."""
 
-    trial: Trial
     pod: Pod
 
     def change(self, trial: Trial, now: float) -> None:
@@ -79,11 +74,8 @@ class FirstPodFound(TrialEvent):
         trial.status.pods_created = 1
 
 
-@dataclass
 class PodsFound(TrialEvent):
     """After a restart: it claims the pods that its status names."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         status = trial.status
@@ -95,11 +87,8 @@ class PodsFound(TrialEvent):
         attempt.needs_labels = status.sdk and trial.workload.reuses_pods and not status.pods_created
 
 
-@dataclass
 class NoPodFound(TrialEvent):
     """After a restart: the attempt was stored but none of its pods was created, so it was none."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         attempts.end(trial, Outcome(TrialPhase.PENDING, ""), now)
@@ -107,11 +96,8 @@ class NoPodFound(TrialEvent):
         trial.status.attempts.pop()
 
 
-@dataclass
 class HandedPodLost(TrialEvent):
     """After a restart: the pod that was handed over to it is gone."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         trial.status.attempt = 1

@@ -1,7 +1,5 @@
 """A trial is drawn, is given room, and starts."""
 
-from dataclasses import dataclass
-
 from trialyard.api.base import Params
 from trialyard.api.status import Member, Successor, TrialPhase
 from trialyard.manifests.launch import is_group
@@ -15,7 +13,6 @@ from trialyard.placement.shape import Slot
 _REFUSED_GROUP_BACKOFF = 15.0
 
 
-@dataclass
 class RoomGiven(WorkloadEvent):
     """The plan has room for one more trial: booked slots, or one of the workload's warm pods."""
 
@@ -36,11 +33,9 @@ class RoomGiven(WorkloadEvent):
             yield PlacedInWarmPod(trial, self.pod)
 
 
-@dataclass
 class Placed(TrialEvent):
     """Room was booked for it."""
 
-    trial: Trial
     slots: tuple[Slot, ...]
 
     def change(self, trial: Trial, now: float) -> None:
@@ -52,11 +47,9 @@ class FirstPlaced(Placed):
     """A new trial of one pod was placed. Its TrialGroup and that pod's known name imply it."""
 
 
-@dataclass
 class PlacedInWarmPod(TrialEvent):
     """It was given a warm pod."""
 
-    trial: Trial
     pod: Pod
 
     def change(self, trial: Trial, now: float) -> None:
@@ -73,44 +66,36 @@ class HandedOver(PlacedInWarmPod):
     """It got the pod of a trial that has just ended. That trial's last status implies it."""
 
 
-@dataclass
 class SuccessorNamed(TrialEvent):
     """Its pod goes on to another trial."""
 
-    trial: Trial
     successor: Successor
 
     def change(self, trial: Trial, now: float) -> None:
         trial.status.successor = self.successor
 
 
-@dataclass
 class ParamsDrawn(TrialEvent):
     """The search chose its parameters."""
 
-    trial: Trial
     params: Params
 
     def change(self, trial: Trial, now: float) -> None:
         trial.status.params = self.params
 
 
-@dataclass
 class GroupCreated(TrialEvent):
     """Its TrialGroup exists."""
 
-    trial: Trial
     uid: str
 
     def change(self, trial: Trial, now: float) -> None:
         trial.uid = self.uid
 
 
-@dataclass
 class GroupRefused(TrialEvent):
     """The API server refused its TrialGroup."""
 
-    trial: Trial
     reason: str
     message: str
 
@@ -120,11 +105,9 @@ class GroupRefused(TrialEvent):
         trial.backoff_until = now + _REFUSED_GROUP_BACKOFF
 
 
-@dataclass
 class PodCreated(TrialEvent):
     """The API server took one of its pods."""
 
-    trial: Trial
     pod: str
 
     def applies(self) -> bool:
@@ -136,11 +119,9 @@ class PodCreated(TrialEvent):
         trial.attempt.created_at.setdefault(self.pod, now)
 
 
-@dataclass
 class StartDelayed(TrialEvent):
     """A pod is in trouble, such as an image that cannot be pulled, or is so no longer."""
 
-    trial: Trial
     trouble: str | None
 
     def applies(self) -> bool:
@@ -154,31 +135,23 @@ class StartDelayed(TrialEvent):
             trial.notify(trial.status.reason or "", self.trouble, warning=True)
 
 
-@dataclass
 class Started(TrialEvent):
     """All its pods have started."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         attempts.mark_running(trial, now)
 
 
-@dataclass
 class BackedOff(TrialEvent):
     """Its pause after a failed start is over."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         trial.backoff_until = None
 
 
-@dataclass
 class Grown(TrialEvent):
     """An elastic trial was given more pods."""
 
-    trial: Trial
     slots: tuple[Slot, ...]
 
     def change(self, trial: Trial, now: float) -> None:

@@ -1,7 +1,5 @@
 """What the SDK says. A turn is one stretch of training on one trial, such as one call of `train`."""
 
-from dataclasses import dataclass
-
 from trialyard.api.status import Checkpoint, Step, TrialPhase
 from trialyard.manifests.launch import is_elastic
 from trialyard.model import history, reports, verdicts
@@ -39,11 +37,9 @@ def trial_in_turn(pod: Pod, name: str, attempt: int, turn: int) -> Trial | None:
     return None
 
 
-@dataclass
 class TurnAsked(TrialEvent):
     """Rank 0 asks for its trial."""
 
-    trial: Trial
     pod: Pod
     new_process: bool
 
@@ -62,11 +58,8 @@ class TurnAsked(TrialEvent):
             yield Started(trial)
 
 
-@dataclass
 class TurnBegan(TrialEvent):
     """A process begins to train it, from its checkpoint."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         status = trial.status
@@ -85,11 +78,9 @@ class RestartedInPod(TurnBegan):
         return bool(leaving and leaving.restart and not leaving.phase.ended)
 
 
-@dataclass
 class SdkReported(TrialEvent):
     """The SDK sent a report."""
 
-    trial: Trial
     sequence: int
     step: Step
     # None for a report that was too large to send.
@@ -123,11 +114,9 @@ class SdkReported(TrialEvent):
         yield verdicts.WentOn(trial, verdict) if goes_on else verdicts.Decided(trial, verdict)
 
 
-@dataclass
 class TurnEnded(TrialEvent):
     """The training function returned, or raised."""
 
-    trial: Trial
     pod: Pod
     # The process stays for another turn. Otherwise the pod's exit code says how the trial ends.
     reusable: bool

@@ -1,6 +1,6 @@
 """Asking the tuning rule, and carrying out what it says."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from trialyard.api.status import Step, TrialPhase
 from trialyard.api.times import stamp
@@ -57,11 +57,9 @@ def carry_out(trial: Trial, verdict: Verdict, now: float) -> Outcome | None:
     return Outcome(_PHASES[verdict.decision], verdict.reason, verdict.message, verdict.restart is not None)
 
 
-@dataclass
 class Decided(TrialEvent):
     """The tuning rule stops, pauses, resumes or restarts it, has it yield its room, or judged its log."""
 
-    trial: Trial
     verdict: Verdict
 
     def change(self, trial: Trial, now: float) -> None:

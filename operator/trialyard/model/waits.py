@@ -1,7 +1,6 @@
 """The one answer to why a workload's trials wait, and when to tell it."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 from trialyard.api.reasons import WaitReason
 from trialyard.api.status import TrialPhase, Waiting
@@ -69,7 +68,6 @@ def _main_wait(workload: Workload, for_room: Waiting | None) -> Waiting | None:
     return for_room
 
 
-@dataclass
 class WaitChanged(WorkloadEvent):
     wait: Waiting | None
     for_room: Waiting | None
@@ -85,11 +83,9 @@ class WaitChanged(WorkloadEvent):
             workload.notices.append(Notice(wait.reason, wait.message, warning=not ordinary))
 
 
-@dataclass
 class Waits(TrialEvent):
     """The reason why it waits for room has changed."""
 
-    trial: Trial
     wait: Waiting
 
     def applies(self) -> bool:
@@ -110,11 +106,8 @@ class WaitsAlone(Waits):
         trial.status.waiting = self.wait
 
 
-@dataclass
 class ShownAhead(TrialEvent):
     """It was stored ahead of time, and has waited for a few seconds."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         trial.status.message = "stored ahead of time, for the next pod of its job that comes free"

@@ -1,7 +1,5 @@
 """Warm pods: a finished trial's pod, kept for its job's next one, which is stored ahead of time."""
 
-from dataclasses import dataclass
-
 from trialyard.api.units import seconds
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, TrialEvent, WorkloadEvent
@@ -13,7 +11,6 @@ from trialyard.model.workload import WarmPod, Workload
 _MOST_STORED_AHEAD = 16
 
 
-@dataclass
 class PodIdle(JobEvent):
     pod: Pod
     last_trial: Trial | None = None
@@ -24,7 +21,6 @@ class PodIdle(JobEvent):
         job.warm.setdefault(self.pod, WarmPod(now, last, last is not None and last.paused_by_rule))
 
 
-@dataclass
 class PodRetired(WorkloadEvent):
     pod: Pod
 
@@ -39,17 +35,13 @@ class DrawnAhead(JobEvent):
             job.draw(now)
 
 
-@dataclass
 class Withdrawn(TrialEvent):
     """It has never started, and its job no longer needs it."""
-
-    trial: Trial
 
     def change(self, trial: Trial, now: float) -> None:
         trial.withdrawn = True
 
 
-@dataclass
 class Removed(JobEvent):
     """A withdrawn trial's TrialGroup is gone, so another trial can be drawn under its name."""
 

@@ -1,7 +1,6 @@
 """What is due for a job or a lone TrialGroup as a whole, and what the cluster says of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from trialyard.api.reasons import WaitReason
 from trialyard.api.status import TrialPhase, Waiting
@@ -37,7 +36,6 @@ def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
     yield from waits.due(workload, clock)
 
 
-@dataclass
 class SpecChanged(JobEvent):
     generation: int
     # Or why the new one cannot be used.
@@ -54,7 +52,6 @@ class SpecChanged(JobEvent):
             yield from warm_pods.unneeded(job)
 
 
-@dataclass
 class ShapeFound(WorkloadEvent):
     """The API server has tried out its pods."""
 

@@ -7,8 +7,6 @@
 4. A checkpoint stays until no stored status, and none on its way, names it.
 """
 
-from dataclasses import dataclass
-
 from trialyard.api.status import Condition, TrialPhase
 from trialyard.model import endings
 from trialyard.model.events import JobEvent, WorkloadEvent
@@ -33,7 +31,6 @@ def shed_detail(trial: Trial) -> None:
         status.metrics, status.message, status.log_tail, trial.rungs = {}, None, None, []
 
 
-@dataclass
 class TrialWritten(WorkloadEvent):
     trial: Trial
     stored: Stored
@@ -48,7 +45,6 @@ class TrialWritten(WorkloadEvent):
         shed_detail(trial)
 
 
-@dataclass
 class JobWritten(JobEvent):
     # The end that the written status had decided on.
     decided: Condition | None
