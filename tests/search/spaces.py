@@ -1,6 +1,7 @@
 """Spaces that the search tests share."""
 
-from trialyard.api.tuningjob import Objective, Parameter, SearchSpec, TuningJobSpec, When
+from trialyard.api.parameters import Parameter, When
+from trialyard.api.tuningjob import Objective, SearchSpec, TuningJobSpec
 
 
 def parameter(name, type, low=None, high=None, when=None, **fields):

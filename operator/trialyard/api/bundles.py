@@ -7,8 +7,8 @@ from pydantic import Field
 
 from trialyard.api.base import Json
 from trialyard.api.fields import (
-    DNS_LABEL,
     DNS_SUBDOMAIN,
+    IS_DNS_LABEL,
     LABEL_NAME,
     MAX_COUNT,
     MAX_GPUS,
@@ -27,11 +27,7 @@ _WHOLE_GPU = "nvidia.com/gpu"
 Image = Annotated[str, Field(max_length=2048), Matches(r"^[!-~]+$", "must be an image's name, with no space")]
 Arguments = Annotated[list[str], Field(max_length=4096)]
 # A pod's hostname is its bundle's name and its index.
-BundleName = Annotated[
-    str,
-    Field(max_length=MAX_NAME - len(f"-{MAX_PODS}")),
-    Matches(f"^{DNS_LABEL}$", "must be lower-case letters, digits and '-', and start and end with no '-'"),
-]
+BundleName = Annotated[str, Field(max_length=MAX_NAME - len(f"-{MAX_PODS}")), IS_DNS_LABEL]
 
 
 class EnvVar(Checked):

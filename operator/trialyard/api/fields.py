@@ -162,11 +162,10 @@ Duration = Annotated[
     str, Field(max_length=64), Matches(DURATION_PATTERN, _DURATION, in_cel=True), BeforeValidator(_duration)
 ]
 
-Name = Annotated[
-    str,
-    Field(max_length=MAX_NAME),
-    Matches(f"^{DNS_LABEL}$", "must be lower-case letters, digits and '-', and start and end with no '-'"),
-]
+IS_DNS_LABEL = Matches(
+    f"^{DNS_LABEL}$", "must be lower-case letters, digits and '-', and start and end with no '-'"
+)
+Name = Annotated[str, Field(max_length=MAX_NAME), IS_DNS_LABEL]
 ObjectName = Annotated[
     str,
     Field(max_length=253),

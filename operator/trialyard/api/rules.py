@@ -5,7 +5,7 @@ CEL's type checker cannot see a field that takes several types, so rules reach t
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_snake
@@ -22,13 +22,6 @@ VALIDATIONS = "x-kubernetes-validations"
 OPERATOR_ONLY = "operator_only"
 
 
-class AnyRule(Protocol):
-    def violations(self, subject: Any) -> Iterable[Violation]: ...
-
-    def validation(self) -> Json | None:
-        """Its entry in a CRD's x-kubernetes-validations."""
-
-
 @dataclass(frozen=True)
 class Rule:
     """Something that must hold. `field`, dotted, is where the error points; empty for the whole object."""
@@ -43,6 +36,7 @@ class Rule:
             yield tuple(filter(None, self.field.split("."))), self.message
 
     def validation(self) -> Json:
+        """Its entry in a CRD's x-kubernetes-validations."""
         where = {"fieldPath": f".{self.field}"} if self.field else {}
         return {"rule": self.cel, "message": self.message, **where}
 
@@ -75,17 +69,14 @@ class NoneOf:
 class PythonOnly:
     """A rule that CEL cannot express. The API server takes a violation, and the operator refuses it."""
 
-    check: Callable[[Any], Iterable[Violation]]
+    violations: Callable[[Any], Iterable[Violation]]
 
-    def violations(self, subject: Any) -> Iterable[Violation]:
-        return self.check(subject)
 
-    def validation(self) -> None:
-        return None
+AnyRule = Rule | NoneOf | PythonOnly
 
 
 def _add_validations(schema: Json, model: type[Any]) -> None:
-    validations = [entry for rule in model.rules if (entry := rule.validation())]
+    validations = [rule.validation() for rule in model.rules if not isinstance(rule, PythonOnly)]
     if model.changeable is not None:
         validations += [
             _unchanged(name, model.changeable)
@@ -128,9 +119,8 @@ class Checked(Model):
 
 
 def _error(rule: AnyRule, message: str) -> PydanticCustomError:
-    return PydanticCustomError(
-        OPERATOR_ONLY if isinstance(rule, PythonOnly) else "rule", "{text}", {"text": message}
-    )
+    kind = OPERATOR_ONLY if isinstance(rule, PythonOnly) else "rule"
+    return PydanticCustomError(kind, "{text}", {"text": message})
 
 
 def above_zero(field: str) -> Rule:

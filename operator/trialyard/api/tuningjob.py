@@ -7,26 +7,11 @@ from pydantic import Field
 
 from trialyard.api.base import Json, Model
 from trialyard.api.fields import MAX_COUNT, MAX_EXACT, MAX_PARAMETERS, MAX_TRIALS, Duration, LabelKey, Point
-from trialyard.api.parameters import SPACE_RULES, Parameter, When
+from trialyard.api.parameters import SPACE_RULES, Parameter
 from trialyard.api.rules import Checked, PythonOnly, Rule, Violation, above_zero
 from trialyard.api.status import TuningJobStatus
 from trialyard.api.suggestions import did_you_mean
 from trialyard.api.trialgroup import HOSTNAME_LABEL, Strategy, TrialTemplate, spelled
-
-__all__ = [
-    "AshaSpec",
-    "MedianSpec",
-    "Objective",
-    "Parameter",
-    "PbtSpec",
-    "PlacementSpec",
-    "SchedulerSpec",
-    "SearchSpec",
-    "TuningJob",
-    "TuningJobSpec",
-    "WarmPods",
-    "When",
-]
 
 MetricName = Annotated[str, Field(min_length=1, max_length=253)]
 Steps = Annotated[int, Field(ge=1, le=MAX_COUNT)]

@@ -21,20 +21,17 @@ _LIKE_A_PLACEHOLDER = re.compile(
 
 
 def warnings(document: Document) -> list[Problem]:
-    found = [Problem(each.line, "", each.message, refused_on_apply=False) for each in document.warnings]
+    found = [Problem(each.line, "", each.message) for each in document.warnings]
     if is_ours(document):
         spec = parse(document)
         mistakes = [
             *_dropped_fields(document.body.get("spec")),
             *(() if isinstance(spec, list) else _likely_mistakes(spec)),
         ]
-        found += [
-            Problem(document.line_of(path), dotted(path), message, refused_on_apply=False)
-            for path, message in mistakes
-        ]
+        found += [Problem(document.line_of(path), dotted(path), message) for path, message in mistakes]
         if _LARGEST_ANNOTATION < stored_bytes(document) <= LARGEST_OBJECT:
             advice = "it is too large for a plain `kubectl apply`; add --server-side"
-            found.append(Problem(document.line, "", advice, refused_on_apply=False))
+            found.append(Problem(document.line, "", advice))
     return sorted(found, key=lambda problem: problem.line)
 
 

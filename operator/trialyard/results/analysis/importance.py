@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 
 from trialyard.api.base import Scalar
-from trialyard.api.tuningjob import Parameter
+from trialyard.api.parameters import Parameter
 from trialyard.results.analysis.samples import Sample, choice_index, position
 from trialyard.results.job import Job
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trialyard.api.base import Params, Scalar
-from trialyard.api.tuningjob import Parameter
+from trialyard.api.parameters import Parameter
 from trialyard.results.analysis.lineage import segments_of
 from trialyard.results.job import Job, Trial, with_values
 

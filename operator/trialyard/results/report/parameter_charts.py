@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trialyard.api.base import Json
-from trialyard.api.tuningjob import Parameter
+from trialyard.api.parameters import Parameter
 from trialyard.results.analysis.samples import Sample, position, share, usual_range
 from trialyard.results.job import Job
 from trialyard.results.report import style

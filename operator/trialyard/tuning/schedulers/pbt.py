@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 from itertools import islice
 
+from trialyard.api.parameters import Parameter
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Rung, Step
-from trialyard.api.tuningjob import Parameter, PbtSpec
+from trialyard.api.tuningjob import PbtSpec
 from trialyard.tuning.schedulers.base import (
     GO_ON,
     Decision,

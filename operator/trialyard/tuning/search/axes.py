@@ -6,7 +6,7 @@ from fractions import Fraction
 from random import Random
 
 from trialyard.api.base import Scalar
-from trialyard.api.tuningjob import Parameter
+from trialyard.api.parameters import Parameter
 from trialyard.tuning.search.base import ParameterError
 
 # A range is cut into at least a million values: fine enough to tune, short enough to read.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 
 from trialyard.api.base import Params, Scalar
-from trialyard.api.tuningjob import Parameter
+from trialyard.api.parameters import Parameter
 from trialyard.tuning.search.axes import Axis, Choice, Lattice
 from trialyard.tuning.search.space import Dimension, Space
 

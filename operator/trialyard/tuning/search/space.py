@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from trialyard.api.base import Params, Scalar
-from trialyard.api.tuningjob import Parameter
+from trialyard.api.parameters import Parameter
 from trialyard.tuning.search.axes import Axis, Choice, Interval, ValueKey, axis_of, value_key
 from trialyard.tuning.search.base import ParameterError, SpaceError
 
