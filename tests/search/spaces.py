@@ -5,7 +5,7 @@ from trialyard.api.tuningjob import Objective, SearchSpec, TuningJobSpec
 
 
 def parameter(name, type, low=None, high=None, when=None, **fields):
-    # Unvalidated, so that the search's own checks can be reached.
+    # Unvalidated, so that parameters can come in any order.
     condition = When.model_construct(parameter=when[0], values=when[1]) if when else None
     return Parameter.model_construct(name=name, type=type, min=low, max=high, when=condition, **fields)
 

@@ -3,8 +3,10 @@ from collections import Counter
 from random import Random
 
 import pytest
+from pydantic import ValidationError
 
 from tests.search.spaces import FINITE, MIXED, parameter, spec
+from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.tuning.search import SpaceError, make_search
 from trialyard.tuning.search.space import Space, restore_types, sample_params
 
@@ -82,22 +84,52 @@ def test_rank_and_point_are_inverses_in_any_forest(seed):
 @pytest.mark.parametrize(
     ("bad", "cause"),
     [
-        (parameter("x", "float", 2, 1), "min no higher than max"),
-        (parameter("x", "float", 0, 1, log=True), "min must be above 0"),
-        (parameter("x", "float", 0, 1, step=0), "step must be above 0"),
-        (parameter("x", "float", 0, 1e308), "below 1e300"),
+        (parameter("x", "float", 1e-305, 1, log=True), "min must be above 0"),
+        (parameter("x", "float", 0, 1, step=1e308), "below 1e300"),
         (parameter("x", "float", 0, 1e18, step=1e-300), "finer than a float"),
-        (parameter("x", "int", 0, 1.5), "whole numbers"),
-        (parameter("x", "choice", values=[]), "needs values"),
-        (parameter("x", "int", 0, 1, when=("y", [1])), "y, which is not a parameter"),
-        (parameter("x", "int", 0, 1, when=("x", [1])), "depend on itself"),
-        (parameter("x", "int", 0, 1, when=("lr", [0.1])), "a float with no step"),
         (parameter("x", "int", 0, 1, when=("optimizer", ["SGD"])), "'SGD', which it never is"),
     ],
 )
 def test_a_parameter_that_cannot_work_is_named(bad, cause):
     with pytest.raises(SpaceError, match=f"parameter x: .*{cause}"):
         Space([*MIXED, bad])
+
+
+@pytest.mark.parametrize(
+    ("fields", "search", "cause"),
+    [
+        ({"min": 2}, {}, "must not be above max"),
+        ({"log": True}, {}, "must be above 0"),
+        ({"step": 0}, {}, "greater than 0"),
+        ({"max": 1e308}, {}, "less than or equal"),
+        ({"type": "int", "max": 1.5}, {}, "whole number"),
+        ({"type": "choice", "min": None, "max": None, "values": []}, {}, "at least 1 item"),
+        ({"name": "n"}, {}, "used twice"),
+        ({"when": {"parameter": "y", "values": [1]}}, {}, "names y"),
+        ({"when": {"parameter": "x", "values": [1]}}, {}, "or float with a step"),
+        ({"type": "int", "when": {"parameter": "x", "values": [1]}}, {}, "has a when itself"),
+        ({"when": {"parameter": "n", "values": []}}, {}, "at least 1 item"),
+        ({}, {"algorithm": "grid"}, "needs a step"),
+        ({}, {"startWith": [{"y": 1}]}, "no parameter has this name"),
+        ({}, {"startWith": [{"n": 9}]}, "9 is not among"),
+        ({}, {"startWith": [{"n": 1.5}]}, "1.5 is not among"),
+        ({}, {"startWith": [{"on": 1}]}, "not one of the values"),
+    ],
+)
+def test_the_schema_refuses_what_the_search_takes_for_granted(fields, search, cause):
+    job = {
+        "objective": {"metric": "loss", "mode": "min"},
+        "parameters": [
+            {"name": "n", "type": "int", "min": 0, "max": 3},
+            {"name": "on", "type": "choice", "values": [True, False]},
+            {"name": "x", "type": "float", "min": 0, "max": 1} | fields,
+        ],
+        "search": search,
+        "maxTrials": 1,
+        "trialTemplate": {"image": "python", "bundles": [{"cpu": 1}]},
+    }
+    with pytest.raises(ValidationError, match=cause):
+        TuningJobSpec.model_validate(job)
 
 
 def test_sample_params_has_inactive_parameters_too():

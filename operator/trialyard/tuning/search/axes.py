@@ -150,27 +150,17 @@ Axis = Choice | Lattice | Interval
 
 
 def axis_of(parameter: Parameter) -> Axis:
-    def refuse(cause: str) -> ParameterError:
-        return ParameterError(parameter.name, cause)
-
-    if parameter.type == "choice":
-        if not parameter.values:
-            raise refuse("a choice needs values")
+    """Refuses what the schema allows but a float cannot hold."""
+    if parameter.values:
         return Choice(parameter.values)
-
     low, high, step, whole = parameter.min, parameter.max, parameter.step, parameter.type == "int"
-    if low is None or high is None or not low <= high:
-        raise refuse("it needs min and max, with min no higher than max")
-    if step is not None and not step > 0:
-        raise refuse("step must be above 0")
-    if not all(abs(number) < 1e300 for number in (low, high, step or 1)):
-        raise refuse("min, max and step must be below 1e300 in size")
+    assert low is not None and high is not None
+    if (step or 1) >= 1e300:
+        raise ParameterError(parameter.name, "min, max and step must be below 1e300 in size")
     if parameter.log and low < 1e-300:
-        raise refuse("with log, min must be above 0")
-    if whole and any(number != int(number) for number in (low, high, step or 1)):
-        raise refuse("min, max and step of an int must be whole numbers")
+        raise ParameterError(parameter.name, "with log, min must be above 0")
     if not whole and step is not None and step < max(abs(low), abs(high)) * 1e-15:
-        raise refuse("step is finer than a float can hold; leave it out")
+        raise ParameterError(parameter.name, "step is finer than a float can hold; leave it out")
     if whole or step is not None or low == high:
         return Lattice(low, high, step or 1, log=parameter.log, whole=whole)
     return Interval(float(low), float(high), log=parameter.log)

@@ -60,7 +60,5 @@ def _immutables(dimension: Dimension, value: Scalar) -> set[str]:
 
 
 def _holds_immutable(dimension: Dimension) -> bool:
-    below = [dimension]
-    for member in below:
-        below += {child for children in member.children.values() for child in children}
-    return not all(member.mutable for member in below)
+    below = {child for children in dimension.children.values() for child in children}
+    return not dimension.mutable or any(map(_holds_immutable, below))

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from trialyard.api.base import Params
-from trialyard.tuning.search.axes import Interval
-from trialyard.tuning.search.base import Observation, ParameterError
+from trialyard.tuning.search.base import Observation
 from trialyard.tuning.search.space import Space
 from trialyard.tuning.search.starts import size_with
 
@@ -13,9 +12,6 @@ class GridSearch:
     adaptive = False
 
     def __init__(self, space: Space, starts: Sequence[Params]) -> None:
-        for dimension in space.dimensions.values():
-            if isinstance(dimension.axis, Interval):
-                raise ParameterError(dimension.name, "a grid needs a step for it, or a choice")
         self.size = size_with(space, starts)
         self._space = space
         self._starts = starts

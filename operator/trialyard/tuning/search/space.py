@@ -8,7 +8,7 @@ from random import Random
 from trialyard.api.base import Params, Scalar
 from trialyard.api.parameters import Parameter
 from trialyard.tuning.search.axes import Axis, Choice, Interval, ValueKey, axis_of, value_key
-from trialyard.tuning.search.base import ParameterError, SpaceError
+from trialyard.tuning.search.base import ParameterError
 
 PointKey = frozenset[tuple[str, ValueKey]]
 
@@ -42,8 +42,6 @@ class Space:
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         self.dimensions = {p.name: Dimension(p.name, axis_of(p), p.mutable) for p in parameters}
-        if len(self.dimensions) < len(parameters):
-            raise SpaceError("parameters: each needs a name of its own")
         for parameter in parameters:
             self._attach(parameter)
         self.roots = [dimension for dimension in self.dimensions.values() if dimension.parent is None]
@@ -88,17 +86,9 @@ class Space:
         if parameter.when is None:
             return
         name, parent_name = parameter.name, parameter.when.parameter
-        child, parent = self.dimensions[name], self.dimensions.get(parent_name)
-        if parent is None:
-            raise ParameterError(name, f"when names {parent_name}, which is not a parameter")
-        if isinstance(parent.axis, Interval):
-            raise ParameterError(
-                name, f"when names {parent_name}, a float with no step; name a choice or an int"
-            )
-        if child is parent or child in _ancestors(parent):
-            raise ParameterError(name, "when makes it depend on itself")
-        if not parameter.when.values:
-            raise ParameterError(name, "when needs values")
+        child, parent = self.dimensions[name], self.dimensions[parent_name]
+        # The schema allows no cycle, and no parent that is a float without a step.
+        assert not isinstance(parent.axis, Interval)
         child.parent = parent
         for value in Choice(parameter.when.values).values:
             position = parent.axis.position(value)
@@ -130,14 +120,8 @@ def restore_types(parameters: Sequence[Parameter], params: Params) -> Params:
     return restored | {name: value for name, value in params.items() if name not in restored}
 
 
-def _ancestors(dimension: Dimension) -> Iterator[Dimension]:
-    while dimension.parent is not None:
-        dimension = dimension.parent
-        yield dimension
-
-
 def _depth(dimension: Dimension) -> int:
-    return sum(1 for _ in _ancestors(dimension))
+    return 0 if dimension.parent is None else 1 + _depth(dimension.parent)
 
 
 def _joint_size(dimensions: Sequence[Dimension]) -> int | None:

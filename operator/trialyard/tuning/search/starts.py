@@ -15,7 +15,8 @@ def starting_points(space: Space, given: Sequence[Params], seed: int) -> list[Pa
     """The given points, with what they leave out drawn at random, and none repeated."""
     points: dict[object, Params] = {}
     for index, partial in enumerate(given):
-        fixed = _admitted(space, partial, index)
+        admitted = {name: space.dimensions[name].axis.admit(value) for name, value in partial.items()}
+        fixed = {name: value for name, value in admitted.items() if value is not None}
         rng = Random(f"start/{seed}/{index}")
         for _ in range(_TRIES):
             point = space.sample(rng, _with_parents(space, fixed, rng, index))
@@ -30,19 +31,6 @@ def starting_points(space: Space, given: Sequence[Params], seed: int) -> list[Pa
 def size_with(space: Space, starts: Sequence[Params]) -> int | None:
     """A starting point between two steps is one more point."""
     return None if space.size is None else space.size + sum(space.rank(point) is None for point in starts)
-
-
-def _admitted(space: Space, partial: Params, index: int) -> Params:
-    fixed: Params = {}
-    for name, value in partial.items():
-        if name not in space.dimensions:
-            raise StartError(index, f"{name} is not a parameter; they are {', '.join(space.dimensions)}")
-        axis = space.dimensions[name].axis
-        if (admitted := axis.admit(value)) is None:
-            allowed = "one of its values" if isinstance(axis, Choice) else "a number of its type and range"
-            raise StartError(index, f"{name} is {value!r}, which is not {allowed}")
-        fixed[name] = admitted
-    return fixed
 
 
 def _with_parents(space: Space, fixed: Params, rng: Random, index: int) -> Params:
