@@ -66,6 +66,10 @@ class Finder:
     def refusals(self, owner: str) -> dict[str, Refusal]:
         return {node: each for node, each in self._refusals.get(owner, {}).items() if each.until > self._now}
 
+    def refused_nodes(self, owner: str) -> Mask:
+        position = self.ledger.nodes.position
+        return self._mask([position[node] for node in self.refusals(owner) if node in position])
+
     def advance(self, now: float) -> None:
         self._now = now
         self.ledger.give_up_on_overdue(now)
@@ -86,8 +90,8 @@ class Finder:
         if fresh:
             return self._confine(shape, layout, room, Restrictions())
         ledger, open_nodes = self.ledger, None
-        if heed_refusals and (refused := self.refusals(shape.owner)):
-            open_nodes = ~self._mask([ledger.nodes.position.get(node) for node in refused])
+        if heed_refusals and self.refusals(shape.owner):
+            open_nodes = ~self.refused_nodes(shape.owner)
         if any(ledger.claim_nodes(shape.namespace, claim) for claim in shape.one_pod_claims):
             open_nodes = self._mask([])
         pinned = False
@@ -203,7 +207,7 @@ class Finder:
         trials = Capacity(layout, room, restrictions).whole_trials()
         return replace(restrictions, open=self._mask([int(trials.argmax())] if trials.any() else []))
 
-    def _mask(self, positions: Sequence[int | None]) -> Mask:
+    def _mask(self, positions: list[int]) -> Mask:
         mask = np.zeros(self.ledger.nodes.size, np.bool_)
-        mask[[position for position in positions if position is not None]] = True
+        mask[positions] = True
         return mask

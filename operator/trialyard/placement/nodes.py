@@ -106,6 +106,11 @@ class NodeTable:
         none: Offers = ()
         return self._column("gpus", lambda node: node.gpus, none)
 
+    def gpu_slices(self, pool: str) -> Offers:
+        kinds = self.gpus()
+        present = np.unique(kinds.codes[self.pools().where(pool)])
+        return tuple(sorted({offer for code in present for offer in kinds.values[code] if offer.sliced}))
+
     def domains(self, key: str) -> Column[str | None]:
         def domain(node: Node) -> str | None:
             return node.labels.get(key, f"node {node.name}" if key == HOSTNAME else None)

@@ -1,8 +1,8 @@
 """What each of a pool's nodes lacks for one pod, or for a trial that must keep to one node."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -41,16 +41,6 @@ class Measure:
     needed: float
     free: Floats | Ints
     short: Mask
-
-
-@dataclass(frozen=True, slots=True)
-class Holdings:
-    resource: str
-    total: float
-    this_job: float
-    other_jobs: float
-    other_pods: float
-    leaving: float
 
 
 class Shortages:
@@ -99,24 +89,24 @@ class Shortages:
         """What is free of each resource of which all the nodes together have too little for a trial."""
         layout, usable = self.layout, self._restrictions.usable(self.layout)
         nodes = layout.any_allowed if usable is None else layout.any_allowed & usable
-        needed = amounts_needed(layout, list(layout.counts))
+        needed = amounts_needed(layout, layout.counts)
         free = {resource: self._total(self._room, resource, nodes) for resource in needed}
         return {resource: amount for resource, amount in free.items() if amount < needed[resource] - 1e-9}
 
-    def holdings(self) -> Holdings:
-        """Of the resource that most of the open nodes are short of."""
+    def holdings(self) -> tuple[str, float, dict[str, float]]:
+        """The resource that most of the open nodes are short of, how much they have, and who holds it."""
         ledger, nodes = self._ledger, self.open
         scarcest = max(self.measures, key=lambda each: _scarcity(each, nodes)).name
         held = {use: self._total(per_node, scarcest, nodes) for use, per_node in ledger.held.items()}
         own = self._total(ledger.held_by(self.shape.owner), scarcest, nodes)
-        return Holdings(
-            resource=scarcest,
-            total=self._total(ledger.allocatable, scarcest, nodes),
-            this_job=own,
-            other_jobs=held[Use.TRIAL] - own,
-            other_pods=held[Use.FOREIGN] + held[Use.DAEMON],
-            leaving=held[Use.LEAVING],
-        )
+        holders = {
+            "this job holds": own,
+            "other jobs": held[Use.TRIAL] - own,
+            "other pods": held[Use.FOREIGN] + held[Use.DAEMON],
+        }
+        if held[Use.LEAVING]:
+            holders["pods that are leaving"] = held[Use.LEAVING]
+        return scarcest, self._total(ledger.allocatable, scarcest, nodes), holders
 
     def rows(self) -> list[NodeGroup]:
         kind = -self._exclusion
@@ -179,10 +169,7 @@ class Shortages:
         for key, domain in ((shape.topology_key, layout.domain), (shape.between_key, layout.between_domain)):
             self._rule_out(~layout.labelled & (domain == 0), f"no label {key}")
         if restrictions.open is not None:
-            refused = np.zeros(layout.size, np.bool_)
-            refused[
-                [table.position[node] for node in finder.refusals(shape.owner) if node in table.position]
-            ] = True
+            refused = finder.refused_nodes(shape.owner)
             self._rule_out(refused & ~restrictions.open, "refused its pods")
             for claim in shape.one_pod_claims[:1]:
                 self._rule_out(~restrictions.open, f"no use of claim {claim} while another pod has it")
@@ -214,16 +201,12 @@ class Shortages:
         return sorted(measures, key=lambda each: _rank(each.name))
 
 
-def amounts_needed(layout: Layout, counts: list[int]) -> dict[str, float]:
-    pods = list(zip(layout.needs, counts, strict=True))
+def amounts_needed(layout: Layout, counts: Sequence[int]) -> dict[str, float]:
+    pods = [(need, count) for need, count in zip(layout.needs, counts, strict=True) if count]
     total: dict[str, float] = dict(
-        summed(
-            [(resource, amount * count) for resource, amount in need.requests]
-            for need, count in pods
-            if count
-        )
+        summed([(resource, amount * count) for resource, amount in need.requests] for need, count in pods)
     )
-    if gpu := sum((need.gpu * count for need, count in pods), Fraction(0)):
+    if gpu := sum(need.gpu * count for need, count in pods):
         total[GPU] = float(gpu)
     return dict(sorted(total.items(), key=lambda item: _rank(item[0])))
 

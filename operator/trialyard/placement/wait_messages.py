@@ -72,16 +72,9 @@ class WaitMessages:
         if not self._shortages.open.any():
             keeps_itself_out = self._shape.between is Strategy.STRICT_SPREAD
             return ["it starts when one of those trials ends, or a node is added"] if keeps_itself_out else []
-        held = self._shortages.holdings()
-        amounts = {
-            "this job holds": held.this_job,
-            "other jobs": held.other_jobs,
-            "other pods": held.other_pods,
-        }
-        if held.leaving:
-            amounts["pods that are leaving"] = held.leaving
-        parts = [f"{who} {figure(held.resource, amount)}" for who, amount in amounts.items()]
-        return [f"of the {phrase(held.resource, held.total)} there, {listed(parts)}"]
+        resource, total, holders = self._shortages.holdings()
+        parts = [f"{who} {figure(resource, amount)}" for who, amount in holders.items()]
+        return [f"of the {phrase(resource, total)} there, {listed(parts)}"]
 
     def claim_note(self) -> list[str]:
         return [self._shape.note.removesuffix(".")] if self._shape.note else []
@@ -102,7 +95,7 @@ class WaitMessages:
         ]
 
     def _size(self) -> str:
-        return _listed_amounts(amounts_needed(self._layout, list(self._layout.counts)))
+        return _listed_amounts(amounts_needed(self._layout, self._layout.counts))
 
     def _pod_size(self) -> str:
         return _listed_amounts({each.name: each.needed for each in self._shortages.measures})

@@ -133,12 +133,7 @@ class Explainer:
         return [wait_messages.FITS_UNDER_PACK] if fits else []
 
     def _shares_no_gpus(self, layout: Layout) -> bool:
-        kinds = self._ledger.nodes.gpus()
-        shared = any(
-            offer.sliced and (kinds.where(offers) & layout.in_pool).any()
-            for offers in kinds.values
-            for offer in offers
-        )
+        shared = self._ledger.nodes.gpu_slices(self._shape.pool)
         return any(0 < need.gpu < 1 for need in layout.needs) and not shared and not self._pool.gpu_sharing
 
     def _refused(self, room: NodeAmounts) -> list[str]:

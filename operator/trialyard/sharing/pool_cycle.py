@@ -53,35 +53,29 @@ class PoolState:
     search_again_at: dict[DemandKey, float] = field(default_factory=dict)
 
 
+@dataclass
 class PoolCycle:
-    def __init__(
-        self,
-        pool: Pool,
-        demands: Sequence[Demand],
-        queue: Sequence[QueuedDemand],
-        finder: Finder,
-        totals: Measures,
-        state: PoolState,
-        plan: Plan,
-        now: float,
-    ) -> None:
-        self.pool_room = PoolRoom(finder, demands)
+    _pool: Pool
+    _demands: Sequence[Demand]
+    _queue: Sequence[QueuedDemand]
+    _finder: Finder
+    _totals: Measures
+    _state: PoolState
+    _plan: Plan
+    _now: float
+
+    def __post_init__(self) -> None:
+        self.pool_room = PoolRoom(self._finder, self._demands)
         self.cut_short = False
-        self._pool = pool
-        self._queue = queue
-        self._finder = finder
-        self._ledger = finder.ledger
-        self._state = state
-        self._plan = plan
-        self._now = now
-        self._shares = Shares(self._ledger, pool, totals, demands)
-        self._policy = POLICIES[pool.policy](pool, queue, self._shares, self.pool_room)
+        self._ledger = self._finder.ledger
+        self._shares = Shares(self._ledger, self._pool, self._totals, self._demands)
+        self._policy = POLICIES[self._pool.policy](self._pool, self._queue, self._shares, self.pool_room)
         self._preemption = (
-            Preemption(demands, self._policy, self._shares, self.pool_room, totals, now)
-            if pool.preemption
+            Preemption(self._demands, self._policy, self._shares, self.pool_room, self._now)
+            if self._pool.preemption
             else None
         )
-        self._contested = len({each.demand.owner for each in queue if each.demand.waiting}) > 1
+        self._contested = len({each.demand.owner for each in self._queue if each.demand.waiting}) > 1
         self._effort = 0
         self._stuck: set[tuple[str, str, int]] = set()
         self._reclaims: dict[tuple[str, str], Reclaim] = {}
@@ -281,13 +275,12 @@ class PoolCycle:
         self._plan.reclaims += self._reclaims.values()
         for queued in self._queue:
             for elastic in queued.elastic_trials:
-                self._hand_over(queued.demand, elastic)
+                if not elastic.held:
+                    self._hand_over(queued.demand, elastic)
 
     def _hand_over(self, demand: Demand, elastic: ElasticTrial) -> None:
         owner = demand.owner
         slots = tuple(sorted(elastic.slots, key=lambda slot: (slot.bundle, slot.index)))
-        if elastic.held:
-            return
         if elastic.trial is None:
             self._plan.starts.append(Start(owner, slots, shape=demand.shape))
         elif (owner, elastic.trial) in self._reclaims:

@@ -43,19 +43,12 @@ class Choice(NamedTuple):
 
 class Preemption:
     def __init__(
-        self,
-        demands: Sequence[Demand],
-        policy: Policy,
-        shares: Shares,
-        pool_room: PoolRoom,
-        totals: Measures,
-        now: float,
+        self, demands: Sequence[Demand], policy: Policy, shares: Shares, pool_room: PoolRoom, now: float
     ) -> None:
         self._demands = [demand for demand in demands if demand.owner in pool_room.ledger.accounts]
         self._policy = policy
         self._shares = shares
         self._pool_room = pool_room
-        self._totals = totals
         self._now = now
         self._victims: dict[DemandKey, list[list[Victim]]] = {}
 
@@ -117,18 +110,15 @@ class Preemption:
                 continue
             if need.most > need.count and kept[member.bundle] > need.count and holder.running:
                 order = (False, priority, -float(member.index), holder.trial)
-                surplus.append(
-                    Victim(
-                        demand, holder.trial, Protection.SURPLUS, (entry,), (), self._measure([entry]), order
-                    )
-                )
+                loss = self._measure([entry])
+                surplus.append(Victim(demand, holder.trial, Protection.SURPLUS, (entry,), (), loss, order))
             else:
                 core.append(entry)
         yield from surplus
         if core:
             loss = self._measure([*core, *(each.entries[0] for each in surplus)])
             unsaved = max(self._now - holder.unsaved_since, 0) if holder.running else 0
-            order = (True, priority, unsaved * dominant(loss, self._totals), holder.trial)
+            order = (True, priority, unsaved * dominant(loss, self._shares.totals), holder.trial)
             protection = Protection.EARNED if core[0].earned else Protection.UNCONTESTED
             yield Victim(demand, holder.trial, protection, tuple(core), tuple(surplus), loss, order)
 
@@ -140,10 +130,8 @@ class Preemption:
         pool_room, fits = self._pool_room, {}
 
         def enough(length: int) -> bool:
-            room, entries = (
-                pool_room.soon(),
-                [each for victim in candidates[:length] for each in victim.entries],
-            )
+            room = pool_room.soon()
+            entries = [each for victim in candidates[:length] for each in victim.entries]
             for entry in entries:
                 room.add(entry.node, entry.requests)
             for found in queued.find(room):

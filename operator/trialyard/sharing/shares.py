@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from trialyard.api.config import Pool
-from trialyard.placement.amounts import GPU, Amounts, is_shared_out
+from trialyard.placement.amounts import GPU, Amounts, is_shared_out, summed
 from trialyard.placement.finder import Found
 from trialyard.placement.ledger import DEVICE, Ledger
 from trialyard.placement.node_amounts import Mask, NodeAmounts
@@ -37,11 +37,7 @@ def pool_totals(ledger: Ledger, pool: str) -> dict[str, int]:
 
 
 def measure_pods(ledger: Ledger, pods: Iterable[tuple[int, Amounts]]) -> Measures:
-    total: dict[str, int] = {}
-    for node, requests in pods:
-        for measure, amount in ledger.measures(node, requests):
-            total[measure] = total.get(measure, 0) + amount
-    return total
+    return summed(ledger.measures(node, requests) for node, requests in pods)
 
 
 def measure_found(ledger: Ledger, found: Found) -> Measures:
@@ -64,7 +60,7 @@ class Shares:
     """The shares during one cycle. Room that is held for a job counts as that job's."""
 
     def __init__(self, ledger: Ledger, pool: Pool, totals: Measures, demands: Sequence[Demand]) -> None:
-        self._totals = totals
+        self.totals = totals
         self._weights = pool.weights
         self._jobs: dict[str, dict[str, int]] = {}
         self._namespaces: dict[str, dict[str, int]] = {}
@@ -97,11 +93,11 @@ class Shares:
         return self.namespace(namespace, kept + Counter(loss) if kept else loss, -1)
 
     def job(self, demand: Demand, change: Measures = NOTHING, times: int = 1) -> float:
-        return dominant(self._jobs.get(demand.owner, NOTHING), self._totals, change, times)
+        return dominant(self._jobs.get(demand.owner, NOTHING), self.totals, change, times)
 
     def namespace(self, namespace: str, change: Measures = NOTHING, times: int = 1) -> float:
         """Divided by the namespace's weight."""
-        share = dominant(self._namespaces.get(namespace, NOTHING), self._totals, change, times)
+        share = dominant(self._namespaces.get(namespace, NOTHING), self.totals, change, times)
         return share / self._weights.get(namespace, 1.0)
 
     def fair_for_namespaces(self) -> float:

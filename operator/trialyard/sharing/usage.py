@@ -52,8 +52,6 @@ def usage_of(planner: Planner, demands: Sequence[Demand]) -> Usage:
             usage.gpu_slots |= {(node.name, "used"): slots - free, (node.name, "free"): free}
     for demand in demands:
         account, name = ledger.accounts.get(demand.owner), demand.shape.pool
-        usage.shares[demand.owner] = (
-            name,
-            min(dominant(account.measures, planner.totals(name)), 1.0) if account else 0.0,
-        )
+        share = dominant(account.measures, planner.totals(name)) if account else 0.0
+        usage.shares[demand.owner] = name, min(share, 1.0)
     return usage

@@ -33,11 +33,9 @@ async def find_shape(
     except BadTemplate as error:
         return _rejected(str(error))
     answers = await asyncio.gather(*(_admit(api, observer, workload.namespace, pod) for pod in samples))
-    admitted = []
-    for answer in answers:
-        if isinstance(answer, Waiting):
-            return answer
-        admitted.append(answer)
+    if refusal := next((answer for answer in answers if isinstance(answer, Waiting)), None):
+        return refusal
+    admitted = [answer for answer in answers if isinstance(answer, dict)]
     shape = build_shape(
         workload.uid,
         workload.namespace,

@@ -5,6 +5,7 @@ import itertools
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from trialyard.api.base import Json
@@ -17,7 +18,7 @@ from trialyard.manifests.placeholder_pods import placeholder_pods, placeholder_p
 from trialyard.manifests.workload import Workload
 from trialyard.placement import gpus
 from trialyard.placement.shape import Shape
-from trialyard.sharing.demand import Plan
+from trialyard.sharing.demand import Growth, Plan, Start
 from trialyard.sharing.planner import Planner
 
 logger = logging.getLogger(__name__)
@@ -36,20 +37,15 @@ class _Shown(NamedTuple):
     waiting: int
 
 
+@dataclass
 class ScaleUp:
-    def __init__(
-        self,
-        api: Api,
-        planner: Planner,
-        namespaces: Sequence[str] | None,
-        image: str,
-        priority_class: str | None,
-    ) -> None:
-        self._api = api
-        self._planner = planner
-        self._namespaces = namespaces
-        self._image = image
-        self._priority_class = priority_class
+    _api: Api
+    _planner: Planner
+    _namespaces: Sequence[str] | None
+    _image: str
+    _priority_class: str | None
+
+    def __post_init__(self) -> None:
         self._shown: dict[str, _Shown] = {}
         self._plan = Plan()
         self._in_the_way: set[_Key] = set()
@@ -69,12 +65,9 @@ class ScaleUp:
         ledger = self._planner.ledger
         if ledger.placeholders and (plan.starts or plan.growths):
             # kube-scheduler would preempt them, but only after first refusing the real pod.
-            starts = [
-                *((each.owner, each.slots) for each in plan.starts),
-                *((each.owner, each.slots) for each in plan.growths),
-            ]
-            nodes = {slot.node for _, slots in starts for slot in slots}
-            shown = (self._shown.get(owner) for owner, slots in starts if slots)
+            booked: list[Start | Growth] = [*plan.starts, *plan.growths]
+            nodes = {slot.node for each in booked for slot in each.slots}
+            shown = (self._shown.get(each.owner) for each in booked if each.slots)
             repelling = tuple(
                 placeholder_prefix(each.workload)
                 for each in shown
@@ -149,14 +142,8 @@ class ScaleUp:
 
     def _offers(self, pool: Pool) -> gpus.Offers:
         """As the pool declares them, or else as its nodes have them."""
-        nodes = self._planner.ledger.nodes
-        kinds, in_pool = nodes.gpus(), nodes.pools().where(pool.name)
-        present = {
-            offer for offers in kinds.values if (kinds.where(offers) & in_pool).any() for offer in offers
-        }
-        return gpus.declared_offers(pool.gpu_sharing) or tuple(
-            sorted(each for each in present if each.sliced)
-        )
+        present = self._planner.ledger.nodes.gpu_slices(pool.name)
+        return gpus.declared_offers(pool.gpu_sharing) or present
 
     async def _write(self, key: _Key, pod: Json | None) -> None:
         """Creates the pod, or deletes it where there is none to create."""
