@@ -1,7 +1,6 @@
 """One container: a process, or on a simulated node only a state."""
 
 import asyncio
-import os
 import secrets
 import signal
 from collections.abc import Callable
@@ -66,16 +65,10 @@ class Container:
         self.enter(Running(timestamp()))
 
     def _spawn(self, launch: Launch, log: Log) -> None:
-        pipes: list[int] = []
-        try:
-            pipes.append(log.open_pipe())
-            pipes.append(log.open_pipe())
+        with open(log.open_pipe(), "wb") as out, open(log.open_pipe(), "wb") as err:
             self._child = self._host.children.start(
-                launch.argv, cwd=launch.cwd, env=launch.env, stdout=pipes[0], stderr=pipes[1]
+                launch.argv, cwd=launch.cwd, env=launch.env, stdout=out.fileno(), stderr=err.fileno()
             )
-        finally:
-            for pipe in pipes:
-                os.close(pipe)
         limits = self.status.spec.get("resources", {}).get("limits", {})
         if limit := amount_of("memory", limits.get("memory", 0)):
             self._host.memory.watch(self._child.pid, limit, self._kill_for_memory)

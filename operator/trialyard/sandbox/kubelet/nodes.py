@@ -7,8 +7,7 @@ from trialyard.api.base import Json
 from trialyard.kube.kinds import NODE
 from trialyard.placement.amounts import read_amounts
 from trialyard.placement.charge import charge_of
-from trialyard.sandbox.kubelet import admission
-from trialyard.sandbox.kubelet.status import timestamp
+from trialyard.sandbox.kubelet.status import Failure, timestamp
 from trialyard.sandbox.objects import NODE_LABEL, NOT_READY, SIMULATED
 from trialyard.sandbox.ports import LOOPBACK
 from trialyard.sandbox.retries import RetryingApi
@@ -74,7 +73,7 @@ class Node:
             "nodeInfo": {"operatingSystem": "linux", "kubeletVersion": "sandbox"},
         }
 
-    async def admit(self, uid: str, spec: Json) -> admission.Failure | None:
+    async def admit(self, uid: str, spec: Json) -> Failure | None:
         requests = dict(charge_of({"spec": spec}).requests)
         refusal = self._refusal(requests)
         if refusal:
@@ -86,8 +85,18 @@ class Node:
             self._used.update(requests)
         return refusal
 
-    def _refusal(self, requests: dict[str, int]) -> admission.Failure | None:
-        return admission.refusal(requests, self._used, read_amounts(self.allocatable))
+    def _refusal(self, requests: dict[str, int]) -> Failure | None:
+        """The kubelet's last check that a pod bound to a node fits on it."""
+        used, allocatable = self._used, read_amounts(self.allocatable)
+        for resource, requested in requests.items():
+            # As in the kubelet, only the scheduler guards a resource that the node does not list.
+            if resource in allocatable and used[resource] + requested > allocatable[resource]:
+                return Failure(
+                    f"OutOf{resource}",
+                    f"Pod was rejected: Node didn't have enough resource: {resource}, "
+                    f"requested: {requested}, used: {used[resource]}, capacity: {allocatable[resource]}",
+                )
+        return None
 
     def release(self, uid: str) -> None:
         self._used.subtract(self._admitted.pop(uid, {}))

@@ -11,12 +11,11 @@ from trialyard.api.base import Json
 from trialyard.kube.kinds import EVENT, POD
 from trialyard.sandbox.kubelet import launch, status
 from trialyard.sandbox.kubelet.addresses import pod_address
-from trialyard.sandbox.kubelet.admission import Failure
 from trialyard.sandbox.kubelet.container import Container
 from trialyard.sandbox.kubelet.host import Host
 from trialyard.sandbox.kubelet.nodes import Node
 from trialyard.sandbox.kubelet.sources import Missing
-from trialyard.sandbox.kubelet.status import TERMINAL_PHASES, Running, Waiting
+from trialyard.sandbox.kubelet.status import TERMINAL_PHASES, Failure, Running, Waiting
 from trialyard.sandbox.kubelet.volumes import Volumes
 
 logger = logging.getLogger(__name__)
@@ -121,7 +120,9 @@ class Pod:
                 container.enter(status.NEVER_FOUND)
         # Before the scheduler hears that the room is free.
         self._node.release(self._uid)
-        await self._changed_and_published()
+        self._changed()
+        assert self._publisher
+        await self._publisher
 
         await self._removable.wait()
         if not self._gone.is_set():
@@ -263,11 +264,6 @@ class Pod:
         if self._publisher is None or self._publisher.done():
             self._publisher = asyncio.create_task(self._publish())
 
-    async def _changed_and_published(self) -> None:
-        self._changed()
-        assert self._publisher
-        await self._publisher
-
     async def _publish(self) -> None:
         """One write at a time, of the latest state."""
         while self._unpublished and not self._silenced:
@@ -304,7 +300,6 @@ class Pod:
             mounted=self._mounted,
             initialized=self._initialized,
             earlier=earlier,
-            now=status.timestamp(),
         )
         return current | failure if self._ended else current
 

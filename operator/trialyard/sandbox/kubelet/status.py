@@ -5,14 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trialyard.api.base import Json
-from trialyard.sandbox.kubelet.admission import Failure
 from trialyard.sandbox.ports import LOOPBACK
 
 TERMINAL_PHASES = ("Succeeded", "Failed")
+# A condition's reason and message.
+_WhyNot = tuple[str | None, str | None]
 
 
 def timestamp() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why the kubelet itself failed a pod."""
+
+    reason: str
+    message: str
 
 
 @dataclass(frozen=True)
@@ -108,15 +117,11 @@ def pod_status(
     mounted: bool,
     initialized: bool,
     earlier: Json,
-    now: str,
 ) -> Json:
     """A strategic merge patch: conditions that others own, such as DisruptionTarget, stay as they are."""
     unready = " ".join(each.name for each in containers if not each.runs_to_completion and not each.ready)
     incomplete = " ".join(each.name for each in containers if each.is_init and not each.ready)
-    not_ready: tuple[str | None, str | None] = (
-        "ContainersNotReady",
-        f"containers with unready status: [{unready}]",
-    )
+    not_ready: _WhyNot = ("ContainersNotReady", f"containers with unready status: [{unready}]")
     if phase in TERMINAL_PHASES:
         not_ready = ("PodCompleted" if phase == "Succeeded" else "PodFailed", None)
     since = {
@@ -124,9 +129,9 @@ def pod_status(
         for each in earlier.get("conditions", [])
     }
 
-    def condition(kind: str, holds: bool, why_not: tuple[str | None, str | None] = (None, None)) -> Json:
+    def condition(kind: str, holds: bool, why_not: _WhyNot = (None, None)) -> Json:
         reason, message = (None, None) if holds else why_not
-        changed = since.get((kind, str(holds))) or now
+        changed = since.get((kind, str(holds))) or timestamp()
         return {
             "type": kind,
             "status": str(holds),
