@@ -110,8 +110,8 @@ def test_any_name_can_be_the_objective(name):
 def test_an_unclear_number_is_named_and_not_guessed(text):
     parser = ReportParser(objective())
     assert parser.parse(f"loss={text}") is None
-    assert f'"loss={text}" was not read' in parser.unreadable
-    assert parser.unreadable in parser.seen[-1]
+    assert f'"loss={text}" was not read' in parser.warnings["Unreadable"]
+    assert parser.warnings["Unreadable"] in parser.seen[-1]
 
 
 @pytest.mark.parametrize(
@@ -149,14 +149,33 @@ def test_counting_goes_on_from_the_given_step():
     assert ReportParser(objective(), step=4, numbered=True).parse("loss=1").step == 4
 
 
-def test_a_repeat_carries_the_earlier_line():
-    log = "epoch=1 loss=3\nepoch=2 loss=2\nepoch=2 loss=1\nepoch=3 loss=5 loss=4"
-    assert [(report.value, report.repeats) for report in reports(log)] == [
-        (3, None),
-        (2, None),
-        (1, "epoch=2 loss=2"),
-        (4, "epoch=3 loss=5 loss=4"),
-    ]
+@pytest.mark.parametrize(
+    ("log", "quoted"),
+    [
+        ("epoch=1 loss=3\nepoch=2 loss=2\nepoch=2 loss=1", "'epoch=2 loss=2' and then 'epoch=2 loss=1'"),
+        ("epoch=2 loss=5 loss=1", "'epoch=2 loss=5 loss=1'"),
+    ],
+)
+def test_a_repeat_is_quoted_and_the_last_stands(log, quoted):
+    parser = ReportParser(objective())
+    assert parser.read(log.encode())[-1].value == 1
+    assert f"more than once at step 2: {quoted}" in parser.warnings["RepeatedAtStep"]
+
+
+@pytest.mark.parametrize(
+    ("line", "pattern", "percent"),
+    [
+        ("loss: 91.2%", None, True),
+        ("loss = 91 %", None, True),
+        ("loss: 9800/10000 (98%)", None, False),
+        ("loss=0.5 memory=40%", None, False),
+        ("got 91.2%", r"got (?P<value>[\d.]+)", True),
+        ("got 91.2%", r"got (?P<value>\S+)", True),
+        ("got 91.2", r"got (?P<value>\S+)", False),
+    ],
+)
+def test_a_percentage_says_so(line, pattern, percent):
+    assert reports(line, pattern=pattern)[0].percent == percent
 
 
 def test_other_metrics_are_finite_bounded_and_leave_out_the_step():
@@ -203,8 +222,7 @@ def test_lightgbm(step_metric):
         for n in (1, 2)
     )
     assert points(log, "valid_1 auc", step_metric=step_metric) == [(1, 0.11), (2, 0.21)]
-    assert points(log, "auc", step_metric=step_metric) == [(1, 0.17), (1, 0.11), (2, 0.27), (2, 0.21)]
-    assert "training auc : 0.17" in reports(log, "auc", step_metric=step_metric)[1].repeats
+    assert points(log, "auc", step_metric=step_metric) == [(1, 0.11), (2, 0.21)]
     assert "valid_1 auc" in read_log(objective("valid_auc"), log.encode())[1]
 
 
@@ -229,7 +247,7 @@ def test_names_seen_are_bounded_and_include_the_end_of_a_long_log():
 def test_a_log_saved_with_cr_alone_is_one_line_and_says_so():
     parser = ReportParser(objective())
     assert [report.value for report in parser.read(b"loss=2\rloss=1\r")] == [1]
-    assert "CR alone" in parser.unreadable
+    assert "CR alone" in parser.warnings["Unreadable"]
 
 
 def test_a_pattern_replaces_the_names():
@@ -259,7 +277,7 @@ def test_a_pattern_that_would_backtrack_for_ever_does_not():
 def test_a_large_pattern_says_that_it_skipped_a_long_line():
     parser = ReportParser(objective(pattern=r"(?:a?){500}b(?P<value>\d)"))
     assert parser.parse("a" * 60_000 + "b1") is None
-    assert "too large" in parser.unreadable
+    assert "too large" in parser.warnings["Unreadable"]
     assert parser.parse("b1").value == 1
 
 

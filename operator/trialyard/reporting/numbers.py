@@ -17,12 +17,15 @@ _NUMBER = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+# Most numbers are written so, and need none of the checks below.
+_USUAL = re.compile(r"[0-9]++(?:\.[0-9]++)?(?=,? (?![0-9])|,?$)")
 _END_OF_LIST = re.compile(r"\.?\s?\]")
 _OUT_OF = re.compile(r"/([0-9]{1,18})(?![0-9]|[./][0-9])")
 # The digits were only the start of something: 1.2k, 0x1f, 1m30s, 12:30, 2024-05-01, 0.5/0.6, 1e-.
 _GOES_ON = re.compile(r"[kKMBGT](?!\w)|[a-zA-Z]{1,2}[0-9]|[-:/][0-9]|[eE](?![a-zA-Z])")
 _SPACED_GROUP = re.compile(r" [0-9]{3}(?![\w/%])")
 _UNIT = re.compile(r"[a-zA-Z%]")
+_PERCENT = re.compile(r" ?%")
 
 _PLAIN = re.compile(r"[0-9]*+\.?[0-9]*+")
 _LOOKS_GROUPED = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
@@ -36,8 +39,10 @@ class UnclearNumber(ValueError):
     """There is a number, but reading it would be a guess."""
 
 
-def read_value(text: str, start: int = 0) -> float | None:
-    """The number that begins at `start`; None if something else stands there."""
+def read_number(text: str, start: int = 0) -> tuple[float, int] | None:
+    """The number that begins at `start`, and where it ends; None if something else stands there."""
+    if usual := _USUAL.match(text, start):
+        return float(usual[0]), usual.end()
     number = _NUMBER.match(text, start)
     if number is None:
         return None
@@ -45,7 +50,7 @@ def read_value(text: str, start: int = 0) -> float | None:
     if number["list"] and not _END_OF_LIST.match(text, end):
         raise UnclearNumber("it is a list; print one number")
     if number["word"]:
-        return _signed(number, float(number["word"]))
+        return _signed(number, float(number["word"])), end
     digits = number["digits"]
     if _LOOKS_GROUPED.fullmatch(digits) and not number["exponent"]:
         raise UnclearNumber(
@@ -54,16 +59,22 @@ def read_value(text: str, start: int = 0) -> float | None:
     value = _magnitude(number, digits)
     if digits.isdigit() and not number["exponent"]:
         if (total := _OUT_OF.match(text, end)) and int(total[1]):
-            return value / int(total[1])
+            return value / int(total[1]), total.end()
         if len(digits) <= 3 and _SPACED_GROUP.match(text, end):
             raise UnclearNumber("a space may separate its thousands; print it without")
     if _GOES_ON.match(text, end):
         raise UnclearNumber("it is not a plain number; print one such as 1234.5")
-    return value
+    return value, end
+
+
+def is_percent(text: str, end: int) -> bool:
+    return _PERCENT.match(text, end) is not None
 
 
 def read_step(text: str, start: int = 0) -> Step | None:
-    """Like `read_value`, but `3/10` is step 3 of 10, `[3]` is 3, and `1,000` is a thousand."""
+    """Like `read_number`, but `3/10` is step 3 of 10, `[3]` is 3, and `1,000` is a thousand."""
+    if (usual := _USUAL.match(text, start)) and len(usual[0]) < 16 and "." not in usual[0]:
+        return int(usual[0])
     number = _NUMBER.match(text, start)
     if number is None or number["word"] or _UNIT.match(text, number.end()):
         return None

@@ -134,16 +134,10 @@ class ValidationResult:
 def _log_remarks(
     spec: TuningJobSpec, parser: ReportParser, reports: list[LogReport], *, sdk: bool
 ) -> list[str]:
-    remarks = [parser.unreadable] if parser.unreadable else []
+    remarks = list(parser.warnings.values())
     if sdk:
         remarks.append(
             "this program imports the SDK, so the operator takes its reports from there, not the log"
-        )
-    if twice := next((report for report in reports if report.repeats), None):
-        remarks.append(
-            f"{spec.objective.metric} appears more than once at step {twice.step}, and the last stands;"
-            f' the earlier line is "{twice.repeats}".'
-            " Set objective.stepMetric or objective.pattern if that is wrong"
         )
     if past := next((report for report in reports if report.step > (spec.max_steps or math.inf)), None):
         remarks.append(
