@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
+from itertools import islice
 
 from trialyard.api.names import SDK_MARKER
 from trialyard.controllers.cpu_share import CpuShare
@@ -33,6 +34,8 @@ class LogReader:
         last_step = status.step if cursor.reported else trial.start_step or None
         self._parser = ReportParser(objective, last_step, cursor.numbered) if objective else None
         self._has_pattern = bool(objective and objective.pattern)
+        self._position = cursor.log_time, cursor.log_lines
+        self._warned, self._provisional = 0, False
         kept = status.log_tail if cursor.log_time else None
         self._tail = deque(kept.split("\n") if kept else (), maxlen=TAIL_LINES)
 
@@ -49,6 +52,9 @@ class LogReader:
 
     async def flush(self) -> None:
         await self._take(self._lines.finish())
+        if self._parser and (report := self._parser.finish()):
+            self._report(self._parser, report)
+        self._warn()
 
     def end(self) -> None:
         self._apply(LogEnded(self._trial, self._parser.seen if self._parser else []))
@@ -63,6 +69,7 @@ class LogReader:
                 self._apply(LogRead(trial, None, sdk=True))
                 return
             self._tail.append(line.text)
+            self._position = line.time, line.count
             if parser is None:
                 continue
             # A pattern can take many milliseconds on one long line, and RE2 lets go of the interpreter.
@@ -71,22 +78,26 @@ class LogReader:
             else:
                 report = parser.parse(line.text)
             if report:
-                self._report(parser, report, line)
+                self._report(parser, report)
         if lines:
             self._apply(LogRead(trial, tail_text(self._tail)))
-        if parser and parser.unreadable:
-            self._apply(Warned(conditions.AMBIGUOUS_METRIC, "Unreadable", parser.unreadable))
+        self._warn()
 
-    def _report(self, parser: ReportParser, found: LogReport, line: Line) -> None:
-        trial, objective = self._trial, self._trial.workload.objective
-        assert objective and self._attempt
-        if found.repeats is not None:
-            lines = f"{found.repeats[:300]!r} and then {line.text[:300]!r}"
-            advice = "the last stands. Set objective.pattern or objective.stepMetric to choose"
-            message = f"{objective.metric} appears twice at step {found.step}: {lines}; {advice}"
-            self._apply(Warned(conditions.AMBIGUOUS_METRIC, "RepeatedAtStep", message))
+    def _warn(self) -> None:
+        warnings = self._parser.warnings if self._parser else {}
+        for reason, message in islice(warnings.items(), self._warned, None):
+            self._apply(Warned(conditions.AMBIGUOUS_METRIC, reason, message))
+        self._warned = len(warnings)
+
+    def _report(self, parser: ReportParser, found: LogReport) -> None:
+        trial = self._trial
+        assert self._attempt
+        # First, since the report may end the trial.
+        self._warn()
         report = Report(found.step, history.finite(found.value), found.metrics)
-        self._apply(LogReported(trial, report, found.numbered, parser.numbered, (line.time, line.count)))
+        # Replacing a provisional value does not show that the program repeats its steps.
+        numbered, self._provisional = found.numbered and not self._provisional, found.provisional
+        self._apply(LogReported(trial, report, numbered, parser.numbered, self._position))
         if self._attempt.close_step_at:
             self._store.queues.trials.wake(trial, QUIET_SECONDS)
 
