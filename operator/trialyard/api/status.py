@@ -186,6 +186,8 @@ class Cursor(StatusModel):
     """How many lines with that timestamp were read."""
     numbered: bool = False
     """Whether the log's reports have carried steps."""
+    log_state: str | None = None
+    """What the log's reader needs to go on after the last report."""
     reported: bool = False
     """Whether this attempt has reported the objective."""
 

@@ -32,7 +32,9 @@ class LogReader:
         status, objective, cursor = trial.status, trial.workload.objective, trial.status.cursor
         self._lines = LineReader(cursor.log_time, cursor.log_lines)
         last_step = status.step if cursor.reported else trial.start_step or None
-        self._parser = ReportParser(objective, last_step, cursor.numbered) if objective else None
+        self._parser = (
+            ReportParser(objective, last_step, cursor.numbered, cursor.log_state) if objective else None
+        )
         self._has_pattern = bool(objective and objective.pattern)
         self._position = cursor.log_time, cursor.log_lines
         self._warned, self._provisional = 0, False
@@ -97,7 +99,11 @@ class LogReader:
         report = Report(found.step, history.finite(found.value), found.metrics)
         # Replacing a provisional value does not show that the program repeats its steps.
         numbered, self._provisional = found.numbered and not self._provisional, found.provisional
-        self._apply(LogReported(trial, report, numbered, parser.numbered, self._position))
+        self._apply(
+            LogReported(
+                trial, report, numbered, parser.numbered, self._position, parser.state, found.provisional
+            )
+        )
         if self._attempt.close_step_at:
             self._store.queues.trials.wake(trial, QUIET_SECONDS)
 

@@ -19,6 +19,9 @@ class LogReported(TrialEvent):
     log_numbered: bool
     # The line's timestamp, and how many lines with that timestamp were read.
     position: tuple[str | None, int]
+    log_state: str | None = None
+    # A better value for this step may follow.
+    provisional: bool = False
 
     def change(self, trial: Trial, now: float) -> Then:
         status, cursor, job, attempt = trial.status, trial.status.cursor, trial.workload, trial.attempt
@@ -31,7 +34,10 @@ class LogReported(TrialEvent):
         if not (yield from reports.take(trial, self.report, now)):
             return
         (cursor.log_time, cursor.log_lines), cursor.numbered = self.position, self.log_numbered
-        attempt.step_open = True
+        cursor.log_state = self.log_state
+        attempt.step_open, attempt.close_step_at = True, None
+        if self.provisional:
+            return
         attempt.close_step_at = now + QUIET_SECONDS if job.reports_per_step is None else None
         if not cursor.numbered or job.reports_per_step == "one":
             yield StepClosed(trial)
