@@ -138,14 +138,6 @@ def test_a_failed_start_shows_the_programs_last_words(folder, tmp_path, monkeypa
     assert not processes.carrying(ID_VARIABLE, re.search(r"no room for (\w+)", str(failure.value))[1])
 
 
-def test_a_folder_with_the_users_own_files_of_our_names_is_left_alone(tmp_path):
-    (tmp_path / "kubeconfig").write_text("mine")
-    with pytest.raises(sandbox.SandboxError, match="not a sandbox and already holds kubeconfig"):
-        sandbox.up(tmp_path)
-    assert not sandbox.down(tmp_path)
-    assert (tmp_path / "kubeconfig").read_text() == "mine"
-
-
 def test_bad_settings_are_refused_before_anything_starts(folder, tmp_path, monkeypatch):
     config = tmp_path / "config.yaml"
     config.write_text("pools: [{name: a, polcy: fifo}]")

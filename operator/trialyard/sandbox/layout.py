@@ -1,9 +1,11 @@
 """What a sandbox keeps in its folder, and the settings that it was started with."""
 
+import contextlib
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 # Every process of a sandbox carries its id in this variable, so that `down` finds any stray one.
 ID_VARIABLE = "SANDBOX_CLUSTER_ID"
@@ -12,22 +14,37 @@ READY, DETACH = b"ready", b"detach"
 
 
 class Layout:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, is_first_version: bool = False) -> None:
         self.root = root
-        # Locked for as long as the sandbox runs. It stays afterwards, and marks the folder as ours.
+        self.is_first_version = is_first_version
+        # Locked for as long as the sandbox runs. It stays, to mark the folder and say which logs are ours.
         self.lock = root / "sandbox.lock"
         self.kubeconfig = root / "kubeconfig"
         self.addresses = root / "sandbox.json"
         self.bin = root / "bin"
-        self.state = root / "state"
-        self.pods = root / "pods"
+        self.kubectl = self.bin / "kubectl"
+        self.state = root / ("state" if is_first_version else "sandbox.state")
+        self.pods = self.state / "pods"
         self.logs = root / "logs"
         self.volumes = root / "volumes"
         self.settings = self.state / "settings.json"
-        self.transient = (self.kubeconfig, self.addresses, self.bin, self.state, self.pods)
+        # Exists if `bin` was there before the sandbox.
+        self.users_bin = self.state / "users-bin"
+
+    @classmethod
+    def find(cls, directory: Path | str) -> Self:
+        """Of the sandbox that is in the folder now, which version 0.1.0 may have started."""
+        first = cls(Path(directory).resolve(), is_first_version=True)
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            if Settings.load(first) and not cls(first.root).state.exists():
+                return first
+        return cls(first.root)
 
     def log(self, component: str) -> Path:
         return self.logs / f"{component}.log"
+
+    def open_log(self, component: str) -> BinaryIO:
+        return open(self.log(component), "ab", opener=lambda path, flags: os.open(path, flags, 0o600))
 
     def pid(self, component: str) -> Path:
         return self.state / f"{component}.pid"

@@ -1,16 +1,13 @@
 """`up` and `down`, and the handle on a running sandbox."""
 
 import contextlib
-import fcntl
 import http.client
 import json
 import math
 import os
 import secrets
-import shutil
 import signal
 import ssl
-import stat
 import subprocess
 import sys
 import time
@@ -19,7 +16,7 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
-from trialyard.sandbox import binaries, processes
+from trialyard.sandbox import binaries, folder, processes
 from trialyard.sandbox.components import API_SERVER, CONTROL_PLANE, CONTROLLER_MANAGER, SCHEDULER
 from trialyard.sandbox.errors import SandboxError
 from trialyard.sandbox.layout import DETACH, ID_VARIABLE, READY, Layout, Settings
@@ -35,10 +32,10 @@ class Sandbox:
     """A running sandbox."""
 
     def __init__(self, directory: Path | str) -> None:
-        self._layout = Layout(Path(directory).resolve())
+        self._layout = Layout.find(directory)
         self.directory = self._layout.root
         self.kubeconfig = self._layout.kubeconfig
-        self.kubectl = self._layout.bin / "kubectl"
+        self.kubectl = self._layout.kubectl
         try:
             addresses = json.loads(self._layout.addresses.read_text())
         except OSError:
@@ -134,10 +131,14 @@ def up(
         scheduler_qps=scheduler_qps,
     )
     layout = Layout(Path(directory).resolve())
-    lock = _claim_folder(layout)
+    try:
+        lock = folder.lock(layout)
+    except OSError as error:
+        raise SandboxError(f"Cannot use {layout.root} for a sandbox: {error}") from error
     try:
         with lock:
-            _prepare(layout, settings)
+            _clear(Layout.find(layout.root))
+            folder.prepare(layout, settings)
             answer = _launch(layout, settings, lock)
         if answer != READY:
             cause = answer.decode(errors="replace") or layout.log_tail("supervisor")
@@ -155,14 +156,14 @@ def up(
 
 def down(directory: Path | str) -> bool:
     """Ends every process and removes the cluster; volumes and logs stay. Says whether one was running."""
-    layout = Layout(Path(directory).resolve())
+    layout = Layout.find(directory)
     if (lifeline := _lifelines.pop(layout.root, None)) is not None:
         os.close(lifeline)
-    if not layout.lock.is_file():
+    if not folder.is_sandbox(layout):
         return False
 
     def stopped() -> bool:
-        if _try_lock(lock):
+        if folder.try_lock(lock):
             return True
         if guardian := _read_pid(layout, "guardian"):
             processes.send(guardian, signal.SIGTERM)
@@ -170,7 +171,7 @@ def down(directory: Path | str) -> bool:
 
     try:
         with layout.lock.open("rb") as lock:
-            was_running = not _try_lock(lock)
+            was_running = not folder.try_lock(lock)
             _wait("the sandbox to stop", stopped)
             _clear(layout)
     except OSError as error:
@@ -193,42 +194,9 @@ def _checked_config(path: Path) -> str:
     return str(path.absolute())
 
 
-def _claim_folder(layout: Layout) -> BinaryIO:
-    root = layout.root
-    try:
-        root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        details = root.stat()
-        if details.st_uid != os.geteuid() or details.st_mode & stat.S_ISVTX:
-            raise SandboxError(f"{root} is shared or belongs to another user; choose a folder of your own.")
-        taken = [
-            path.name for path in (*layout.transient, layout.logs, layout.volumes) if os.path.lexists(path)
-        ]
-        if taken and not layout.lock.exists():
-            raise SandboxError(
-                f"{root} is not a sandbox and already holds {', '.join(taken)}; choose a new folder."
-            )
-        root.chmod(0o700)
-        lock = layout.lock.open("ab")
-    except OSError as error:
-        raise SandboxError(f"Cannot use {root} for a sandbox: {error}") from error
-    if not _try_lock(lock):
-        lock.close()
-        raise SandboxError(f"A sandbox is already running in {root}. End it with `trialyard sandbox down`.")
-    return lock
-
-
-def _prepare(layout: Layout, settings: Settings) -> None:
-    _clear(layout)
-    shutil.rmtree(layout.logs, ignore_errors=True)
-    for folder in (layout.state, layout.bin, layout.pods, layout.logs, layout.volumes):
-        folder.mkdir(mode=0o700, exist_ok=True)
-    (layout.bin / "kubectl").symlink_to(Path(settings.binaries) / "kubectl")
-    settings.save(layout)
-
-
 def _launch(layout: Layout, settings: Settings, lock: BinaryIO) -> bytes:
     listening, _lifelines[layout.root] = os.pipe()
-    with layout.log("supervisor").open("ab") as log, open(listening, "rb") as lifeline:
+    with layout.open_log("supervisor") as log, open(listening, "rb") as lifeline:
         return subprocess.run(
             [sys.executable, "-P", "-m", "trialyard.sandbox", str(layout.root)],
             env={**os.environ, ID_VARIABLE: settings.id},
@@ -252,19 +220,7 @@ def _clear(layout: Layout) -> None:
     with contextlib.suppress(FileNotFoundError, ValueError):
         earlier = json.loads(layout.settings.read_text())["id"]
         _wait("the sandbox's processes to end", lambda: no_strays(earlier))
-    for path in layout.transient:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
-
-
-def _try_lock(lock: BinaryIO) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    folder.clear(layout)
 
 
 def _read_pid(layout: Layout, component: str) -> int | None:

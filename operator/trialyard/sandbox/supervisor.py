@@ -232,7 +232,7 @@ class Supervisor:
 
     def _start(self, component: str, argv: list[str], cwd: Path, env: dict[str, str]) -> Child:
         try:
-            with self._layout.log(component).open("ab") as log:
+            with self._layout.open_log(component) as log:
                 child = self._children.start(argv, cwd=cwd, env=env, stdout=log.fileno(), stderr=log.fileno())
         except OSError as error:
             raise SandboxError(f"Cannot start {component}: {error}") from error
