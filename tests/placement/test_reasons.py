@@ -1,7 +1,7 @@
 import pytest
 
 from tests.placement.simulated_cluster import GPU, ZONE, SimulatedCluster, sliced
-from trialyard.placement.volumes import Claim
+from trialyard.placement.volumes import Claim, read_claim
 
 LICENSE = "example.com/license"
 
@@ -92,6 +92,29 @@ def test_a_missing_claim_starts_nothing():
     job = sim.job("job", 1, {"cpu": 1}, storage={"claimName": "data"})
     reason, message = wait_of(sim, job)
     assert (reason, job.running) == ("Unschedulable", 0) and '"data" not found' in message
+
+
+@pytest.mark.parametrize(
+    ("modes", "volume", "waits"),
+    [
+        (["ReadOnlyMany"], {}, True),
+        (["ReadWriteMany"], {"nfs": {"readOnly": True}}, True),
+        (["ReadWriteMany"], {"csi": {"readOnly": True}}, True),
+        (["ReadWriteMany"], {"mountOptions": ["hard", "ro"]}, True),
+        (["ReadOnlyMany", "ReadWriteMany"], {"csi": {"readOnly": False}}, False),
+    ],
+)
+def test_storage_that_is_read_only_starts_nothing_but_a_data_set_may_be(modes, volume, waits):
+    sim = SimulatedCluster()
+    sim.add_nodes(1)
+    sim.volumes.claims["team", "data"] = read_claim({"spec": {"accessModes": modes, "volumeName": "disk"}})
+    sim.volumes.put_volume("disk", {"metadata": {}, "spec": volume})
+    data_set = {"spec": {"volumes": [{"name": "set", "persistentVolumeClaim": {"claimName": "data"}}]}}
+    reader = sim.job("reader", 1, {"cpu": 1}, podTemplate=data_set)
+    writer = sim.job("writer", 1, {"cpu": 1}, storage={"claimName": "data"})
+    sim.plan()
+    assert (reader.running, writer.waiting) == (1, waits)
+    assert not waits or "claim data is read-only" in sim.wait(writer).message
 
 
 def test_the_table_is_bounded_and_counts_every_node():

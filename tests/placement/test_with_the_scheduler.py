@@ -240,3 +240,16 @@ def test_random_groups_start_whole_where_they_were_planned(cluster, operator):
             )
         wait_for(lambda: not cluster.list("Pod"))
     assert min(outcomes[True], outcomes[False]) >= SEEDS
+
+
+def test_a_trial_waits_while_its_volume_is_read_only(cluster, operator):
+    cluster.add_nodes(1, simulated=True)
+    room = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
+    disk = {"capacity": {"storage": "1Gi"}, "nfs": {"server": "nfs", "path": "/", "readOnly": True}}
+    cluster.apply(core("PersistentVolume", "read-only", room | disk))
+    cluster.apply(
+        core("PersistentVolumeClaim", "shared", room | {"resources": {"requests": {"storage": "1Gi"}}})
+    )
+    wait_for(lambda: cluster.get("PersistentVolumeClaim", "shared")["status"]["phase"] == "Bound")
+    group = Group(cluster, "group", {"cpu": 1}, storage={"claimName": "shared"})
+    assert "Claim shared is read-only" in group.waits("Unschedulable")

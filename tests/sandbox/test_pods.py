@@ -216,6 +216,35 @@ def test_volumes_are_folders_and_the_token_is_bound_to_the_pod(cluster):
     wait_for(lambda: not shared.exists() and not cluster.list("PersistentVolume"))
 
 
+def test_no_sub_path_is_made_on_a_read_only_volume(cluster):
+    shared = cluster.add_claim(access="ReadOnlyMany")
+    container = shell("true", volumeMounts=[{"name": "v", "mountPath": "/made", "subPath": "new"}])
+    cluster.apply(
+        pod("stuck", container, volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "shared"}}])
+    )
+    waiting = wait_for(lambda: state(cluster.get("Pod", "stuck")["status"], "waiting"))
+    assert waiting["reason"] == "CreateContainerConfigError"
+    assert waiting["message"].startswith("failed to create subPath directory")
+    (shared / "new").mkdir()
+    reaches(cluster, "stuck", "Succeeded")
+
+
+def test_an_evicted_pod_has_its_own_grace_period(cluster):
+    script = (
+        f"trap 'until [ -e {cluster.dir}/go ]; do sleep 0.05; done; exit 0' TERM; echo up; sleep 1000 & wait"
+    )
+    for name, seconds in (("long", 120), ("short", 2)):
+        manifest = pod(name, shell(script), terminationGracePeriodSeconds=seconds)
+        manifest["metadata"]["finalizers"] = ["example.com/keep"]
+        cluster.apply(manifest)
+        printed(cluster, name)
+        cluster.evict(name)
+    assert state(reaches(cluster, "short", "Failed"), "terminated")["exitCode"] == 137
+    assert cluster.get("Pod", "long")["metadata"]["deletionGracePeriodSeconds"] == 120
+    (cluster.dir / "go").touch()
+    reaches(cluster, "long", "Succeeded")
+
+
 def test_a_bound_pod_that_does_not_fit_is_refused_until_room_is_freed(cluster):
     def bound(name):
         return pod(name, shell("exec sleep 1000", resources={"requests": {"cpu": "3"}}), nodeName="node-1")

@@ -95,7 +95,7 @@ def build_shape(
     )
     if placement:
         shape = replace(shape, between=placement.strategy, between_key=placement.topology_key)
-    return _with_claims(shape, volumes)
+    return _with_claims(shape, volumes, template.storage.claim_name if template.storage else "")
 
 
 def forbidden_pod(shape: Shape, config: Config) -> Invalid | None:
@@ -163,7 +163,7 @@ def _without_gpus(charge: Charge, gpus: int) -> Charge:
     return charge._replace(requests=requests, limits=limits)
 
 
-def _with_claims(shape: Shape, volumes: Volumes) -> Shape:
+def _with_claims(shape: Shape, volumes: Volumes, storage: str) -> Shape:
     claims = {name: volumes.claims.get((shape.namespace, name)) for name in shape.claims}
     one_node = tuple(name for name, claim in claims.items() if claim and claim.one_node)
     one_pod = tuple(name for name, claim in claims.items() if claim and claim.one_pod)
@@ -174,6 +174,11 @@ def _with_claims(shape: Shape, volumes: Volumes) -> Shape:
         note = f"Claim {one_pod[0]} is ReadWriteOncePod, so one pod at a time can use it."
         if sum(need.count for need in shape.cuts[0]) > 1:
             obstacle = f"claim {one_pod[0]} is ReadWriteOncePod, and a trial has several pods"
+    if (claim := claims.get(storage)) and (claim.read_only or claim.volume in volumes.read_only):
+        cause = "it is ReadOnlyMany" if claim.read_only else f"so its volume {claim.volume} says"
+        obstacle = (
+            f"claim {storage} is read-only ({cause}); storage.claimName must name one that pods can write to"
+        )
     if missing := [name for name, claim in claims.items() if claim is None]:
         obstacle = f'persistentvolumeclaim "{missing[0]}" not found; create it in namespace {shape.namespace}'
     return replace(shape, one_node_claims=one_node, one_pod_claims=one_pod, obstacle=obstacle, note=note)

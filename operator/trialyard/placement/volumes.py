@@ -12,13 +12,19 @@ class Claim(NamedTuple):
     volume: str | None
     one_node: bool
     one_pod: bool
+    read_only: bool = False
 
 
 def read_claim(claim: Json) -> Claim:
     spec = claim["spec"]
     # Once bound, the volume's own modes count, and they can be wider than the claim asked for.
     modes = set((claim.get("status") or {}).get("accessModes") or spec.get("accessModes") or ())
-    return Claim(spec.get("volumeName") or None, modes == {"ReadWriteOnce"}, "ReadWriteOncePod" in modes)
+    return Claim(
+        spec.get("volumeName") or None,
+        modes == {"ReadWriteOnce"},
+        "ReadWriteOncePod" in modes,
+        modes == {"ReadOnlyMany"},
+    )
 
 
 def read_reach(volume: Json) -> Terms | None:
@@ -32,10 +38,29 @@ def read_reach(volume: Json) -> Terms | None:
     return (tuple(zones), unlabelled) if zones else None
 
 
+def is_read_only(volume: Json) -> bool:
+    spec = volume["spec"]
+    by_source = any(isinstance(source, dict) and source.get("readOnly") for source in spec.values())
+    return (
+        by_source or "ro" in (spec.get("mountOptions") or ()) or spec.get("accessModes") == ["ReadOnlyMany"]
+    )
+
+
 class Volumes:
     def __init__(self) -> None:
         self.claims: dict[tuple[str, str], Claim] = {}
         self.reach: dict[str, Terms] = {}
+        self.read_only: set[str] = set()
+
+    def put_volume(self, name: str, volume: Json | None) -> bool:
+        """None removes it. Returns whether anything changed."""
+        before = self.reach.pop(name, None), name in self.read_only
+        self.read_only.discard(name)
+        if volume and (reach := read_reach(volume)):
+            self.reach[name] = reach
+        if volume and is_read_only(volume):
+            self.read_only.add(name)
+        return before != (self.reach.get(name), name in self.read_only)
 
     def reach_of(self, namespace: str, claims: tuple[str, ...]) -> tuple[tuple[str, Terms], ...]:
         known = ((name, self.claims.get((namespace, name))) for name in claims)

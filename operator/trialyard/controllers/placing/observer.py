@@ -14,7 +14,7 @@ from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_rules import read_node
 from trialyard.placement.pods import read_pod
 from trialyard.placement.quota import read_quota
-from trialyard.placement.volumes import Volumes, read_claim, read_reach
+from trialyard.placement.volumes import Volumes, read_claim
 
 
 def _ignore(*_: object) -> None:
@@ -143,12 +143,10 @@ class Observer:
         self._shapes_changed(namespace)
 
     def _volume(self, volume: Json) -> None:
-        name, reach = volume["metadata"]["name"], read_reach(volume)
-        if reach and self.volumes.reach.get(name) != reach:
-            self.volumes.reach[name] = reach
-            # Without this reference its claim is not bound yet, and the claim's own change will follow.
-            if claim := volume["spec"].get("claimRef"):
-                self._shapes_changed(claim.get("namespace", ""))
+        changed = self.volumes.put_volume(volume["metadata"]["name"], volume)
+        # Without this reference its claim is not bound yet, and the claim's own change will follow.
+        if changed and (claim := volume["spec"].get("claimRef")):
+            self._shapes_changed(claim.get("namespace", ""))
 
     def _volume_gone(self, _namespace: str, name: str) -> None:
-        self.volumes.reach.pop(name, None)
+        self.volumes.put_volume(name, None)

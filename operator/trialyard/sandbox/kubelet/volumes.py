@@ -1,8 +1,10 @@
 """A pod's volumes, as folders."""
 
 import asyncio
+import contextlib
 import json
 import logging
+import os
 import posixpath
 import time
 from collections.abc import Callable
@@ -11,6 +13,7 @@ from pathlib import Path
 from trialyard.api.base import Json
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import CLAIM, VOLUME
+from trialyard.placement.volumes import is_read_only
 from trialyard.sandbox.kubelet import sources
 from trialyard.sandbox.kubelet.host import Host
 from trialyard.sandbox.kubelet.sources import Missing
@@ -32,6 +35,7 @@ class Volumes:
         self._allocatable = allocatable
         self._namespace: str = current_pod()["metadata"]["namespace"]
         self._paths: dict[str, Path] = {}
+        self._read_only: set[str] = set()
         # By audience and lifetime: the token, and when to renew it.
         self._tokens: dict[tuple[str, int], tuple[bytes, float]] = {}
 
@@ -64,14 +68,14 @@ class Volumes:
             if target in _LEFT_ALONE or mount["name"] not in self._paths:
                 continue
             path = self._paths[mount["name"]] / mount.get("subPath", "")
-            try:
-                if not path.exists():
-                    path.mkdir(parents=True)
-            except OSError as error:
+            if mount["name"] not in self._read_only or "subPath" not in mount:
+                with contextlib.suppress(OSError):
+                    path.mkdir(parents=True, exist_ok=True)
+            if not os.path.exists(path):
                 raise Missing(
                     f'failed to create subPath directory for volumeMount "{mount["name"]}" '
                     f'of container "{container["name"]}"'
-                ) from error
+                )
             mounts[target] = self._host.as_pods_see(path)
         return mounts
 
@@ -91,7 +95,7 @@ class Volumes:
         if "hostPath" in volume:
             return Path(volume["hostPath"]["path"])
         if "persistentVolumeClaim" in volume:
-            return await self._claimed_folder(volume["persistentVolumeClaim"]["claimName"])
+            return await self._claimed_folder(volume["name"], volume["persistentVolumeClaim"])
         folder = self._folder / str(volume["name"])
         folder.mkdir(parents=True, exist_ok=True)
         for projection, mode in _projections(volume):
@@ -99,8 +103,8 @@ class Volumes:
                 _write(folder / name, content, mode)
         return folder
 
-    async def _claimed_folder(self, name: str) -> Path:
-        client = self._host.client
+    async def _claimed_folder(self, mounted_as: str, reference: Json) -> Path:
+        client, name = self._host.client, reference["claimName"]
         claim = await client.attempt("GET", CLAIM.path(self._namespace, name))
         if claim is None:
             raise Missing(f'persistentvolumeclaim "{name}" not found')
@@ -108,6 +112,8 @@ class Volumes:
         volume = await client.attempt("GET", VOLUME.path(None, bound)) if bound else None
         if volume is None:
             raise Missing("PVC is not bound")
+        if reference.get("readOnly") or is_read_only(volume):
+            self._read_only.add(mounted_as)
         source = volume["spec"].get("hostPath") or volume["spec"].get("local")
         return Path(source["path"]) if source else self._host.layout.volume(self._namespace, name)
 
