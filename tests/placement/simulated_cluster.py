@@ -105,7 +105,7 @@ class SimulatedCluster:
         template = TrialTemplate.model_validate({"image": "train", "bundles": bundles, **fields})
         between = None if placement is None else PlacementSpec.model_validate(placement)
         return Workload(
-            "TrialGroup" if between is None else "TuningJob", namespace, name, name, template, between
+            "TrialGroup" if between is None else "TuningJob", namespace, name, name, name, template, between
         )
 
     def shape(self, bundles, **fields):

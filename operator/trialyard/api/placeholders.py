@@ -10,9 +10,9 @@ from trialyard.api.rules import FieldPath
 if TYPE_CHECKING:
     from trialyard.api.trialgroup import Bundle, TrialTemplate
 
-_PLACEHOLDER = re.compile(r"\$\{params\.([^{})]{0,253})\}")
+PLACEHOLDER = re.compile(r"\$\{params\.([^{})]{0,253})\}")
 # A `$` that the kubelet would join with the start of a value, or an escaped one, which it would not.
-_DOLLARS = rf"{_PLACEHOLDER.pattern}|\$(?={_PLACEHOLDER.pattern})|\$\$"
+_DOLLARS = rf"{PLACEHOLDER.pattern}|\$(?={PLACEHOLDER.pattern})|\$\$"
 _UP_TO_LAST_BRACKET = re.compile(rf"{_DOLLARS}|\$\([^)]*\)")
 _AFTER_LAST_BRACKET = re.compile(rf"{_DOLLARS}|\$\(")
 
@@ -23,7 +23,7 @@ def format_value(value: Scalar) -> str:
 
 
 def parameters_named(text: str) -> list[str]:
-    return list(dict.fromkeys(_PLACEHOLDER.findall(text)))
+    return list(dict.fromkeys(PLACEHOLDER.findall(text)))
 
 
 def substitute(text: str, params: Mapping[str, Scalar]) -> str | None:
@@ -38,7 +38,7 @@ def substitute(text: str, params: Mapping[str, Scalar]) -> str | None:
         return None
 
     def rewrite(token: re.Match[str]) -> str:
-        filled, count = _PLACEHOLDER.subn(lambda found: format_value(params[found[1]]), token[0])
+        filled, count = PLACEHOLDER.subn(lambda found: format_value(params[found[1]]), token[0])
         # The kubelet unescapes nothing inside `$(...)`, so brackets around a value are escaped with it.
         return filled.replace("$", "$$") if count or filled in ("$", "$(") else filled
 

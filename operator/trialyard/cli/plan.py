@@ -119,10 +119,10 @@ def _request(document: Document, default_namespace: str) -> _Request | None:
     name = metadata.get("name") or metadata.get("generateName", "").rstrip("-.")
     namespace = metadata.get("namespace") or default_namespace
     if not isinstance(spec, TuningJobSpec):
-        return _Request(Workload("TrialGroup", namespace, name, uid, spec, None, spec.params))
+        return _Request(Workload("TrialGroup", namespace, name, uid, uid, spec, None, spec.params))
     params, points = sample_params(spec.parameters), make_search(spec, 0).size
     trials = min(filter(None, (spec.max_trials, points, spec.parallelism, MAX_TRIALS)))
-    workload = Workload("TuningJob", namespace, name, uid, spec.trial_template, spec.placement, params)
+    workload = Workload("TuningJob", namespace, name, uid, uid, spec.trial_template, spec.placement, params)
     return _Request(workload, trials, spec.placement.together)
 
 

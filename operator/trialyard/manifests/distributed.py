@@ -12,6 +12,8 @@ _FIRST_PORT, _PORT_PAIRS = 20000, 4500
 _ELASTIC_RESTARTS = 1000
 # How long a group below its full size waits for more pods at each change. torch's default is 30.
 _LAST_CALL_SECONDS = 5
+# After a SIGTERM torchrun kills its workers this soon, unless told otherwise.
+_TORCHRUN_GRACE_SECONDS = 30
 
 
 def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
@@ -23,6 +25,8 @@ def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
     }
     if gpus > 1 or launch.is_group:
         variables["PET_NPROC_PER_NODE"] = str(max(1, gpus))
+        if launch.grace_seconds > _TORCHRUN_GRACE_SECONDS:
+            variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(launch.grace_seconds)
     if not launch.is_group:
         return variables
     first_ranked = [bundle.service for bundle in launch.workload.template.bundles].index(False)

@@ -28,6 +28,8 @@ class Launch:
     restore_dir: str | None = None
     # Whether to make sure first that the last attempt saved something.
     check_restore: bool = False
+    # How long it has to save when it is evicted.
+    grace_seconds: int = 30
 
     @property
     def checkpoint_dir(self) -> str | None:
@@ -79,7 +81,7 @@ def is_elastic(workload: Workload) -> bool:
 
 
 def service_name(workload: Workload, trial: str, trial_uid: str) -> str:
-    """It holds a hash of the owner's UID, so it cannot be a Service of the user's or of an earlier owner."""
+    """It holds a hash of the owner's id, so it cannot be a Service of the user's or of an earlier owner."""
     name = trial if workload.job_name else workload.stem
     if name[0].isalpha() and "." not in name:
         return name

@@ -7,7 +7,8 @@ from trialyard.api import names
 from trialyard.api.base import Json, Params
 from trialyard.api.placeholders import substitute
 from trialyard.api.status import Member
-from trialyard.api.trialgroup import Bundle, EnvVar
+from trialyard.api.trialgroup import EnvVar
+from trialyard.manifests.commands import command_and_args
 from trialyard.manifests.distributed import peer_variables
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.layout import Layout
@@ -61,6 +62,8 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
     pod.update(apiVersion="v1", kind="Pod", metadata=_metadata(launch, member, pod.get("metadata") or {}))
     spec = pod["spec"] = pod.get("spec") or {}
     spec["restartPolicy"] = "Never"
+    if spec.get("terminationGracePeriodSeconds") is None:
+        spec["terminationGracePeriodSeconds"] = launch.grace_seconds
     if not spec.get("hostPID"):
         # As PID 1 a program with no handler would ignore SIGTERM, and hold its room until killed.
         spec.setdefault("shareProcessNamespace", True)
@@ -72,7 +75,7 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
     spec["containers"] = [container, *(each for each in given if each is not container)]
     variables = {"PYTHONUNBUFFERED": "1"} | peer_variables(launch, member, gpus)
     variables |= trial_variables(launch, gpu_fraction or gpus)
-    _set_program(container, launch, launch.workload.template.bundles[member.bundle], variables)
+    _set_program(container, launch, member.bundle, variables)
     _mount_volumes(spec, container, launch)
     if launch.check_restore and launch.restore_dir:
         check = restore_check(launch.workload, launch.restore_dir, container)
@@ -105,22 +108,13 @@ def _metadata(launch: Launch, member: Member, given: Json) -> Json:
     }
 
 
-def _set_program(container: Json, launch: Launch, bundle: Bundle, variables: dict[str, str]) -> None:
+def _set_program(container: Json, launch: Launch, position: int, variables: dict[str, str]) -> None:
     template = launch.workload.template
+    bundle = template.bundles[position]
     container["name"] = names.TRIAL_CONTAINER
     if image := bundle.image or template.image:
         container["image"] = image
-    # As on a container, a command of the bundle's own does not take the inherited arguments.
-    inherited_args = None if bundle.command else template.args
-    words = {
-        "command": bundle.command or template.command,
-        "args": inherited_args if bundle.args is None else bundle.args,
-    }
-    for field, texts in words.items():
-        if texts is not None:
-            container[field] = [
-                word for text in texts if (word := substitute(text, launch.params)) is not None
-            ]
+    container.update(command_and_args(template, position, launch.params))
 
     # Ours come first, so that the user's can name them as $(NAME), or replace them.
     ours = [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]

@@ -9,9 +9,9 @@ def _seed_from(text: str) -> int:
     return int(short_hash(text, 8), 16) >> 1
 
 
-def job_seed(spec: TuningJobSpec | None, uid: str) -> int:
+def job_seed(spec: TuningJobSpec | None, workload_id: str) -> int:
     """`spec` is None for a TrialGroup applied alone."""
-    return _seed_from(uid) if spec is None or spec.search.seed is None else spec.search.seed
+    return _seed_from(workload_id) if spec is None or spec.search.seed is None else spec.search.seed
 
 
 def trial_seed(seed_of_job: int, index: int) -> int:

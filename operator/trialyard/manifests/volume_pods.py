@@ -1,12 +1,13 @@
 """Short containers that look at the shared volume, which the operator never mounts."""
 
+import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.manifests.layout import Layout
-from trialyard.manifests.workload import Workload
+from trialyard.manifests.workload import Workload, trial_container
 
 STORAGE_VOLUME = "trialyard-storage"
 RESTORE_CHECK = "trialyard-check"
@@ -14,18 +15,35 @@ NOTHING_SAVED = 3
 
 # `$$` is how a `$` gets past the kubelet.
 _CHECK = f'saved=$(ls -A "$1") || exit 0; [ -n "$saved" ] || exit {NOTHING_SAVED}'.replace("$", "$$")
-_REMOVE = """
-cd "$1" || exit 0; shift
-while [ $# -gt 0 ]; do
-  for path in "$1"/a*-t*; do
-    name=${path##*/}; attempt=${name%%-*}
+# The arguments: the job's folder, three for each removal, then `--`, and the result's size and base64.
+# Only the names that checkpoints get are removed, and no link is followed. Removing writes nothing, so
+# it works on a full volume, and makes room for the result.
+_CLEAN_UP = r"""
+[ -e "$1" ] || exit 0
+cd "$1" || exit 1; shift
+while [ "$1" != -- ]; do
+  for path in checkpoints/"$1"/a*-t*-*; do
+    name=${path##*/}; numbers=${name%.partial}; numbers=${numbers#a}
+    attempt=${numbers%%-t*}; numbers=${numbers#*-t}
+    case "$attempt:${numbers%%-*}:${numbers#*-}" in *[!0-9:]*|:*|*::*|*:|*:*:*:*) continue;; esac
     case " $3 " in *" $name "*) continue;; esac
-    if [ -e "$path" ] && [ "${attempt#a}" -le "$2" ]; then rm -rf "$path" || failed=1; fi
+    if [ -L checkpoints ] || [ -L "${path%/*}" ] || [ -L "$path" ]; then continue; fi
+    if [ -d "$path" ] && [ "$attempt" -le "$2" ]; then rm -rf "$path" || failed=1; fi
   done
   shift 3
 done
+shift
+if [ $# -gt 0 ]; then
+  draft=.result.json.partial; size=$1; shift
+  rm -f $draft; printf %s "$@" | base64 -d >$draft
+  # BusyBox's base64 exits 0 when it cannot write.
+  { [ $(wc -c <$draft) -eq "$size" ] && mv -f $draft result.json; } ||
+    { rm -f $draft; echo "result.json was not written" >&2; }
+fi
 exit ${failed:-0}
 """.replace("$", "$$")
+# Linux starts no program with an argument of 128 KiB.
+_PIECE = 65536
 # What decides where a pod may run and as whom, and so whether it can reach the trials' files.
 _INHERITED = (
     "securityContext",
@@ -54,8 +72,8 @@ def storage_volume(workload: Workload) -> Json:
     }
 
 
-def restore_check(workload: Workload, restore_dir: str, trial_container: Json) -> Json:
-    return _shell(workload, RESTORE_CHECK, _CHECK, [restore_dir], trial_container)
+def restore_check(workload: Workload, restore_dir: str, trial: Json) -> Json:
+    return _shell(workload, RESTORE_CHECK, _CHECK, [restore_dir], trial)
 
 
 def size_restore_check(pod: Json) -> None:
@@ -72,24 +90,34 @@ def size_restore_check(pod: Json) -> None:
 
 
 def cleanup_pod(
-    workload: Workload, name: str, removals: Sequence[Removal], node: str | None, like_trial: bool = False
+    workload: Workload,
+    name: str,
+    removals: Sequence[Removal],
+    node: str | None,
+    like_trial: bool = False,
+    result: str | None = None,
+    owned: bool = True,
 ) -> Json:
     """It prefers `node`, where a trial ran, since a ReadWriteOnce claim may be attached there.
 
     `like_trial` is the second try, for a namespace that refuses root or so small a container: the trial's
-    own image and user, with the namespace's default resources.
+    own image and user, with the namespace's default resources. `result` becomes the job's result.json; the
+    exit code speaks only of the removals. A job that is already deleted cannot have an `owned` pod.
     """
     layout = Layout.of(workload)
     assert layout
     given = (workload.template.pod_template or {}).get("spec") or {}
-    trial: Json = next(
-        (each for each in given.get("containers") or [] if each.get("name") == names.TRIAL_CONTAINER), {}
-    )
-    arguments = [layout.absolute(layout.checkpoints(""))]
+    trial = trial_container(workload.template)
+    arguments = [layout.absolute(layout.stem)]
     for removal in removals:
         arguments += [removal.trial, str(removal.through_attempt), " ".join(removal.keep)]
+    arguments.append("--")
+    if result is not None:
+        encoded = base64.b64encode(result.encode()).decode()
+        arguments.append(str(len(result.encode())))
+        arguments += [encoded[at : at + _PIECE] for at in range(0, len(encoded), _PIECE)]
     spec = {key: given[key] for key in _INHERITED if key in given}
-    container = _shell(workload, names.TRIAL_CONTAINER, _REMOVE, arguments, trial)
+    container = _shell(workload, names.TRIAL_CONTAINER, _CLEAN_UP, arguments, trial)
     security = (given.get("securityContext") or {}) | (trial.get("securityContext") or {})
     if like_trial:
         container["image"] = workload.template.image or workload.template.bundles[0].image
@@ -112,7 +140,7 @@ def cleanup_pod(
         "metadata": {
             "name": name,
             "labels": {names.OWNER_LABEL: workload.uid, names.ROLE_LABEL: names.CLEANUP_ROLE},
-            "ownerReferences": [workload.reference()],
+            "ownerReferences": [workload.reference()] if owned else [],
         },
         "spec": {
             **spec,
@@ -125,7 +153,7 @@ def cleanup_pod(
     }
 
 
-def _shell(workload: Workload, name: str, script: str, arguments: list[str], trial_container: Json) -> Json:
+def _shell(workload: Workload, name: str, script: str, arguments: list[str], trial: Json) -> Json:
     layout = Layout.of(workload)
     assert layout
     container: Json = {
@@ -135,6 +163,6 @@ def _shell(workload: Workload, name: str, script: str, arguments: list[str], tri
         "command": ["sh", "-c", script, "sh", *(argument.replace("$", "$$") for argument in arguments)],
         "volumeMounts": [{"name": STORAGE_VOLUME, "mountPath": layout.mount}],
     }
-    if "securityContext" in trial_container:
-        container["securityContext"] = trial_container["securityContext"]
+    if "securityContext" in trial:
+        container["securityContext"] = trial["securityContext"]
     return container

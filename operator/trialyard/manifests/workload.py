@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from trialyard.api.base import Json, Params
-from trialyard.api.names import API_VERSION, stem
+from trialyard.api.names import API_VERSION, TRIAL_CONTAINER, stem
 from trialyard.api.trialgroup import TrialTemplate
 from trialyard.api.tuningjob import PlacementSpec
 
@@ -25,6 +25,8 @@ class Workload:
     namespace: str
     name: str
     uid: str
+    # What names, seeds and its folder on the volume come from. Unlike the UID, it outlasts a restore.
+    id: str
     template: TrialTemplate
     placement: PlacementSpec | None = None
     # A value for every parameter, for pods that are only tried out.
@@ -33,7 +35,7 @@ class Workload:
 
     @cached_property
     def stem(self) -> str:
-        return stem(self.name, self.uid)
+        return stem(self.name, self.id)
 
     @property
     def job_name(self) -> str:
@@ -41,6 +43,15 @@ class Workload:
 
     def reference(self) -> Json:
         return owner_reference(self.kind, self.name, self.uid)
+
+
+def trial_container(template: TrialTemplate) -> Json:
+    """What podTemplate says of it."""
+    match template.pod_template:
+        case {"spec": {"containers": [*containers]}}:
+            named = (each for each in containers if isinstance(each, dict))
+            return next((each for each in named if each.get("name") == TRIAL_CONTAINER), {})
+    return {}
 
 
 def owner_reference(kind: str, name: str, uid: str) -> Json:

@@ -28,11 +28,11 @@ _DEEPEST_TEMPLATE = 64
 def load_job(item: Json, pods: Pods, access: Access) -> Job:
     metadata, spec = item["metadata"], TuningJobSpec.model_validate(item["spec"])
     _check_template(spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate")
-    names = metadata["namespace"], metadata["name"], metadata["uid"]
+    names = metadata["namespace"], metadata["name"], metadata["uid"], metadata["uid"]
     definition = Definition(
         "TuningJob", *names, spec.trial_template, spec.placement, sample_params(spec.parameters), access
     )
-    created, seed = epoch(metadata["creationTimestamp"]), job_seed(spec, definition.uid)
+    created, seed = epoch(metadata["creationTimestamp"]), job_seed(spec, definition.id)
     status = TuningJobStatus.model_validate(item.get("status", {}))
     job = Job(definition, pods, created, seed, spec, item["spec"]["trialTemplate"], status)
     job.generation = metadata["generation"]
@@ -42,9 +42,9 @@ def load_job(item: Json, pods: Pods, access: Access) -> Job:
 def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
     metadata, spec = item["metadata"], TrialGroupSpec.model_validate(item["spec"])
     _check_template(spec, list(spec.params), "spec")
-    names = metadata["namespace"], metadata["name"], metadata["uid"]
+    names = metadata["namespace"], metadata["name"], metadata["uid"], metadata["uid"]
     definition = Definition("TrialGroup", *names, spec, None, spec.params, access)
-    return Workload(definition, pods, epoch(metadata["creationTimestamp"]), job_seed(None, definition.uid))
+    return Workload(definition, pods, epoch(metadata["creationTimestamp"]), job_seed(None, definition.id))
 
 
 def load_trial(workload: Workload, index: int, item: Json) -> TrialLoaded:

@@ -25,6 +25,7 @@ from trialyard.api.rules import Checked, FieldPath, Rule
 from trialyard.api.suggestions import closest, did_you_mean
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.manifests.commands import UnsafeValue, check_scripts
 
 LARGEST_OBJECT = 1536 * 1024
 
@@ -106,6 +107,12 @@ def parse(document: Document) -> TuningJobSpec | TrialGroupSpec | list[Problem]:
     if isinstance(manifest, list):
         return manifest
     spec: TuningJobSpec | TrialGroupSpec = manifest.spec
+    try:
+        check_scripts(spec)
+    except UnsafeValue as error:
+        return [
+            Problem(document.line_of(error.path), dotted(error.path), error.message, refused_on_apply=False)
+        ]
     return list(_unknown_placeholders(spec, document)) or spec
 
 

@@ -1,0 +1,177 @@
+"""A trial's command and args with its parameters' values, which stay text even in a shell's script."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from posixpath import basename
+from typing import NamedTuple
+
+from trialyard.api.base import Params, Scalar
+from trialyard.api.placeholders import PLACEHOLDER, format_value, parameters_named, substitute
+from trialyard.api.problems import dotted
+from trialyard.api.rules import FieldPath
+from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.manifests.expansion import expand
+from trialyard.manifests.shell_quoting import MARK, SHELLS, Place, is_plain, places_in, quote
+from trialyard.manifests.workload import trial_container
+
+# These hand the argument of their `-c` to a shell.
+_SHELL_STARTERS = frozenset({"su", "runuser", "flock", "script"})
+_C_FLAG = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
+_LABELLED_MARK = re.compile(f"{MARK}([^{MARK}]*){MARK}")
+
+# By parameter, values that it may take which hold shell syntax.
+_Risky = Mapping[str, Sequence[str]]
+
+
+class UnsafeValue(ValueError):
+    def __init__(self, path: FieldPath, name: str, value: str) -> None:
+        self.path = path
+        self.message = (
+            f"the value {value[:80]!r} of {name} holds shell syntax, and cannot be kept as text at this "
+            f'place in the script; set a variable to ${{params.{name}}} in `env`, and write "$VARIABLE" here'
+        )
+        super().__init__(f"{dotted(path)}: {self.message}")
+
+
+class _Word(NamedTuple):
+    field: str
+    # None in podTemplate, where no placeholder is replaced.
+    path: FieldPath | None
+    text: str
+
+
+def check_scripts(spec: TuningJobSpec | TrialGroupSpec) -> None:
+    """Raises UnsafeValue, with a path from `spec` on, if a shell could read some trial's value as syntax."""
+    at: FieldPath
+    template: TrialTemplate
+    if isinstance(spec, TuningJobSpec):
+        at, template = ("spec", "trialTemplate"), spec.trial_template
+        risky = _risky({parameter.name: parameter.values or () for parameter in spec.parameters})
+    else:
+        at, template, risky = ("spec",), spec, _risky({name: [value] for name, value in spec.params.items()})
+    for bundle in range(len(template.bundles)) if risky else ():
+        words = _words(template, bundle, at)
+        for index, is_certain in _scripts([word.text for word in words]):
+            _places(words[index], is_certain, _carriers(template, bundle, risky), risky)
+
+
+def command_and_args(template: TrialTemplate, bundle: int, params: Params) -> dict[str, list[str]]:
+    """The container's fields, less those that are left to podTemplate or the image."""
+    risky = _risky({name: [value] for name, value in params.items()})
+    every = _words(template, bundle, ())
+    filled = [(word, substitute(word.text, params) if word.path else word.text) for word in every]
+    words = [word for word, text in filled if text is not None]
+    texts = [text for _, text in filled if text is not None]
+    for index, is_certain in _scripts([word.text for word in words]) if risky else ():
+        try:
+            places = _places(words[index], is_certain, _carriers(template, bundle, risky), risky)
+            texts[index] = _quoted(words[index].text, places, params) if words[index].path else texts[index]
+        except UnsafeValue as error:  # Only in a job that began before `check_scripts` could refuse it.
+            texts[index] = f"printf '%s\\n' {shlex.quote(str(error))} >&2; exit 2".replace("$", "$$")
+    fields: dict[str, list[str]] = {field: [] for field, _ in _sources(template, bundle)}
+    for word, text in zip(words, texts, strict=True):
+        if word.path:
+            fields[word.field].append(text)
+    return fields
+
+
+def _risky(values: Mapping[str, Sequence[Scalar]]) -> _Risky:
+    """One value of each kind stands for the rest, since a job may have thousands."""
+    risky: dict[str, dict[tuple[bool, ...], str]] = {}
+    for name, each in values.items():
+        for text in (value for value in each if isinstance(value, str) and not is_plain(value)):
+            kind = (text.isprintable(), *(character in text for character in "'\"$`\\"))
+            risky.setdefault(name, {}).setdefault(kind, text)
+    return {name: list(kinds.values()) for name, kinds in risky.items()}
+
+
+def _sources(template: TrialTemplate, bundle: int) -> Iterator[tuple[str, list[_Word]]]:
+    own = template.bundles[bundle]
+    # As on a container, a command of the bundle's own does not take the inherited arguments.
+    inherits = {"command": not own.command, "args": own.args is None and not own.command}
+    for field, inherited in inherits.items():
+        at: FieldPath = (field,) if inherited else ("bundles", bundle, field)
+        if (texts := getattr(template if inherited else own, field)) is not None:
+            yield field, [_Word(field, (*at, index), text) for index, text in enumerate(texts)]
+
+
+def _words(template: TrialTemplate, bundle: int, at: FieldPath) -> list[_Word]:
+    sources, given = dict(_sources(template, bundle)), trial_container(template)
+    words = []
+    for field in ("command", "args"):
+        if field in sources:
+            words += [word._replace(path=(*at, *(word.path or ()))) for word in sources[field]]
+        elif isinstance(texts := given.get(field), list):
+            words += [_Word(field, None, str(text)) for text in texts]
+    return words
+
+
+def _scripts(words: Sequence[str]) -> Iterator[tuple[int, bool]]:
+    """The position of each word that a shell runs, and False if it is only likely that one does."""
+    if words[1:] and _C_FLAG.fullmatch(words[0]) and " " in words[1]:
+        yield 1, False  # It depends on the image's entrypoint.
+    in_options = has_c = has_starter = False
+    operands = 0
+    for index, word in enumerate(words):
+        if in_options and operands:
+            operands -= 1
+        elif in_options and re.fullmatch(r"[-+][\w=-]*", word):
+            long = word.startswith("--")
+            has_c |= bool(_C_FLAG.fullmatch(word))
+            operands = word in ("--rcfile", "--init-file") if long else word.lower().count("o")
+        elif (in_options and has_c) or (has_starter and words[index - 1] in ("-c", "--command")):
+            yield index, True
+            in_options = False
+        else:
+            in_options, has_c = basename(word) in SHELLS, False
+            has_starter |= basename(word) in _SHELL_STARTERS
+
+
+class _Carrier(NamedTuple):
+    """A variable that holds parameters' values, which the kubelet puts in for `$(NAME)` as they are."""
+
+    parameters: frozenset[str]
+    other_characters: frozenset[str]
+
+
+def _carriers(template: TrialTemplate, bundle: int, risky: _Risky) -> dict[str, _Carrier]:
+    carriers = {"TRIALYARD_PARAMS": _Carrier(frozenset(risky), frozenset('"'))}
+    for variable in [*template.env, *template.bundles[bundle].env]:
+        text = variable.value or ""
+        parts = [carriers[name] for name in re.findall(r"\$\(([\w.-]+)\)", text) if name in carriers]
+        names = frozenset(risky.keys() & parameters_named(text)).union(*(each.parameters for each in parts))
+        if names:
+            own = frozenset(re.sub(r"\$\([\w.-]+\)", "", PLACEHOLDER.sub("", text)))
+            carriers[variable.name] = _Carrier(names, own.union(*(each.other_characters for each in parts)))
+    return carriers
+
+
+def _places(word: _Word, is_certain: bool, carriers: Mapping[str, _Carrier], risky: _Risky) -> list[Place]:
+    """Of each placeholder, in the script as the shell will get it. Raises UnsafeValue."""
+    text = word.text.replace(MARK, " ")
+    if word.path:
+        text = substitute(text, {name: f"{MARK}{name}{MARK}" for name in parameters_named(text)}) or ""
+    parts = _LABELLED_MARK.split(expand(text, {name: f"{MARK}${name}{MARK}" for name in carriers}))
+    labels, places = parts[1::2], places_in(MARK.join(parts[::2]))
+    for label, place in dict.fromkeys(zip(labels, places, strict=True)):
+        carrier = carriers.get(label[1:]) if label.startswith("$") else None
+        around = "".join(carrier.other_characters) if carrier else ""
+        for name in sorted(carrier.parameters) if carrier else [label]:
+            for value in risky.get(name, ()):
+                written = quote(around + value, place)
+                if written is None or ((carrier or not is_certain) and written != around + value):
+                    raise UnsafeValue(word.path or ("spec",), name, value)
+    return [place for label, place in zip(labels, places, strict=True) if not label.startswith("$")]
+
+
+def _quoted(script: str, places: Sequence[Place], params: Params) -> str:
+    """Each placeholder gets a name of its own, since one parameter may stand in several kinds of place."""
+    names, numbers = PLACEHOLDER.findall(script), count()
+    values = [
+        quote(format_value(params[name]), place) or "" for name, place in zip(names, places, strict=True)
+    ]
+    numbered = PLACEHOLDER.sub(lambda _: f"${{params.{next(numbers)}}}", script)
+    return substitute(numbered, {str(number): value for number, value in enumerate(values)}) or ""
