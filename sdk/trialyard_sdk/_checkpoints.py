@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from trialyard_sdk._errors import TrialError
+from trialyard_sdk._errors import StorageError
 from trialyard_sdk._trial import Save
 
 PARTIAL = ".partial"
@@ -23,6 +23,8 @@ _ADVICE = {
     errno.EDQUOT: _FULL,
     errno.EROFS: "is read-only: storage.claimName must name a claim that pods can write to",
     errno.EACCES: "may not be written by this user: set securityContext.fsGroup in podTemplate",
+    errno.EIO: "gave an I/O error: check its server or disk",
+    errno.ESTALE: "gave a stale file handle: check its server",
 }
 _NEARLY_FULL_BYTES = 64 << 10
 
@@ -40,9 +42,9 @@ def obsolete(entries: Iterable[str], keep: Collection[str], last_stored: Age) ->
     return [match[0] for match in matches if match and tuple(map(int, match.groups())) <= last_stored]
 
 
-def storage_error(path: Path, code: int | None) -> TrialError:
+def storage_error(path: Path, code: int | None) -> StorageError:
     advice = _ADVICE.get(code or 0) or f"failed: {os.strerror(code or errno.EIO)}"
-    return TrialError(f"cannot write {path}: the volume {advice}", "StorageError")
+    return StorageError(f"cannot write {path}: the volume {advice}")
 
 
 @contextmanager
@@ -51,6 +53,16 @@ def writing_to(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise storage_error(path, error.errno) from error
+
+
+def make_trial_dir(path: Path) -> None:
+    """On a full volume the trial still runs: it may have nothing to write there, and its value counts."""
+    with writing_to(path):
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            if _ADVICE.get(error.errno or 0) is not _FULL:
+                raise
 
 
 def begin(partial: Path) -> None:

@@ -13,6 +13,11 @@ class TrialError(Exception):
         self.reason = reason
 
 
+class StorageError(TrialError):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "StorageError")
+
+
 def describe(error: BaseException) -> TrialError:
     if isinstance(error, TrialError):
         return error

@@ -14,6 +14,9 @@ class PrintingReporter:
         if is_first_rank():
             print(f"step={step}", *(f"{name}={value}" for name, value in metrics.items()), flush=True)
 
+    def save_last(self, save: Save, *, own_loop: bool) -> None:
+        pass
+
     def should_stop(self) -> bool:
         return False
 
@@ -26,6 +29,9 @@ class ChildReporter:
             "report was called in a child of the process that holds the trial. Report from that "
             "process, or start the ranks with torchrun and let each take the trial itself"
         )
+
+    def save_last(self, save: Save, *, own_loop: bool) -> None:
+        pass
 
     def should_stop(self) -> bool:
         return False

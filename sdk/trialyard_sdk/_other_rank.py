@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from trialyard_sdk import _checkpoints
 from trialyard_sdk._connection import backoff
 from trialyard_sdk._environment import export, path_variable, variable
 from trialyard_sdk._errors import TrialError, describe
-from trialyard_sdk._protocol import read_assignment
+from trialyard_sdk._protocol import Json, read_assignment
 from trialyard_sdk._rank_connections import (
     RANK_TIMEOUT_SECONDS,
     JsonLines,
@@ -46,6 +47,11 @@ class OtherRank:
     def __init__(self) -> None:
         self._termination = Termination()
         self._stopped = self._told_interrupted = False
+        #: The last reported step, if rank 0 wants it saved should training end there.
+        self._unsaved_step: float | None = None
+        #: A message about the next report, which came while this process waited to save.
+        self._early: Json | None = None
+        self._params_read: set[str] = set()
         host, port = rank_zero_address()
         export_address(host, port)
         with self._termination.interruptible():
@@ -62,15 +68,19 @@ class OtherRank:
     def interrupted(self) -> bool:
         return self._told_interrupted or self._termination.requested
 
-    def first(self, reusable: bool) -> bool:
+    def first(self, train: Callable[[Trial], object] | None) -> bool:
         return self._assignment is not None
 
     def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
         assert self._assignment is not None
         export(self._assignment)
-        return Trial(self._assignment, self, defaults)
+        trial = Trial(self._assignment, self, defaults)
+        self._params_read = trial._params.names_read
+        return trial
 
     def finish(self, error: TrialError | None, reusable: bool) -> bool:
+        params = self._assignment.params if self._assignment else {}
+        self._link.send({"read": [name for name in params if name in self._params_read]})
         self._link.close_sending()
         return False
 
@@ -85,12 +95,15 @@ class OtherRank:
         return self._stopped
 
     def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None:
+        self._unsaved_step = None
         while not self._stopped:
-            message = self._link.receive()
+            message, self._early = self._early or self._link.receive(), None
             if message is None:
                 if not self._termination.requested:
                     raise TrialError(f"rank 0 ended before it reported step {step}")
                 self._stopped = True
+            elif "released" in message:
+                continue
             elif message["step"] != step:
                 raise TrialError(
                     f"this process reports step {step} where rank 0 reports {message['step']}: "
@@ -100,7 +113,20 @@ class OtherRank:
                 self._save(message["save"], save)
             else:
                 self._stopped, self._told_interrupted = message["stop"], message["interrupted"]
+                self._unsaved_step = step if message["unsaved"] else None
                 return
+
+    def save_last(self, save: Save, *, own_loop: bool) -> None:
+        step, self._unsaved_step = self._unsaved_step, None
+        if step is None:
+            return
+        self._link.send({"offer": step})
+        while (message := self._link.receive()) and "released" not in message:
+            if "save" not in message or message["step"] != step:
+                self._early = message
+                return
+            with suppress(Exception):  # Rank 0 hears of it, and says what follows.
+                self._save(message["save"], save)
 
     def _save(self, name: str, save: Save | None) -> None:
         assert self._assignment is not None and self._assignment.checkpoint_dir is not None

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from trialyard_sdk import _output_copier
 from trialyard_sdk._checkpoints import storage_error
+from trialyard_sdk._errors import warn
 
 
 def _pipe() -> tuple[int, int]:
@@ -54,9 +55,10 @@ class Output:
             os.close(end)
 
     def begin(self, trial: str, attempt: int, file: Path | None) -> None:
+        """The trial can do without the file, since the pod's log has the same."""
         code, _ = self._switch(f"trialyard-sdk: begin {trial} attempt {attempt}", file)
         if code and file:
-            raise storage_error(file, code)
+            warn(f"{storage_error(file, code)}; training goes on")
 
     def end(self, trial: str) -> str:
         """Returns the trial's last lines."""

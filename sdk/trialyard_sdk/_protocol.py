@@ -23,6 +23,7 @@ class Objective(NamedTuple):
     metric: str
     mode: str
     summary: str
+    goal: float | None = None
 
 
 class Assignment(NamedTuple):
@@ -73,7 +74,7 @@ def read_assignment(message: Json, volume: Path | None) -> Assignment:
         variables=message.get("variables") or {},
         attempt=message["attempt"],
         turn=message["turn"],
-        objective=Objective(*(objective[key] for key in Objective._fields)) if objective else None,
+        objective=Objective(*(objective.get(key) for key in Objective._fields)) if objective else None,
         max_steps=message.get("maxSteps"),
         start_step=int(start) if start == int(start) else start,
         params_changed=bool(message.get("paramsChanged")),

@@ -1,6 +1,7 @@
 """Rank 0's side of the link between a trial's processes: lines of JSON over TCP.
 
 It sends each other rank the assignment, and for each report an order to save, if one is due, and a decision.
+When training ends at a step that is not saved, they offer to save it, and wait until rank 0 releases them.
 """
 
 from __future__ import annotations
@@ -11,17 +12,18 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from trialyard_sdk._connection import backoff
 from trialyard_sdk._environment import all_in_one_pod, set_variable, variable, world_size
-from trialyard_sdk._errors import TrialError, warn
+from trialyard_sdk._errors import StorageError, TrialError, warn
 from trialyard_sdk._protocol import LARGEST_BODY, Json, encode
 
 # As long as torch.distributed waits for a rank.
 RANK_TIMEOUT_SECONDS = 1800.0
 _NOTICE_SECONDS = 30.0
+_ENDING_SECONDS = 2.0
 _HELLO_SECONDS = 10.0
 _LOOPBACK = "127.0.0.1"
 # Left for child processes: Lightning's children find the first process by it.
@@ -98,6 +100,10 @@ class ConnectedRank:
         self.saved = False
         self.gone = False
         self.failure: TrialError | None = None
+        #: The step at which its training has ended, while it waits to save it.
+        self.offer: float | None = None
+        #: Known once it has ended.
+        self.params_read: list[str] | None = None
 
 
 class RankConnections:
@@ -107,6 +113,7 @@ class RankConnections:
         self._key = (variable("PEER_KEY") or "").encode()
         self._changed = threading.Condition()
         self._assignment: Json | None = None
+        self._closed = False
         self.joined: tuple[ConnectedRank, ...] = ()
         #: Those that got SIGTERM.
         self.leaving: frozenset[ConnectedRank] = frozenset()
@@ -131,7 +138,7 @@ class RankConnections:
 
     def order_save(self, step: float, name: str) -> None:
         for rank in self.joined:
-            rank.saved = False
+            rank.saved, rank.failure = False, None
             rank.link.send({"step": step, "save": name})
 
     def await_saves(self) -> None:
@@ -141,11 +148,28 @@ class RankConnections:
             if rank.failure or not rank.saved:
                 raise rank.failure or TrialError("another of the trial's processes ended before it saved")
 
-    def send_decision(
-        self, step: float, stop: bool, interrupted: bool, leaving: frozenset[ConnectedRank]
-    ) -> None:
+    @contextmanager
+    def offers_to_save(self, step: float) -> Iterator[bool]:
+        """Whether all other ranks have ended at `step`. They follow orders to save until the block ends."""
+        ranks = self.joined
+        with self._changed:
+            self._changed.wait_for(
+                lambda: all(rank.offer is not None for rank in ranks) or any(rank.gone for rank in ranks),
+                _NOTICE_SECONDS,
+            )
+            offers = {rank: rank.offer for rank in ranks if rank.offer is not None}
+            for rank in offers:
+                rank.offer = None
+            self._changed.notify_all()
+        try:
+            yield all(offers.get(rank) == step for rank in ranks)
+        finally:
+            for rank in offers:
+                rank.link.send({"released": True})
+
+    def send_decision(self, step: float, stop: bool, leaving: frozenset[ConnectedRank], more: Json) -> None:
         for rank in self.joined:
-            rank.link.send({"step": step, "stop": stop or rank in leaving, "interrupted": interrupted})
+            rank.link.send({"step": step, "stop": stop or rank in leaving, **more})
         if leaving:
             self.all_present = False
 
@@ -154,8 +178,20 @@ class RankConnections:
         if wait_for_late:
             with self._changed:
                 self._changed.wait_for(lambda: len(self.joined) >= self.expected, _NOTICE_SECONDS)
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
         for rank in self.joined:
             rank.link.close_sending()
+
+    def params_read(self) -> set[str] | None:
+        """By the other ranks. None if one of them does not end soon."""
+        ranks = self.joined
+        with self._changed:
+            self._changed.wait_for(lambda: all(rank.gone for rank in ranks), _ENDING_SECONDS)
+        if len(ranks) < self.expected or any(rank.params_read is None for rank in ranks):
+            return None
+        return {name for rank in ranks for name in rank.params_read or ()}
 
     def release(self) -> None:
         for connection in (self._server, *(rank.link.socket for rank in self.joined)):
@@ -203,5 +239,15 @@ class RankConnections:
             elif message.get("saved"):
                 rank.saved = True
                 if message.get("error"):
-                    rank.failure = TrialError(message["error"], message["reason"])
+                    kind = StorageError if message["reason"] == "StorageError" else TrialError
+                    rank.failure = kind(message["error"])
+            elif "read" in message:
+                rank.params_read = message["read"]
+            elif "offer" in message:
+                rank.offer = message["offer"]
+                self._changed.notify_all()
+                # Rank 0 may never come, as when it waits in a collective for a rank that has raised.
+                if not self._changed.wait_for(lambda: rank.offer is None or self._closed, _NOTICE_SECONDS):
+                    rank.offer = None
+                    rank.link.send({"released": True})
             self._changed.notify_all()

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from trialyard_sdk._checkpoints import CheckpointCleaner, writing_to
+from trialyard_sdk._checkpoints import CheckpointCleaner, make_trial_dir
 from trialyard_sdk._connection import Connection, Refused, Unavailable, backoff
 from trialyard_sdk._environment import export, path_variable, seconds_variable
 from trialyard_sdk._errors import TrialError, warn
@@ -15,6 +15,7 @@ from trialyard_sdk._output import Output
 from trialyard_sdk._protocol import Json, next_request, read_assignment, with_reports
 from trialyard_sdk._rank_connections import RankConnections
 from trialyard_sdk._report_sender import ReportSender
+from trialyard_sdk._reuse import ReuseCheck
 from trialyard_sdk._sigterm import Terminated, Termination
 from trialyard_sdk._trial import Trial
 from trialyard_sdk._turn import Turn
@@ -36,32 +37,41 @@ class RankZero:
             self._ranks = RankConnections()
         self._message: Json = {}
         self._turn: Turn | None = None
+        self._params_read: set[str] = set()
         self._answered = False
 
     @property
     def interrupted(self) -> bool:
         return self._turn.interrupted if self._turn else self._termination.requested
 
-    def first(self, reusable: bool) -> bool:
+    def first(self, train: Callable[[Trial], object] | None) -> bool:
+        self._reuse = ReuseCheck(train)
         timeout = seconds_variable("CONNECT_SECONDS", _CONNECT_SECONDS)
         with self._termination.interruptible():
-            return self._ask(reusable and not self._ranks.expected, None, timeout)
+            # Not yet known to be reusable, so it must get the trial that its variables name.
+            assigned = self._ask(False, None, timeout)
+        if not assigned:
+            self._ranks.publish(self._message)
+        return assigned
 
     def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
         assignment = read_assignment(self._message, path_variable("STORAGE_DIR"))
         self._turn = Turn(assignment, self._sender, self._ranks, self._cleaner, self._termination)
         export(assignment)
+        trial = Trial(assignment, self._turn, defaults)
+        self._params_read = trial._params.names_read
         if assignment.trial_dir:
-            with writing_to(assignment.trial_dir):
-                assignment.trial_dir.mkdir(parents=True, exist_ok=True)
+            make_trial_dir(assignment.trial_dir)
         self._output.begin(assignment.trial, assignment.attempt, assignment.log_file)
         if assignment.restore_dir and not assignment.restore_dir.is_dir():
             raise TrialError(
                 f"the checkpoint {assignment.restore_dir} is missing: it was removed, "
                 "or the claim is not one volume shared by all nodes",
-                "StorageError",
+                "CheckpointMissing",
             )
-        return Trial(assignment, self._turn, defaults)
+        # Only now, or another rank would fail on the missing checkpoint first, for a reason of its own.
+        self._ranks.publish(self._message)
+        return trial
 
     def finish(self, error: TrialError | None, reusable: bool) -> bool:
         """Ends the turn and takes the next in one request. False if there is none."""
@@ -73,13 +83,23 @@ class RankZero:
         self._ranks.close(wait_for_late=not (error or interrupted))
         if turn.delivery.buffer.left_out:
             warn(f"{turn.delivery.buffer.left_out} reports were left out while the operator was away")
+        if turn.last_save_due and not (error or interrupted):
+            warn("the last reported step has no checkpoint; for one, leave the loop right after its report")
+        params = turn.assignment.params
+        reusable = reusable and not (error or interrupted or self._ranks.expected)
+        if reusable and (obstacle := self._reuse.obstacle(params, self._params_read)):
+            warn(f"this process takes no further trial: {obstacle}")
+            reusable = False
         ending = {
             **turn.assignment.identity,
             "error": None if error is None or interrupted else _error_fields(error),
             "interrupted": interrupted,
             "logTail": self._output.end(turn.assignment.trial),
         }
-        reusable = reusable and not (error or interrupted or self._ranks.expected)
+        if turn.late_checkpoint:
+            ending["checkpoint"] = turn.late_checkpoint
+        if not (error or interrupted) and (unread := self._unread(params)) is not None:
+            ending["unread"] = unread
         self._answered = False
         try:
             with self._termination.interruptible():
@@ -100,14 +120,22 @@ class RankZero:
         self._termination.uninstall()
         self._ranks.release()
 
+    def _unread(self, params: Collection[str]) -> list[str] | None:
+        """None if that is not known: the program may have its parameters from elsewhere."""
+        read = set(self._params_read)
+        if not read.issuperset(params):
+            by_others = self._ranks.params_read()
+            if by_others is None or self._reuse.reads_params_variable():
+                return None
+            read |= by_others
+        return sorted(set(params) - read) if read else None
+
     def _ask(self, reusable: bool, finished: bytes | None, timeout: float) -> bool:
         message = self._post(next_request(reusable, finished), timeout)
         self._answered = True
         while message.get("action") == "wait" and (reusable or finished is None):
             message = self._post(next_request(reusable, None), math.inf)
         self._message = message
-        if reusable or finished is None:
-            self._ranks.publish(message)
         return message.get("action") == "train"
 
     def _post(self, body: bytes, timeout: float) -> Json:

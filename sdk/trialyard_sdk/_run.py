@@ -24,7 +24,7 @@ class Session(Protocol):
     @property
     def interrupted(self) -> bool: ...
 
-    def first(self, reusable: bool) -> bool:
+    def first(self, train: Callable[[Trial], object] | None) -> bool:
         """Waits for the first assignment. False if there is none."""
 
     def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
@@ -89,7 +89,7 @@ def current(defaults: Mapping[str, Any] | None = None, *, max_steps: int | None 
         return _trial
     session = _open(role)
     atexit.register(_finish_at_exit, session)
-    if not session.first(reusable=False):
+    if not session.first(None):
         raise SystemExit(0)
     _trial = session.trial(defaults)
     return _trial
@@ -126,7 +126,7 @@ def _become_child() -> None:
 
 def _serve(session: Session, train: Callable[[Trial], object], defaults: Mapping[str, Any] | None) -> None:
     global _trial
-    assigned = session.first(reusable=True)
+    assigned = session.first(train)
     while assigned:
         _trial, raised = None, None
         try:
@@ -138,7 +138,7 @@ def _serve(session: Session, train: Callable[[Trial], object], defaults: Mapping
             raised = error
             if not isinstance(error, SystemExit):
                 sys.excepthook(type(error), error, error.__traceback__)
-        failure = _failure(raised)
+        failure = _end_trial(raised)
         assigned = session.finish(failure, reusable=raised is None)
         if failure and not session.interrupted:
             raise raised if isinstance(raised, SystemExit) and raised.code else SystemExit(1)
@@ -146,12 +146,16 @@ def _serve(session: Session, train: Callable[[Trial], object], defaults: Mapping
         raise Terminated
 
 
-def _failure(raised: BaseException | None) -> TrialError | None:
-    if _trial is not None and _trial._failure is not None:
-        return _trial._failure
-    if raised is None or (isinstance(raised, SystemExit) and not raised.code):
-        return None
-    return describe(raised)
+def _end_trial(raised: BaseException | None) -> TrialError | None:
+    """Saves its last step if it went well. Returns why it failed, if it did."""
+    failed = raised is not None and not (isinstance(raised, SystemExit) and not raised.code)
+    if _trial is not None:
+        if failed:
+            _trial._save = None
+        _trial._save_last()
+        if _trial._failure:
+            return _trial._failure
+    return describe(raised) if raised is not None and failed else None
 
 
 def _finish_at_exit(session: Session) -> None:
@@ -159,7 +163,7 @@ def _finish_at_exit(session: Session) -> None:
         return
     try:
         # The interpreter leaves an exception that ended the program in `sys.last_value`.
-        session.finish(_failure(getattr(sys, "last_value", None)), reusable=False)
+        session.finish(_end_trial(getattr(sys, "last_value", None)), reusable=False)
     except TrialError as error:
         warn(str(error))
     finally:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, SupportsFloat
 
 from trialyard_sdk._environment import path_variable
 from trialyard_sdk._errors import TrialError
 from trialyard_sdk._numbers import plain_metrics, plain_step
+from trialyard_sdk._params import Params
 from trialyard_sdk._protocol import Assignment
 
 Save = Callable[[Path], object]
@@ -19,6 +23,9 @@ class Reporter(Protocol):
     """Where a trial's reports go, which depends on the process's role."""
 
     def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None: ...
+
+    def save_last(self, save: Save, *, own_loop: bool) -> None:
+        """Training has ended at the last reported step. Saves it, if that is wanted and not yet done."""
 
     def should_stop(self) -> bool: ...
 
@@ -35,7 +42,7 @@ class Trial:
     ) -> None:
         self.name: str = assignment.trial
         self.seed: int = assignment.seed
-        self.params: dict[str, Any] = {**(defaults or {}), **assignment.params}
+        self._params = Params({**(defaults or {}), **assignment.params})
         #: Whether the checkpoint in `restore_dir` was made under other parameters.
         self.params_changed: bool = assignment.params_changed
         #: The checkpoint to go on from, if any. Other trials may read it too: never write there.
@@ -53,6 +60,15 @@ class Trial:
         self._reported = assignment.start_step
         self._counted_by_loop = False
         self._failure: TrialError | None = None
+        self._objective = assignment.objective and assignment.objective.metric
+        #: What can still save the last reported step, and whether that step's objective has come.
+        self._save: Save | None = None
+        self._has_objective = False
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        # OmegaConf refuses a subclass of dict. The copy counts as reading every parameter.
+        return dict(self._params) if "omegaconf" in sys.modules else self._params
 
     @property
     def should_stop(self) -> bool:
@@ -62,9 +78,17 @@ class Trial:
     def steps(self) -> Iterator[int]:
         """Counts from the step after the restored one, until `maxSteps` or `should_stop`."""
         self._counted_by_loop = True
-        while self.step < self._loop_steps and not self.should_stop:
-            self.step = step = int(self.step) + 1
-            yield step
+        thread = threading.get_ident()
+        try:
+            while self.step < self._loop_steps and not self.should_stop:
+                self._save = None  # The model moves on.
+                self.step = step = int(self.step) + 1
+                yield step
+        finally:
+            # At a `break` or `return`, before the program changes its model or closes its process group.
+            # The garbage collector can get here too, on any thread.
+            if threading.get_ident() == thread:
+                self._save_last()
 
     def report(
         self,
@@ -75,7 +99,8 @@ class Trial:
     ) -> None:
         """Records `metrics` at `step`: by default the step of `steps()`, else one after the last.
 
-        `save(folder)` is called before this returns, and only if a checkpoint is needed.
+        `save(folder)` is called only if a checkpoint is needed: before this returns or, if this turns out
+        to be the last report, when the loop is left.
         """
         try:
             if step is not None:
@@ -83,15 +108,32 @@ class Trial:
             else:
                 at = self.step if self._counted_by_loop else self.step + 1
             if self._reported >= self._last_step and at > self._reported:
+                self._save = None
                 return
-            self._reporter.report(at, plain_metrics(metrics), save)
+            numbers = plain_metrics(metrics)
+            if at != self._reported:
+                self._save, self._has_objective = None, False
+            earlier, self._save = self._save, None
+            if self._objective in numbers and not self._has_objective:
+                # One step's metrics may come in several reports, and `save` with any of them.
+                save, self._has_objective = save or earlier, True
+            self._reporter.report(at, numbers, save)
         except TrialError as error:
             # Kept, so that the status has the cause even if a framework wraps or swallows it.
             self._failure = self._failure or error
             raise
-        self._reported = at
+        self._reported, self._save = at, save or earlier
         if not self._counted_by_loop:
             self.step = at
 
+    def _save_last(self) -> None:
+        save, self._save = self._save, None
+        if save and not self._failure:
+            own_loop = not self._counted_by_loop or self.step != self._reported
+            try:
+                self._reporter.save_last(save, own_loop=own_loop)
+            except TrialError as error:
+                self._failure = error
+
     def __repr__(self) -> str:
-        return f"Trial(name={self.name!r}, step={self.step}, params={self.params})"
+        return f"Trial(name={self.name!r}, step={self.step}, params={self._params})"

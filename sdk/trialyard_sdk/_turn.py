@@ -1,30 +1,22 @@
-"""Rank 0's reporter for one turn: when to save, when to wait for a decision, and when to stop."""
+"""Rank 0's reporter for one turn: it saves, sends the report, and learns whether to stop."""
 
 from __future__ import annotations
 
 import math
-import os
-from collections import deque
 from time import monotonic
 
-from trialyard_sdk import _checkpoints
+from trialyard_sdk._checkpoint_writer import CheckpointWriter
+from trialyard_sdk._checkpoints import CheckpointCleaner
 from trialyard_sdk._environment import seconds_variable
-from trialyard_sdk._errors import TrialError, warn
-from trialyard_sdk._protocol import PAUSE, STOP, Answer, Assignment, Objective
+from trialyard_sdk._errors import StorageError, TrialError, describe, warn
+from trialyard_sdk._protocol import PAUSE, STOP, Assignment
 from trialyard_sdk._rank_connections import RankConnections
 from trialyard_sdk._report_sender import ReportSender
+from trialyard_sdk._save_policy import SavePolicy
 from trialyard_sdk._sigterm import Termination
 from trialyard_sdk._trial import Save
 
 _CHECKPOINT_SECONDS = 300.0
-
-
-def is_new_best(objective: Objective, value: float, best: float | None) -> bool:
-    if objective.summary != "best" or not math.isfinite(value):
-        return False
-    if best is None or not math.isfinite(best):
-        return True
-    return value > best if objective.mode == "max" else value < best
 
 
 class Turn:
@@ -33,21 +25,28 @@ class Turn:
         assignment: Assignment,
         sender: ReportSender,
         ranks: RankConnections,
-        cleaner: _checkpoints.CheckpointCleaner,
+        cleaner: CheckpointCleaner,
         termination: Termination,
     ) -> None:
         self.assignment = assignment
-        self._sender, self._ranks, self._cleaner, self._termination = sender, ranks, cleaner, termination
-        self._best = assignment.best
-        self._save_every = seconds_variable("CHECKPOINT_SECONDS", _CHECKPOINT_SECONDS)
-        self._saved_at = monotonic()
+        self._sender, self._ranks, self._termination = sender, ranks, termination
+        save_every = seconds_variable("CHECKPOINT_SECONDS", _CHECKPOINT_SECONDS)
+        self._policy = SavePolicy(assignment, save_every, monotonic())
+        folder = assignment.checkpoint_dir
+        self._writer = CheckpointWriter(assignment, folder, ranks, cleaner) if folder else None
         self._program_saves = False
         #: Stopping now would lose a reported step that the program could have saved.
         self._unsaved = False
         self._stopped = False
-        self._unstored_saves: deque[int] = deque()
-        self._kept: frozenset[str] | None = None
-        self.delivery = sender.open(assignment, self._clean_up)
+        #: The last reported step.
+        self._step: float | None = None
+        #: The checkpoint of that step, if it has one.
+        self._checkpoint: str | None = None
+        #: The same, if it was saved after the report, so that the operator has yet to hear of it.
+        self.late_checkpoint: str | None = None
+        self.delivery = sender.open(
+            assignment, self._writer.clean_up if self._writer else lambda answer: None
+        )
 
     @property
     def interrupted(self) -> bool:
@@ -62,6 +61,9 @@ class Turn:
 
     def report(self, step: float, metrics: dict[str, float], save: Save | None) -> None:
         if self._stopped:
+            if step == self._step and self.delivery.action != STOP:
+                # A resumed trial starts after this step, so these metrics would never come.
+                self._sender.send(self.delivery, step, metrics, None, decide=False)
             return
         self._ranks.await_all()
         leaving = self._ranks.leaving
@@ -72,8 +74,31 @@ class Turn:
             # When torchrun re-forms an elastic group, a worker that exited 0 would end it for good.
             alone = self.assignment.elastic and self.delivery.action not in (PAUSE, STOP)
             everyone = self._stopped and not alone
-            interrupted = everyone and self.interrupted
-            self._ranks.send_decision(step, everyone, interrupted, frozenset() if self._unsaved else leaving)
+            decision = {"interrupted": everyone and self.interrupted, "unsaved": self.last_save_due}
+            self._ranks.send_decision(step, everyone, frozenset() if self._unsaved else leaving, decision)
+        self._policy.note_training_resumed(monotonic())
+
+    def save_last(self, save: Save, *, own_loop: bool) -> None:
+        if not (self._writer and self._step is not None and self.last_save_due):
+            return
+        if own_loop and self._policy.may_have_trained_on(monotonic()):
+            return
+        with self._ranks.offers_to_save(self._step) as all_offered:
+            try:
+                if not all_offered:
+                    raise TrialError("not all of the trial's processes have ended at it")
+                name = self._writer.write(self._sender.next_seq(self.delivery), self._step, save)
+                self._checkpoint = self.late_checkpoint = name
+                self._unsaved = False
+            except StorageError:
+                raise
+            except Exception as error:
+                # The program may have closed what `save` needs. Its result stands all the same.
+                warn(f"step {self._step} could not be saved after its report: {describe(error)}")
+
+    @property
+    def last_save_due(self) -> bool:
+        return self.assignment.save_last and self._unsaved and self._ranks.all_present and not self._stopped
 
     def _may_stop(self) -> bool:
         action = self.delivery.action
@@ -82,79 +107,62 @@ class Turn:
     def _record(
         self, step: float, metrics: dict[str, float], save: Save | None, someone_leaves: bool
     ) -> None:
-        assignment, decide_at = self.assignment, self.delivery.decide_at
-        new_best = self._note_objective(metrics)
-        decide = decide_at is not None and step >= decide_at
-        checkpoint = None
-        if assignment.checkpoint_dir:
-            required = decide and assignment.save_at_decision
-            if required and save is None:
-                raise TrialError(
-                    f"the scheduler needs a checkpoint at step {step}, but report was given no save: "
-                    "call report(metrics, save=lambda folder: ...), and load trial.restore_dir at the start",
-                    "NoCheckpoint",
-                )
-            wanted = self._ranks.all_present and (new_best or someone_leaves or self._checkpoint_due(step))
-            if save and (required or wanted):
-                checkpoint = self._save(step, save)
-            self._program_saves = self._program_saves or save is not None
-            self._unsaved = self._program_saves and self._ranks.all_present and checkpoint is None
-        self._sender.send(self.delivery, step, metrics, checkpoint, decide)
-
-    def _note_objective(self, metrics: dict[str, float]) -> bool:
-        objective = self.assignment.objective
-        if objective is None:
-            return False
-        if objective.metric not in metrics:
+        policy, decide_at = self._policy, self.delivery.decide_at
+        policy.note_report(step, metrics, monotonic())
+        decide = policy.is_result and decide_at is not None and step >= decide_at
+        required = decide and self.assignment.save_at_decision
+        if self._writer and required and save is None:
             raise TrialError(
-                f"a report lacks the objective {objective.metric!r}; it holds "
-                f"{', '.join(list(metrics)[:20]) or 'nothing'}. Add it to every report, "
-                "or change objective.metric",
-                "NoMetric",
+                f"the scheduler needs a checkpoint at step {step}, but report was given no save: "
+                "call report(metrics, save=lambda folder: ...), and load trial.restore_dir at the start",
+                "NoCheckpoint",
             )
-        if not is_new_best(objective, metrics[objective.metric], self._best):
-            return False
-        self._best = metrics[objective.metric]
-        return True
+        self._settle_checkpoint(step, replaced=policy.is_result and save is not None)
+        if self._writer:
+            try:
+                if save and not self._checkpoint:
+                    self._checkpoint = self._save_if_due(self._writer, step, save, required, someone_leaves)
+            except Exception:
+                # The value counts all the same.
+                self._sender.send(self.delivery, step, metrics, None, decide=False)
+                raise
+            self._program_saves = self._program_saves or save is not None
+            self._unsaved = self._program_saves and self._ranks.all_present and not self._checkpoint
+        self._sender.send(self.delivery, step, metrics, self._checkpoint, decide or policy.at_goal)
 
-    def _checkpoint_due(self, step: float) -> bool:
-        assignment = self.assignment
-        return (
-            self.delivery.action == PAUSE
-            or self.interrupted
-            or (assignment.save_last and step >= (assignment.max_steps or math.inf))
-            or monotonic() - self._saved_at >= self._save_every
-        )
+    def _settle_checkpoint(self, step: float, replaced: bool) -> None:
+        """It serves further reports of its step, unless a new value comes with a `save` of its own."""
+        late, self.late_checkpoint = self.late_checkpoint, None
+        if late and self._writer and self._step is not None:
+            # The program reports again after its loop.
+            if step != self._step:
+                self._sender.send(self.delivery, self._step, {}, late, decide=False)
+            elif replaced:
+                self._writer.discard(late)
+        if step != self._step or replaced:
+            self._step, self._checkpoint = step, None
 
-    def _save(self, step: float, save: Save) -> str:
-        assignment, seq = self.assignment, self._sender.next_seq(self.delivery)
-        assert assignment.checkpoint_dir is not None
-        name = _checkpoints.checkpoint_name((assignment.attempt, assignment.turn, seq))
-        partial = assignment.checkpoint_dir / (name + _checkpoints.PARTIAL)
-        _checkpoints.begin(partial)
-        try:
-            self._ranks.order_save(step, partial.name)
-            _checkpoints.fill(partial, save)
-            self._ranks.await_saves()
-            if not os.listdir(partial):
-                warn(f"save wrote nothing into {partial}, so there will be nothing to restore")
-            _checkpoints.complete(partial)
-        except Exception:
-            _checkpoints.discard(partial)
-            raise
-        self._saved_at = monotonic()
-        self._unstored_saves.append(seq)
+    def _save_if_due(
+        self, writer: CheckpointWriter, step: float, save: Save, required: bool, someone_leaves: bool
+    ) -> str | None:
+        policy, began = self._policy, monotonic()
+        if not (required or self._ranks.all_present):
+            return None
+        leaves = someone_leaves or self.delivery.action == PAUSE or self.interrupted
+        if required or leaves or policy.save_due(began):
+            name = writer.write(self._sender.next_seq(self.delivery), step, save)
+        elif policy.spare_save_due(began):
+            try:
+                name = writer.write(self._sender.next_seq(self.delivery), step, save, retry=False)
+            except StorageError as error:
+                if self._ranks.joined:
+                    raise
+                # The volume may yet have room for the checkpoint that is needed.
+                warn(f"{error}; training goes on")
+                policy.note_spare_save(math.inf)
+                return None
+            policy.note_spare_save(monotonic() - began)
+        else:
+            return None
+        policy.note_save(monotonic())
         return name
-
-    def _clean_up(self, answer: Answer) -> None:
-        """Lists the folder only when the answer can have made something in it obsolete."""
-        assignment = self.assignment
-        if answer.keep is None or assignment.checkpoint_dir is None:
-            return
-        changed, self._kept = answer.keep != self._kept, answer.keep
-        while self._unstored_saves and self._unstored_saves[0] <= answer.stored:
-            self._unstored_saves.popleft()
-            changed = True
-        if changed:
-            last_stored = (assignment.attempt, assignment.turn, answer.stored)
-            self._cleaner.clean_up(assignment.checkpoint_dir, answer.keep, last_stored)

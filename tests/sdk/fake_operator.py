@@ -83,6 +83,18 @@ class FakeOperator:
     def checkpoints(self, trial="t0"):
         return sorted(path.name for path in (self.volume / "checkpoints" / trial).iterdir())
 
+    def saved_steps(self, turn=0):
+        """For each checkpoint that the operator was told of: its step, and what its files hold."""
+        finished = self.finished[turn]
+        reports, folder = finished["reports"], self.volume / "checkpoints" / finished["trial"]
+        names = {each["step"]: each["checkpoint"] for each in reports if "checkpoint" in each}
+        if "checkpoint" in finished:
+            names[reports[-1]["step"]] = finished["checkpoint"]
+        return {
+            step: [int(file.read_text()) for file in sorted((folder / name).iterdir())]
+            for step, name in names.items()
+        }
+
     def close(self):
         for program in self._programs:
             program.kill()
@@ -103,7 +115,7 @@ class FakeOperator:
             return {"status": 409, "error": "that turn is over"}
         self._hear(request["reports"])
         scripted, heard, due = self.answer(request), len(self.reports), self._turn.get("decideAt")
-        if due and heard and self.reports[-1]["step"] >= due:
+        if due and heard and self.reports[-1]["step"] >= due and "score" in self.reports[-1]["metrics"]:
             due = None
         return {"heard": heard, "stored": heard, "action": "continue", "decideAt": due, **scripted}
 

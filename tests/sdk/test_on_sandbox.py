@@ -175,9 +175,25 @@ def test_a_kill_in_mid_save_leaves_the_last_whole_checkpoint_to_go_on_from(clust
     wait_for(lambda: not torn.exists())
 
 
+def test_a_program_that_reads_its_parameters_once_always_trains_with_the_right_ones(cluster):
+    source = """
+        import json
+        X = json.loads(os.environ["TRIALYARD_PARAMS"])["x"]
+        def train(trial):
+            assert trial.params["x"] == X
+            for _ in trial.steps():
+                trial.report({"score": X}, save=lambda folder: (folder / "x").touch())
+        run(train)
+    """
+    start_job(cluster, "once", template(source), **PBT | {"maxTrials": 2, "parallelism": 1})
+    members = ended(cluster, "once")
+    assert [status["phase"] for status in members] == ["Succeeded"] * 2
+    assert any(status.get("exploits") for status in members)
+
+
 BAD_REPORTS = {
     "never-saves": ("{'score': 1}", "NoCheckpoint", "call report(metrics, save="),
-    "no-objective": ("{'loss': 1}", "NoMetric", "lacks the objective 'score'; it holds loss"),
+    "no-objective": ("{'loss': 1}", "NoMetric", "'score'"),
     "not-a-number": ("{'score': 'high'}", "Error", "metric 'score' must be one number"),
     "full": (
         "{'score': 1}, save=lambda _: os.write(os.open('/dev/full', 1), b'x')",

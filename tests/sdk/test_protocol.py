@@ -22,6 +22,7 @@ COUNT = """
     def train(trial):
         for step in trial.steps():
             print("at", trial.name, step)
+            assert trial.params["lr"]
             trial.report({"score": step}, save=lambda folder: (folder / "step").write_text(str(step)))
             time.sleep(float(os.environ.get("PAUSE", 0)))
     run(train)
@@ -243,7 +244,8 @@ def test_a_checkpoint_that_was_never_reported_is_replaced(operator):
 def test_a_missing_checkpoint_is_named(operator):
     operator.assign(restore="checkpoints/gone")
     operator.run(COUNT, code=1)
-    assert "checkpoints/gone is missing" in operator.finished[0]["error"]["message"]
+    error = operator.finished[0]["error"]
+    assert error["reason"] == "CheckpointMissing" and "checkpoints/gone is missing" in error["message"]
 
 
 @pytest.mark.parametrize("cause", ["Connection refused", "bad token"])

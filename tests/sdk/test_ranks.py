@@ -33,7 +33,9 @@ def start_ranks(operator):
             "TRIALYARD_PEER_PORT": str(ports.reserve()),
             "TRIALYARD_PEER_KEY": "key",
         }
-        yield lambda ranks=(0, 1, 2), **env: [operator.start(RANK, RANK=str(n), **group | env) for n in ranks]
+        yield lambda ranks=(0, 1, 2), source=RANK, **env: [
+            operator.start(source, RANK=str(n), **group | env) for n in ranks
+        ]
 
 
 def all_train(operator):
@@ -140,3 +142,52 @@ def test_a_data_loaders_worker_may_read_the_trial_but_is_no_rank(operator, metho
     assert "{'lr': 0.5} report was called in a child" in output
     [finished] = operator.finished
     assert [report["metrics"] for report in finished["reports"]] == [{"score": -15}]
+
+
+ENDS_EARLY = """
+    rank, model = os.environ["RANK"], {}
+    def save(folder):
+        (folder / rank).write_text(str(model["step"]))
+    def train(trial):
+        for step in %s:
+            model["step"] = step
+            trial.report({"score": step}, save=save)
+            if step == 3:
+                break
+        %s
+    run(train)
+"""
+
+
+@pytest.mark.parametrize(("loop", "after"), [("trial.steps()", "model.clear()"), ("range(1, 9)", "pass")])
+def test_all_ranks_save_the_step_at_which_they_end(operator, start_ranks, loop, after):
+    operator.assign(saveLast=True)
+    for rank in start_ranks(source=ENDS_EARLY % (loop, after)):
+        output_of(rank)
+    assert operator.saved_steps() == {3: [3, 3, 3]}
+
+
+@pytest.mark.parametrize("trouble", ["model.clear()", "next(trial.steps())"])
+def test_there_is_no_last_checkpoint_unless_every_rank_can_save_that_step(operator, start_ranks, trouble):
+    operator.assign(saveLast=True)
+    outputs = [
+        output_of(rank)
+        for rank in start_ranks(source=ENDS_EARLY % ("range(1, 9)", f"rank == '2' and {trouble}"))
+    ]
+    assert "step 3 could not be saved" in outputs[0]
+    assert operator.finished[0]["error"] is None and operator.saved_steps() == {}
+    assert not list(operator.volume.glob("checkpoints/t0/*"))
+
+
+def test_a_parameter_that_only_another_rank_reads_is_not_unread(operator, start_ranks):
+    operator.assign(params={"p0": 0, "p2": 0, "other": 0})
+    for rank in start_ranks(source="run(lambda trial: trial.params.get('p' + os.environ['RANK']))"):
+        output_of(rank)
+    assert operator.finished[0]["unread"] == ["other"]
+
+
+def test_no_rank_starts_on_a_checkpoint_that_is_missing(operator, start_ranks):
+    operator.assign(restore="checkpoints/gone")
+    output_of(start_ranks()[0], 1)
+    assert operator.finished[0]["error"]["reason"] == "CheckpointMissing"
+    assert not list(operator.volume.glob("began-*"))

@@ -1,5 +1,7 @@
 """The object that a training function is given."""
 
+import sys
+
 import numpy as np
 
 from trialyard_sdk import Trial
@@ -13,6 +15,9 @@ class Recorder:
     def report(self, step, metrics, save):
         self.steps.append(step)
 
+    def save_last(self, save, own_loop):
+        pass
+
     def should_stop(self):
         return False
 
@@ -24,6 +29,11 @@ def trial_with(**fields):
 
 def test_parameters_win_over_defaults():
     assert trial_with()[0].params == {"lr": 1, "width": 3}
+
+
+def test_a_program_with_omegaconf_gets_the_exact_type_that_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "omegaconf", object())
+    assert type(trial_with()[0].params) is dict
 
 
 def test_steps_go_on_after_the_restored_one_and_reports_belong_to_them():
