@@ -29,7 +29,7 @@ rules:
     verbs: [create]
   - apiGroups: [trialyard.dev]
     resources: [tuningjobs]
-    verbs: [get, list, watch, delete]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [trialyard.dev]
     resources: [trialgroups]
     verbs: [get, list, watch, create, delete]

@@ -44,7 +44,7 @@ subjects:
 {{- define "trialyard.jobRules" -}}
 - apiGroups: [trialyard.dev]
   resources: [tuningjobs]
-  verbs: [get, list, watch, delete]
+  verbs: [get, list, watch, patch, delete]
 - apiGroups: [trialyard.dev]
   resources: [trialgroups]
   verbs: [get, list, watch, create, delete]

@@ -18,7 +18,7 @@ _CLUSTER_WIDE: list[_Right] = [
     (kinds.TOKEN_REVIEW, "", "create"),
 ]
 _WHERE_WATCHED: list[_Right] = [
-    (kinds.TUNING_JOB, "", "get list watch delete"),
+    (kinds.TUNING_JOB, "", "get list watch patch delete"),
     (kinds.TUNING_JOB, "status", "update"),
     (kinds.TRIAL_GROUP, "", "get list watch create delete"),
     (kinds.TRIAL_GROUP, "status", "update"),
