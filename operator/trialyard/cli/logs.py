@@ -115,7 +115,7 @@ class _Logs:
         cluster = self._cluster
         try:
             async for chunk in stream_log(
-                cluster.api, cluster.namespace, pod, follow=follow, timestamps=True
+                cluster.api, cluster.namespace, pod, follow=follow, timestamps=True, allow_silence=True
             ):
                 self._write(own.feed(chunk))
         except ApiError as error:

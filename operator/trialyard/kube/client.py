@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import socket
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -54,6 +56,7 @@ class Api:
         self.server = credentials.server
         # Raises to forbid a write: a leader that has lost its Lease must make none.
         self.before_write: Callable[[], None] = lambda: None
+        self.followed_logs = 0
         self._session = session
         self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._authorization: str | None = None
@@ -196,12 +199,24 @@ def _write_query(dry_run: bool) -> dict[str, str]:
     return {**query, "dryRun": "All"} if dry_run else query
 
 
+def _keep_alive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Balancers drop idle connections without a word. Probes prevent that, and notice it in 25 seconds."""
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if sys.platform == "linux":
+        for option, value in ((socket.TCP_KEEPIDLE, 10), (socket.TCP_KEEPINTVL, 5), (socket.TCP_KEEPCNT, 3)):
+            made.setsockopt(socket.IPPROTO_TCP, option, value)
+    return made
+
+
 @asynccontextmanager
 async def connect(
     kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None
 ) -> AsyncIterator[Api]:
     credentials = Credentials(kubeconfig, context)
     # No limit here: every followed log holds a connection. Calls are limited by Api.
-    connector = aiohttp.TCPConnector(ssl=credentials.tls(), limit=0, keepalive_timeout=60)
+    connector = aiohttp.TCPConnector(
+        ssl=credentials.tls(), limit=0, keepalive_timeout=60, socket_factory=_keep_alive_socket
+    )
     async with aiohttp.ClientSession(connector=connector, headers={"User-Agent": "trialyard"}) as session:
         yield Api(credentials, session)
