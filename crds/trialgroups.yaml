@@ -531,6 +531,7 @@ spec:
                     - Rejected
                     - Unschedulable
                     - Starting
+                    - Unavailable
                     type: string
                     description: Why trials wait.
                   message:
@@ -613,6 +614,9 @@ spec:
                     value:
                       type: number
                       description: The value that the trial entered with. Absent where it was NaN or infinite.
+                    reportedAt:
+                      description: The step of that value, where it is a later one.
+                      type: number
                 description: The values by which the scheduler compares this trial with others.
               lineage:
                 type: array
@@ -650,11 +654,16 @@ spec:
                 type: object
                 properties:
                   step:
-                    description: The step of the best report.
+                    description: The step of the report.
                     type: number
                   value:
                     type: number
                     description: Its value.
+                  metrics:
+                    type: object
+                    additionalProperties:
+                      type: number
+                    description: The other metrics of that step.
                   exploits:
                     type: integer
                     description: How many exploits the trial had been through by then.
@@ -674,6 +683,42 @@ spec:
                         type: number
                     description: The checkpoint saved with it.
                 description: 'The best report, under objective.summary: best.'
+              last:
+                type: object
+                properties:
+                  step:
+                    description: The step of the report.
+                    type: number
+                  value:
+                    type: number
+                    description: Its value.
+                  metrics:
+                    type: object
+                    additionalProperties:
+                      type: number
+                    description: The other metrics of that step.
+                  exploits:
+                    type: integer
+                    description: How many exploits the trial had been through by then.
+                  params:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: The parameters at the time, where PBT has changed them since the start.
+                  checkpoint:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        description: The folder, as the trial's pods see it.
+                      step:
+                        description: The steps done when it was saved.
+                        type: number
+                    description: The checkpoint saved with it.
+                description: 'The latest report of the objective, under objective.summary: last.'
+              percent:
+                type: boolean
+                description: Whether the log gives the objective as a percentage.
               checkpoint:
                 type: object
                 properties:
@@ -817,9 +862,15 @@ spec:
                   numbered:
                     type: boolean
                     description: Whether the log's reports have carried steps.
+                  logState:
+                    type: string
+                    description: What the log's reader needs to go on after the last report.
                   reported:
                     type: boolean
-                    description: Whether this attempt has reported the objective.
+                    description: Whether this attempt, or with the SDK this turn, has reported the objective.
+                  endMissing:
+                    type: boolean
+                    description: Whether the end of the attempt's log could not be read.
                 description: How far the attempt's reports have been heard, so that none counts twice.
               exitCode:
                 type: integer
@@ -843,8 +894,8 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: One of a batch Job's, such as Complete, Failed or Suspended; or AmbiguousMetric,
-                        a warning.
+                      description: A batch Job's Complete, Failed, Suspended, SuccessCriteriaMet or FailureTarget;
+                        else a warning.
                     status:
                       enum:
                       - 'True'
@@ -860,6 +911,7 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When the status last changed.
-                description: Complete or Failed, once it has ended. A stopped trial is Complete.
+                description: Complete or Failed, once it has ended; a stopped trial is Complete. And ReportsMissing,
+                  a warning.
             description: What has happened, written by the operator.
             x-kubernetes-map-type: atomic

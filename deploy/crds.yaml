@@ -585,8 +585,8 @@ spec:
                 description: When it ended.
                 type: string
               conditions:
-                description: Complete or Failed, once it has ended. A stopped trial
-                  is Complete.
+                description: Complete or Failed, once it has ended; a stopped trial
+                  is Complete. And ReportsMissing, a warning.
                 items:
                   properties:
                     lastTransitionTime:
@@ -605,8 +605,8 @@ spec:
                       - "False"
                       type: string
                     type:
-                      description: One of a batch Job's, such as Complete, Failed
-                        or Suspended; or AmbiguousMetric, a warning.
+                      description: A batch Job's Complete, Failed, Suspended, SuccessCriteriaMet
+                        or FailureTarget; else a warning.
                       type: string
                   type: object
                 type: array
@@ -614,9 +614,17 @@ spec:
                 description: How far the attempt's reports have been heard, so that
                   none counts twice.
                 properties:
+                  endMissing:
+                    description: Whether the end of the attempt's log could not be
+                      read.
+                    type: boolean
                   logLines:
                     description: How many lines with that timestamp were read.
                     type: integer
+                  logState:
+                    description: What the log's reader needs to go on after the last
+                      report.
+                    type: string
                   logTime:
                     description: The timestamp of the last log line read.
                     type: string
@@ -624,7 +632,8 @@ spec:
                     description: Whether the log's reports have carried steps.
                     type: boolean
                   reported:
-                    description: Whether this attempt has reported the objective.
+                    description: Whether this attempt, or with the SDK this turn,
+                      has reported the objective.
                     type: boolean
                   sequence:
                     description: The number of the last SDK report heard in this turn.
@@ -664,6 +673,41 @@ spec:
                       type: number
                   type: object
                 type: array
+              last:
+                description: 'The latest report of the objective, under objective.summary:
+                  last.'
+                properties:
+                  checkpoint:
+                    description: The checkpoint saved with it.
+                    properties:
+                      path:
+                        description: The folder, as the trial's pods see it.
+                        type: string
+                      step:
+                        description: The steps done when it was saved.
+                        type: number
+                    type: object
+                  exploits:
+                    description: How many exploits the trial had been through by then.
+                    type: integer
+                  metrics:
+                    additionalProperties:
+                      type: number
+                    description: The other metrics of that step.
+                    type: object
+                  params:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: The parameters at the time, where PBT has changed
+                      them since the start.
+                    type: object
+                  step:
+                    description: The step of the report.
+                    type: number
+                  value:
+                    description: Its value.
+                    type: number
+                type: object
               leaving:
                 description: Set while the attempt is being ended.
                 properties:
@@ -771,6 +815,11 @@ spec:
                   exploits:
                     description: How many exploits the trial had been through by then.
                     type: integer
+                  metrics:
+                    additionalProperties:
+                      type: number
+                    description: The other metrics of that step.
+                    type: object
                   params:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -778,12 +827,15 @@ spec:
                       them since the start.
                     type: object
                   step:
-                    description: The step of the best report.
+                    description: The step of the report.
                     type: number
                   value:
                     description: Its value.
                     type: number
                 type: object
+              percent:
+                description: Whether the log gives the objective as a percentage.
+                type: boolean
               phase:
                 description: Where the trial is in its life.
                 enum:
@@ -836,6 +888,9 @@ spec:
                   with others.
                 items:
                   properties:
+                    reportedAt:
+                      description: The step of that value, where it is a later one.
+                      type: number
                     step:
                       description: The step at which the scheduler compares trials.
                       type: number
@@ -917,6 +972,7 @@ spec:
                     - Rejected
                     - Unschedulable
                     - Starting
+                    - Unavailable
                     type: string
                 type: object
             type: object
@@ -1907,10 +1963,12 @@ spec:
             description: What has happened, written by the operator.
             properties:
               best:
-                description: The best trial so far. Failed trials do not count.
+                description: The best trial so far. One that ran to its end goes before
+                  any other, and one whose program failed does not count.
                 properties:
                   checkpoint:
-                    description: Its checkpoint, where it saved one.
+                    description: Its checkpoint of that step, where it saved one and
+                      storage.keep keeps it.
                     properties:
                       path:
                         description: The folder, as the trial's pods see it.
@@ -1919,11 +1977,19 @@ spec:
                         description: The steps done when it was saved.
                         type: number
                     type: object
+                  metrics:
+                    additionalProperties:
+                      type: number
+                    description: Its other metrics at that step.
+                    type: object
                   params:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Its parameters at that step.
                     type: object
+                  reason:
+                    description: 'In `top`: why the trial ended.'
+                    type: string
                   step:
                     description: The step of that value.
                     type: number
@@ -1938,7 +2004,8 @@ spec:
                 description: When it ended.
                 type: string
               conditions:
-                description: Complete, Failed and Suspended, as on a batch Job.
+                description: Complete, Failed and Suspended, as on a batch Job; and
+                  warnings about the result.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1957,8 +2024,8 @@ spec:
                       - "False"
                       type: string
                     type:
-                      description: One of a batch Job's, such as Complete, Failed
-                        or Suspended; or AmbiguousMetric, a warning.
+                      description: A batch Job's Complete, Failed, Suspended, SuccessCriteriaMet
+                        or FailureTarget; else a warning.
                       type: string
                   type: object
                 type: array
@@ -1969,10 +2036,29 @@ spec:
                 description: Every trial numbered below this has been started, and
                   is never drawn again.
                 type: integer
+              earlierRuns:
+                description: The times that it ran before it was resumed or reopened.
+                items:
+                  properties:
+                    completionTime:
+                      description: When it then ended or was suspended.
+                      type: string
+                    startTime:
+                      description: When the job started, or was resumed or reopened.
+                      type: string
+                  type: object
+                type: array
+              failedIndexes:
+                description: The numbers of those that failed.
+                type: string
               fitsAtOnce:
                 description: How many of these trials the pool could hold, were it
                   free of all trials.
                 type: integer
+              id:
+                description: 'What its trials'' names, its seed and its folder come
+                  from: its first UID, also after a restore.'
+                type: string
               note:
                 description: 'What shapes the run: a population that takes turns,
                   a claim that holds it to one node.'
@@ -1980,6 +2066,14 @@ spec:
               observedGeneration:
                 description: The generation of the spec that this status answers.
                 type: integer
+              observedUid:
+                description: The UID of the object that this status was written for.
+                type: string
+              paramsRead:
+                description: The parameters that trials have read through the SDK.
+                items:
+                  type: string
+                type: array
               phase:
                 description: Where the job is in its life.
                 enum:
@@ -1993,10 +2087,59 @@ spec:
                 description: When the job started, or was last resumed or reopened.
                   Its timeout counts from here.
                 type: string
+              stoppedIndexes:
+                description: The numbers of those that were stopped.
+                type: string
+              succeededIndexes:
+                description: The numbers of the trials that succeeded, such as `0,3-5`.
+                type: string
               swept:
                 description: Whether the checkpoints that storage.keep does not name
                   were removed after the job ended.
                 type: boolean
+              timeoutSpent:
+                description: The seconds of its timeout that were spent before that
+                  was raised.
+                type: number
+              top:
+                description: The best trials that have ended, up to five.
+                items:
+                  properties:
+                    checkpoint:
+                      description: Its checkpoint of that step, where it saved one
+                        and storage.keep keeps it.
+                      properties:
+                        path:
+                          description: The folder, as the trial's pods see it.
+                          type: string
+                        step:
+                          description: The steps done when it was saved.
+                          type: number
+                      type: object
+                    metrics:
+                      additionalProperties:
+                        type: number
+                      description: Its other metrics at that step.
+                      type: object
+                    params:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Its parameters at that step.
+                      type: object
+                    reason:
+                      description: 'In `top`: why the trial ended.'
+                      type: string
+                    step:
+                      description: The step of that value.
+                      type: number
+                    trial:
+                      description: The TrialGroup's name.
+                      type: string
+                    value:
+                      description: Its objective.
+                      type: number
+                  type: object
+                type: array
               total:
                 description: 'Trials in all: maxTrials, or fewer where the space has
                   fewer points.'
@@ -2019,7 +2162,8 @@ spec:
                     description: Trials all of whose pods have started.
                     type: integer
                   stopped:
-                    description: Trials that were stopped early or deleted.
+                    description: Trials that were stopped early, or deleted before
+                      their end.
                     type: integer
                   succeeded:
                     description: Trials that ran to their end.
@@ -2065,6 +2209,7 @@ spec:
                     - Rejected
                     - Unschedulable
                     - Starting
+                    - Unavailable
                     type: string
                 type: object
             type: object

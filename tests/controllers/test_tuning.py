@@ -110,7 +110,7 @@ def test_a_failure_says_why_and_fails_its_own_job_alone(cluster, operator):
     crash = job("crash", "echo ValueError: bad shape; exit 7", retries=1)
     silent = job("silent", "echo val_score=0.3 loss=2")
     unknown = job("unknown", "true", args=["${params.y}"])
-    slow = job("slow", "echo score=1; sleep 600", timeout="1s", retries=3)
+    slow = job("slow", "sleep 600", timeout="1s", retries=3)
     mute = job("mute", "sleep 600", reportTimeout="1s")
     hungry = "exec python -c \"import time; held = b'x' * 200_000_000; time.sleep(600)\""
     greedy = job("greedy", hungry, bundles=[{"cpu": 1, "memory": "50Mi"}])

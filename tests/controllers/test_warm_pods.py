@@ -107,7 +107,7 @@ def test_a_token_speaks_for_its_own_trial_and_attempt_alone(cluster, operator):
     )
     assert post(batch(trial=other["name"])) == 403
     assert post(batch(attempt=0)) == post(batch(turn=7)) == 409
-    assert post(b"{") == post(batch("high")) == post(batch(reports=[{"seq": 1, "step": 1}])) == 400
+    assert post(b"{") == post(batch("high")) == post(batch(reports=[{"seq": 1}])) == 400
     assert post(batch(reports=[{**batch()["reports"][0], "checkpoint": "../../other"}])) == 400
     assert post(b" " * (1024 * 1024 + 1)) == 413
     assert post(batch(1)) == post(batch(2)) == 200

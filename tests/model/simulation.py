@@ -13,7 +13,7 @@ from trialyard.checkpoints.cleanup import Cleanup
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.controllers.assignments import action_for, assignment_for
 from trialyard.manifests.workload import Access
-from trialyard.model import conditions, loading, table, trial_checks, turns, workload_checks, writes
+from trialyard.model import identity, loading, table, trial_checks, turns, workload_checks, writes
 from trialyard.model.clock import Clock
 from trialyard.model.job_status import StatusRefreshed, Swept
 from trialyard.model.leaving import Deleted
@@ -74,19 +74,20 @@ class Simulation:
                 **spec,
             },
         }
-        self.groups, self.processes = {}, {}
+        self.groups, self.processes, self.tidied = {}, {}, {}
         # The step that each checkpoint on the volume holds, and its score.
         self.volume = {}
         # By trial: every (step, value) that a program reported, and those that were answered "go on".
         self.reported, self.went_on = defaultdict(set), defaultdict(set)
         self.score = score
         self.restart()
+        self.write_job()
 
     # The operator
 
     def restart(self):
         self.pods, self.cleanup = Pods(), Cleanup()
-        self.job = job = loading.load_job(copy.deepcopy(self.item), self.pods, Access())
+        self.job = job = loading.load_job(copy.deepcopy(self.item), self.pods, Access(), bool(self.groups))
         for name, group in self.groups.items():
             self.apply(loading.load_trial(job, job.index_of(name), copy.deepcopy(group)))
         for name in self.processes:
@@ -133,6 +134,8 @@ class Simulation:
 
     def write(self, trial):
         if trial.unstored and not trial.needs_group:
+            if writes.job_goes_first(trial):
+                self.write_job()
             stored = writes.snapshot(trial, self.now)
             if trial.name in self.groups:
                 self.groups[trial.name]["status"] = trial.status.to_json()
@@ -149,7 +152,7 @@ class Simulation:
                 pod.to_delete = True
             for name in list(attempt.uncreated) if trial.uid and not trial.status.leaving else ():
                 view = PodView(
-                    name, "uid", "node", 30, False, None, None, False, None, None, None, False, "node"
+                    name, self.job.uid, "node", 30, False, None, None, False, None, None, None, False, "node"
                 )
                 self.processes.setdefault(name, Process(view, trial.name, trial.status.params["x"]))
                 self.apply(PodCreated(trial, name))
@@ -171,9 +174,13 @@ class Simulation:
             self.cleanup.ended(removals, True, self.now)
             if not removals:
                 self.apply(Swept())
+        self.write_job()
+
+    def write_job(self):
         self.apply(StatusRefreshed())
-        self.item["status"] = job.status.to_json()
-        self.apply(writes.JobWritten(conditions.decided_end(job.status.conditions)))
+        self.item["status"] = self.job.status.to_json()
+        self.item["metadata"]["annotations"] = {k: v for k, v in identity.annotations(self.job).items() if v}
+        self.apply(writes.job_snapshot(self.job))
 
     def read_log(self, trial):
         pod = trial.pod_to_follow()
@@ -194,8 +201,16 @@ class Simulation:
         self.observe(name)
 
     def delete_group(self, name):
-        del self.groups[name]
+        self.tidied[name] = self.groups.pop(name)
         self.apply(Deleted(self.job.trial_named(name)))
+
+    def restore(self, statuses=True):
+        """From a backup, into a new cluster with the same volume."""
+        self.processes.clear()
+        self.item["metadata"]["uid"] += "+"
+        for item in () if statuses else (self.item, *self.groups.values()):
+            item.pop("status", None)
+        self.restart()
 
     def edit(self, **spec):
         self.item["spec"] |= spec
@@ -332,5 +347,5 @@ class Simulation:
         return self.until(lambda: self.item.get("status", {}).get("swept") and self.job.finished)
 
     def statuses(self):
-        """As they are stored."""
-        return {name: group.get("status", {}) for name, group in self.groups.items()}
+        """As they are stored, or last were."""
+        return {name: group.get("status", {}) for name, group in (self.tidied | self.groups).items()}

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from trialyard.api.status import Checkpoint, TrialGroupStatus
 from trialyard.api.tuningjob import Objective
 from trialyard.model import history
+from trialyard.model.ranking import result_of
 from trialyard.model.trial import Report
 from trialyard.tuning.schedulers.base import Restart, TrialView
 
@@ -31,12 +32,12 @@ def test_a_long_history_is_bounded_and_keeps_its_ends_its_peak_and_its_decisions
 @given(
     st.lists(st.tuples(st.integers(0, 12), st.one_of(st.none(), st.integers(0, 9))), min_size=1, max_size=40)
 )
-def test_an_earlier_step_rewrites_the_history_from_there(reports):
+def test_a_resume_rewrites_the_history_from_there(reports):
     best, last, standing = TrialGroupStatus(), TrialGroupStatus(), {}
     for step, value in reports:
         standing = {**{each: kept for each, kept in standing.items() if each < step}, step: value}
-        history.record(best, Report(step, value, {}), BEST)
-        history.record(last, Report(step, value, {}), LAST)
+        history.record(best, Report(step, value, {}), BEST, resumes=True)
+        history.record(last, Report(step, value, {}), LAST, resumes=True)
 
     assert {point.step: point.value for point in last.history} == standing
     assert last.value == reports[-1][1]
@@ -51,7 +52,37 @@ def test_a_peak_keeps_the_parameters_that_reached_it_and_a_lineage_fits_in_an_ob
     for _ in range(100):
         params = {f"parameter-{i}": "v" * 50 for i in range(256)}
         history.restart_from(status, Restart(donor, donor.status.checkpoint, params), "now")
-    history.record(status, Report(3, 0.7, {}), BEST)
+    history.record(status, Report(3, 0.7, {}), BEST, resumes=True)
 
     assert (status.value, status.peak.params, status.exploits) == (0.5, {"lr": 1}, 100)
     assert len(status.model_dump_json()) < 500_000
+
+
+def test_steps_that_go_back_in_one_run_are_all_kept_within_the_bound():
+    status = TrialGroupStatus()
+    for number in range(20_000):
+        history.record(status, Report(number % 3 + 1, abs(number - 777), {}), BEST)
+        assert number != 5 or [point.step for point in status.history] == [1, 2, 3, 1, 2, 3]
+
+    assert len(status.history) <= 2 * history.PLAIN_POINTS
+    assert {0, 777, 19_999 - 777} <= {point.value for point in status.history}
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.lists(st.tuples(st.one_of(st.none(), st.integers(0, 9)), st.booleans(), st.booleans()), max_size=20)
+)
+def test_a_result_holds_the_value_metrics_and_checkpoint_of_one_step(reports):
+    for objective in (BEST, LAST):
+        status = TrialGroupStatus()
+        for step, (value, has_objective, saves) in enumerate(reports):
+            saved = Checkpoint(path=str(step), step=step) if saves else None
+            history.record(status, Report(step, value, {"at": step}, saved, has_objective), objective)
+
+        if result := result_of(status):
+            value, has_objective, saved = reports[result.step]
+            assert (result.value, status.value, result.metrics) == (value, value, {"at": result.step})
+            assert has_objective
+            assert result.checkpoint == (
+                Checkpoint(path=str(result.step), step=result.step) if saved else None
+            )

@@ -15,7 +15,7 @@ MODELS = [each for each in vars(status).values() if isinstance(each, type) and i
 FIELDS = {"status"} | {name for model in MODELS for name in model.model_fields}
 MUTATORS = {"append", "extend", "insert", "pop", "remove", "clear", "update", "setdefault", "sort"}
 # Where trials are live objects. Elsewhere a status is a copy that was read back.
-OPERATOR = ("checkpoints", "controllers", "kube", "manifests", "reporting", "tuning")
+OPERATOR = ("checkpoints", "controllers", "kube", "manifests", "tuning")
 # Fields of other classes that share a name with one of a status.
 OTHERS = re.compile(r"self\.\w+|(pod|storage)\.trials|trial\.rungs|cleanup\.running|event\.log_tail")
 

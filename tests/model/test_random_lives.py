@@ -32,6 +32,7 @@ class Lives(RuleBasedStateMachine):
     @initialize(job=st.sampled_from(JOBS), seed=st.integers(0, 50))
     def begin(self, job, seed):
         self.cluster, self.ended = Simulation(**job, search={"seed": seed}), {}
+        self.unrecorded = False
         self.restarts_trials = "pbt" in job.get("scheduler", {})
 
     @rule(count=st.integers(1, 4))
@@ -81,6 +82,22 @@ class Lives(RuleBasedStateMachine):
             self.cluster.apply(Preempted(trial, "a repeat", 30))
             assert trial.status.to_json() == once
 
+    @rule(restart=st.booleans())
+    def ended_trials_are_tidied_up(self, restart):
+        cluster = self.cluster
+        for name, group in list(cluster.groups.items()):
+            if group.get("status", {}).get("phase") in ENDED:
+                cluster.delete_group(name)
+                # Its job is written within half a second, and only the best cannot wait that long.
+                self.unrecorded |= restart and not cluster.job.trial_named(name).recorded
+        if restart:
+            cluster.restart()
+
+    @rule()
+    def a_backup_is_restored(self):
+        self.cluster.write_job()
+        self.cluster.restore()
+
     @rule(suspend=st.booleans())
     def suspension(self, suspend):
         self.cluster.edit(suspend=suspend)
@@ -89,6 +106,9 @@ class Lives(RuleBasedStateMachine):
     def what_is_stored_was_reported_and_an_end_is_final(self):
         cluster = self.cluster
         for name, status in cluster.statuses().items():
+            if name in cluster.tidied and self.unrecorded:
+                # It may run again.
+                continue
             points = {(point["step"], point["value"]) for point in status.get("history", ())}
             assert points <= cluster.reported[name]
             if status.get("phase") in ENDED:
@@ -115,9 +135,14 @@ class Lives(RuleBasedStateMachine):
             if not self.restarts_trials:
                 assert [point["step"] for point in each["history"]] == list(range(1, each["step"] + 1))
         best = status["best"]
-        assert best["value"] == max(each["value"] for each in trials.values() if "value" in each)
-        if "checkpoint" in best:
-            assert list(cluster.volume) == [best["checkpoint"]["path"].removeprefix("/mnt/trialyard/")]
+        assert best["value"] == max(each["value"] for each in trials.values() if each["phase"] == "Succeeded")
+        assert self.unrecorded or status["trials"]["succeeded"] == sum(
+            each["phase"] == "Succeeded" for each in trials.values()
+        )
+        if cluster.sdk:
+            path = best["checkpoint"]["path"].removeprefix("/mnt/trialyard/")
+            assert cluster.volume[path] == (best["step"], best["value"])
+            assert self.unrecorded or list(cluster.volume) == [path]
         cluster.until(lambda: not cluster.processes)
 
 

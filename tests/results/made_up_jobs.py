@@ -79,6 +79,7 @@ def asha_job(count, curve=steady, nodes=4, slots=4):
             if scheduler.judge(entrant, step, status.value).decision == "stop":
                 outcome = {"phase": "Stopped", "reason": "EarlyStopped"}
                 break
+        status.rungs = entrant.rungs
         placed, slot = heapq.heappop(free)
         ended = placed + 1 + 2 * status.step
         heapq.heappush(free, (ended + rng.random(), slot))

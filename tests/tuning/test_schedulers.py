@@ -166,3 +166,27 @@ def test_a_rule_rebuilt_from_stored_trials_decides_alike(make, seed):
             assert (ours.decision, ours.message) == (theirs.decision, theirs.message)
             assert (ours.restart or ())[1:] == (theirs.restart or ())[1:]
             assert rule.promotable() == rebuilt.promotable()
+
+
+@SEEDED
+@given(
+    st.lists(st.tuples(st.sampled_from([1, 2, 8]), st.integers(0, 9)), max_size=12), st.sampled_from([1, 2])
+)
+def test_no_trial_is_stopped_for_losing_to_a_value_that_took_more_steps(others, step):
+    for rule in (RULES["stopping"](), RULES["median"]()):
+        for index, (at, value) in enumerate(others):
+            report(rule, enter(rule, index), at, value)
+        like = max((value for at, value in others if at <= step), default=0)
+
+        assert report(rule, enter(rule, 99), step, like).decision is Decision.CONTINUE
+
+
+def test_promotion_carries_on_a_trial_that_only_a_later_value_beats():
+    rule = PromotionAsha(AshaSpec(), "max", 9)
+    late, early = enter(rule, 0), enter(rule, 1)
+    report(rule, late, 8, 0.8)
+    report(rule, early, 1, 0.3)
+
+    assert [trial for trial, _ in rule.settle()] == [late]
+    move(rule, late, TrialPhase.SUCCEEDED)
+    assert [(trial, verdict.decision) for trial, verdict in rule.settle()] == [(early, Decision.RESUME)]

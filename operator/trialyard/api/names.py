@@ -16,6 +16,10 @@ OWNER_LABEL = f"{GROUP}/owner"
 ROLE_LABEL = f"{GROUP}/role"
 TRIAL_ROLE, CLEANUP_ROLE, PLACEHOLDER_ROLE = "trial", "cleanup", "placeholder"
 
+# On a TuningJob: what it is known by, whatever its UID; and its status, once it has ended.
+ID_ANNOTATION, RESULT_ANNOTATION = f"{GROUP}/id", f"{GROUP}/result"
+# On a job's TrialGroup: what it needs of its job to go on without it.
+JOB_ANNOTATION = f"{GROUP}/of-job"
 PLANNED_NODE_ANNOTATION = f"{GROUP}/planned-node"
 # "true" on a pod that is to stay, for its log, from its exit until its TrialGroup is deleted.
 KEEP_ANNOTATION = f"{GROUP}/keep-after-exit"
@@ -32,10 +36,10 @@ def short_hash(text: str, length: int = 5) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
-def stem(name: str, uid: str) -> str:
+def stem(name: str, identity: str) -> str:
     """What the names of an owner's objects start with: a later owner of the same name gets another."""
-    return f"{name[:_LONGEST_STEM].rstrip('.-')}-{short_hash(uid)}"
+    return f"{name[:_LONGEST_STEM].rstrip('.-')}-{short_hash(identity)}"
 
 
-def trial_name(job_name: str, job_uid: str, index: int) -> str:
-    return f"{stem(job_name, job_uid)}-{index}"
+def trial_name(job_name: str, job_id: str, index: int) -> str:
+    return f"{stem(job_name, job_id)}-{index}"

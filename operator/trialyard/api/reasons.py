@@ -12,13 +12,19 @@ class WaitReason(StrEnum):
     REJECTED = "Rejected"
     UNSCHEDULABLE = "Unschedulable"
     STARTING = "Starting"
+    UNAVAILABLE = "Unavailable"
 
 
 class TrialReason(StrEnum):
-    """Why a trial left its pods, short of failing. A failure's reason may be the kubelet's or the SDK's."""
+    """Why a trial left its pods. A failure's reason may also be the kubelet's or the SDK's."""
 
     COMPLETED = "Completed"
     MAX_STEPS = "MaxSteps"
+    GOAL_REACHED = "GoalReached"
+    TIMEOUT = "Timeout"
+    REPORTS_MISSING = "ReportsMissing"
+    START_FAILED = "StartFailed"
+    STORAGE_ERROR = "StorageError"
     STOP_REQUESTED = "StopRequested"
     DELETED = "Deleted"
     INTERRUPTED = "Interrupted"

@@ -39,7 +39,7 @@ class JobPhase(StrEnum):
 
 class Condition(StatusModel):
     type: str
-    """One of a batch Job's, such as Complete, Failed or Suspended; or AmbiguousMetric, a warning."""
+    """A batch Job's Complete, Failed, Suspended, SuccessCriteriaMet or FailureTarget; else a warning."""
     status: Literal["True", "False"]
     """Whether the condition holds."""
     reason: str
@@ -91,6 +91,8 @@ class Rung(StatusModel):
     """The step at which the scheduler compares trials."""
     value: float | None = None
     """The value that the trial entered with. Absent where it was NaN or infinite."""
+    reported_at: Step | None = None
+    """The step of that value, where it is a later one."""
 
 
 class Exploit(StatusModel):
@@ -110,11 +112,13 @@ class Exploit(StatusModel):
     """When it happened."""
 
 
-class Peak(StatusModel):
+class Result(StatusModel):
     step: Step
-    """The step of the best report."""
+    """The step of the report."""
     value: float
     """Its value."""
+    metrics: dict[str, float] | None = None
+    """The other metrics of that step."""
     exploits: int = 0
     """How many exploits the trial had been through by then."""
     params: Params | None = None
@@ -189,7 +193,9 @@ class Cursor(StatusModel):
     log_state: str | None = None
     """What the log's reader needs to go on after the last report."""
     reported: bool = False
-    """Whether this attempt has reported the objective."""
+    """Whether this attempt, or with the SDK this turn, has reported the objective."""
+    end_missing: bool | None = None
+    """Whether the end of the attempt's log could not be read."""
 
 
 class TrialGroupStatus(StatusModel):
@@ -225,8 +231,12 @@ class TrialGroupStatus(StatusModel):
     """The times that PBT replaced this member, oldest first."""
     exploits: int = 0
     """How many times PBT replaced it. A very long lineage loses its oldest entries."""
-    peak: Peak | None = None
+    peak: Result | None = None
     """The best report, under objective.summary: best."""
+    last: Result | None = None
+    """The latest report of the objective, under objective.summary: last."""
+    percent: bool | None = None
+    """Whether the log gives the objective as a percentage."""
     checkpoint: Checkpoint | None = None
     """The checkpoint that the trial would resume from. Once it has ended, storage.keep applies."""
     restored_from: Checkpoint | None = None
@@ -262,7 +272,7 @@ class TrialGroupStatus(StatusModel):
     completion_time: str | None = None
     """When it ended."""
     conditions: list[Condition] = Field(default_factory=list)
-    """Complete or Failed, once it has ended. A stopped trial is Complete."""
+    """Complete or Failed, once it has ended; a stopped trial is Complete. And ReportsMissing, a warning."""
 
 
 class TrialCounts(StatusModel):
@@ -275,7 +285,7 @@ class TrialCounts(StatusModel):
     succeeded: int = 0
     """Trials that ran to their end."""
     stopped: int = 0
-    """Trials that were stopped early or deleted."""
+    """Trials that were stopped early, or deleted before their end."""
     failed: int = 0
     """Trials that failed with no retry left."""
 
@@ -289,8 +299,19 @@ class Best(StatusModel):
     """The step of that value."""
     params: Params
     """Its parameters at that step."""
+    metrics: dict[str, float] | None = None
+    """Its other metrics at that step."""
     checkpoint: Checkpoint | None = None
-    """Its checkpoint, where it saved one."""
+    """Its checkpoint of that step, where it saved one and storage.keep keeps it."""
+    reason: str | None = None
+    """In `top`: why the trial ended."""
+
+
+class Run(StatusModel):
+    start_time: str
+    """When the job started, or was resumed or reopened."""
+    completion_time: str
+    """When it then ended or was suspended."""
 
 
 class TuningJobStatus(StatusModel):
@@ -309,7 +330,18 @@ class TuningJobStatus(StatusModel):
     note: str | None = None
     """What shapes the run: a population that takes turns, a claim that holds it to one node."""
     best: Best | None = None
-    """The best trial so far. Failed trials do not count."""
+    """The best trial so far. One that ran to its end goes before any other, and one whose program failed
+    does not count."""
+    top: list[Best] = Field(default_factory=list)
+    """The best trials that have ended, up to five."""
+    succeeded_indexes: str | None = None
+    """The numbers of the trials that succeeded, such as `0,3-5`."""
+    stopped_indexes: str | None = None
+    """The numbers of those that were stopped."""
+    failed_indexes: str | None = None
+    """The numbers of those that failed."""
+    params_read: list[str] | None = None
+    """The parameters that trials have read through the SDK."""
     drawn: int = 0
     """Every trial numbered below this has been started, and is never drawn again."""
     swept: bool = False
@@ -318,7 +350,15 @@ class TuningJobStatus(StatusModel):
     """When the job started, or was last resumed or reopened. Its timeout counts from here."""
     completion_time: str | None = None
     """When it ended."""
+    earlier_runs: list[Run] = Field(default_factory=list)
+    """The times that it ran before it was resumed or reopened."""
+    timeout_spent: float | None = None
+    """The seconds of its timeout that were spent before that was raised."""
+    id: str | None = None
+    """What its trials' names, its seed and its folder come from: its first UID, also after a restore."""
+    observed_uid: str | None = None
+    """The UID of the object that this status was written for."""
     observed_generation: int | None = None
     """The generation of the spec that this status answers."""
     conditions: list[Condition] = Field(default_factory=list)
-    """Complete, Failed and Suspended, as on a batch Job."""
+    """Complete, Failed and Suspended, as on a batch Job; and warnings about the result."""

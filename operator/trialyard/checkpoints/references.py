@@ -13,9 +13,13 @@ def names_to_keep(trial: Trial, best: Collection[Trial] = ()) -> list[str]:
     paths = {
         path
         for holder in holders
-        for path in (*holder.checkpoints_in_use(), *holder.stored.checkpoints, *_kept_for_good(holder, best))
+        for path in (*holder.checkpoints_in_use(), *_as_stored(holder), *_kept_for_good(holder, best))
     }
     return sorted(basename(path) for path in paths if Layout.saver_of(path) == trial.name)
+
+
+def _as_stored(trial: Trial) -> Collection[str]:
+    return () if trial.workload.gone else trial.stored.checkpoints
 
 
 def _kept_for_good(trial: Trial, best: Collection[Trial]) -> list[str]:

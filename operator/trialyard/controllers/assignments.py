@@ -25,7 +25,7 @@ def assignment_for(trial: Trial) -> Assignment:
         turn=status.cursor.turn,
         params=params,
         seed=seed,
-        objective=objective and Goal(metric=objective.metric, mode=objective.mode, summary=objective.summary),
+        objective=objective and Goal.model_validate(objective, from_attributes=True),
         max_steps=workload.max_steps,
         start_step=trial.start_step,
         params_changed=trial.params_changed,

@@ -3,20 +3,28 @@
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Coroutine
+from functools import partial
+from operator import attrgetter
 
 from trialyard.checkpoints.cleanup import Cleanup
 from trialyard.controllers.pods import PodController
 from trialyard.controllers.store import Store
 from trialyard.kube.client import Api, ApiError
-from trialyard.kube.kinds import POD
+from trialyard.kube.kinds import POD, TUNING_JOB
 from trialyard.manifests.volume_pods import Removal, cleanup_pod
+from trialyard.model import identity
 from trialyard.model.changes import Changes
 from trialyard.model.clock import Clock
+from trialyard.model.job import Job
 from trialyard.model.job_status import Swept
+from trialyard.model.pods import Pod
 from trialyard.model.trial import Notice, Trial
 from trialyard.model.workload import Workload
 
 _PATIENCE = 600.0
+# A job that is deleted only to be restored is back by then.
+_AFTER_DELETION = 10.0
 
 
 class CheckpointCleaner:
@@ -28,12 +36,12 @@ class CheckpointCleaner:
 
     def clean_if_due(self, workload: Workload, clock: Clock) -> None:
         cleanup = self._cleanups[workload]
-        if removals := cleanup.due(workload, clock):
+        if (removals := cleanup.due(workload, clock)) is None:
+            return
+        if removals or cleanup.owes_result(workload):
             cleanup.running = True
-            task = asyncio.create_task(self._run(workload, cleanup, removals))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        elif removals is not None:
+            self._spawn(self._clean(workload, cleanup, removals))
+        else:
             self._store.apply(workload, Swept())
 
     def gave_up(self, workload: Workload) -> bool:
@@ -43,15 +51,50 @@ class CheckpointCleaner:
         for task in self._tasks:
             task.cancel()
 
-    def _follow(self, workload: Workload, _: Changes) -> None:
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def _follow(self, workload: Workload, changes: Changes) -> None:
         if workload.gone:
             self._cleanups.pop(workload, None)
+        if changes.deleted and workload.layout and workload.untidy:
+            leaving = [pod for trial in workload.trials.values() for pod in trial.released]
+            self._spawn(self._clean_deleted(workload, leaving))
 
-    async def _run(self, workload: Workload, cleanup: Cleanup, removals: dict[Trial, Removal]) -> None:
-        node = next((trial.status.nodes[0] for trial in removals if trial.status.nodes), None)
+    async def _clean_deleted(self, workload: Workload, leaving: list[Pod]) -> None:
+        """Only for a deletion that was seen: a job that is merely absent may be on its way back."""
+        await asyncio.sleep(_AFTER_DELETION)
+        for pod in leaving:
+            await self._pods.changed.until(pod, partial(attrgetter("over"), pod), _PATIENCE)
+        cleanup = Cleanup()
+        while not cleanup.gave_up and (removals := cleanup.removals(workload)):
+            if await self._is_back(workload):
+                return
+            await self._clean(workload, cleanup, removals, owned=False)
+            await asyncio.sleep(_AFTER_DELETION * cleanup.failures)
+
+    async def _is_back(self, workload: Workload) -> bool:
+        try:
+            item = await self._api.get(TUNING_JOB, workload.namespace, workload.definition.name)
+        except ApiError as error:
+            return error.status != 404
+        return (
+            item["metadata"]["uid"] != workload.uid and identity.annotated_id(item) == workload.definition.id
+        )
+
+    async def _clean(
+        self, workload: Workload, cleanup: Cleanup, removals: dict[Trial, Removal], owned: bool = True
+    ) -> None:
+        trials = [*removals, *workload.best_candidates()]
+        node = next((trial.status.nodes[0] for trial in trials if trial.status.nodes), None)
         name = f"{workload.definition.stem}-cleanup-{time.time_ns() // 10**6:x}"
+        at_end = workload.finished or workload.gone
+        result = identity.result_file(workload) if at_end and isinstance(workload, Job) else None
+        like_trial, outage = cleanup.failures % 2 == 1, False
         body = cleanup_pod(
-            workload.definition, name, list(removals.values()), node, like_trial=cleanup.failures % 2 == 1
+            workload.definition, name, list(removals.values()), node, like_trial, result, owned
         )
         pod = self._pods.known.expect(workload.namespace, name)
         pod.kept = True
@@ -59,13 +102,15 @@ class CheckpointCleaner:
             await self._api.create(POD, pod.namespace, body)
             if await self._pods.changed.until(pod, lambda: not pod.usable, _PATIENCE):
                 problem = None if pod.exit_code == 0 else f"pod {name} ended with exit code {pod.exit_code}"
+                outage = pod.going
             else:
                 view = pod.view
                 problem = f"pod {name} did not finish: {view and (view.trouble or view.unschedulable)}"
         except ApiError as error:
-            problem = error.message
+            problem, outage = error.message, error.transient
         self._pods.delete(pod)
-        cleanup.ended(removals, problem is None, time.time())
+        cleanup.ended(removals, problem is None, time.time(), outage and owned)
+        cleanup.result_written = at_end and problem is None
         if problem:
             message = f"old checkpoints were not removed: {problem}"
             workload.notices.append(Notice("CleanupFailed", message, warning=True))

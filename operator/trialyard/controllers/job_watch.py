@@ -11,7 +11,7 @@ from trialyard.controllers.queue import Signals
 
 
 class JobWatch:
-    def __init__(self, on_change: Callable[[Json], None], on_gone: Callable[[str], None]) -> None:
+    def __init__(self, on_change: Callable[[Json], None], on_gone: Callable[[str, bool], None]) -> None:
         self._on_change, self._on_gone = on_change, on_gone
         self._listed: dict[tuple[str, str], str] = {}
         self._early: dict[str, Json] = {}
@@ -26,17 +26,17 @@ class JobWatch:
         metadata = item["metadata"]
         key, uid = (metadata["namespace"], metadata["name"]), metadata["uid"]
         if "deletionTimestamp" in metadata:
-            self.gone(*key)
+            self.gone(*key, orphans="orphan" in metadata.get("finalizers", ()))
         elif self._listed.get(key) != uid:
             self._listed[key], self._awaited_version[uid] = uid, int(metadata["resourceVersion"])
             if early := self._early.pop(uid, None):
                 self.job_changed(early)
 
-    def gone(self, namespace: str, name: str) -> None:
+    def gone(self, namespace: str, name: str, orphans: bool = False) -> None:
         if uid := self._listed.pop((namespace, name), None):
             self._awaited_version.pop(uid, None)
             self._progress.fire(None)
-            self._on_gone(uid)
+            self._on_gone(uid, orphans)
 
     def job_changed(self, item: Json) -> None:
         """From kopf."""

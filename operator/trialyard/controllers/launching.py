@@ -20,6 +20,7 @@ from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
 from trialyard.manifests.volume_pods import size_restore_check
+from trialyard.model import identity
 from trialyard.model.job import Job
 from trialyard.model.leaving import Shrunk, StartFailed
 from trialyard.model.pod_checks import can_spare
@@ -72,6 +73,7 @@ class Launcher:
         metadata = {
             "name": trial.name,
             "labels": {names.JOB_LABEL: job.definition.name},
+            "annotations": identity.trial_annotations(job),
             "ownerReferences": [job.definition.reference()],
         }
         spec = {**job.written_template, "params": trial.status.params}
@@ -101,9 +103,12 @@ class Launcher:
             self._store.apply(trial.workload, Removed(trial))
             self._store.queues.plan.set()
 
-    async def create_pods(self, trial: Trial, attempt: Attempt) -> None:
-        launch = _launch(trial)
+    async def create_pods(self, trial: Trial, attempt: Attempt, grace: int) -> None:
+        launch = _launch(trial, grace)
         if launch.is_group and not attempt.has_service:
+            if launch.workload.id != launch.workload.uid:
+                # One that was restored with its job selects the pods of the old UID.
+                await self.remove_service(trial)
             if refusal := await self._create(SERVICE, trial, headless_service(launch)):
                 if trial.attempt is attempt:
                     self._store.apply(trial.workload, refusal)
@@ -126,13 +131,20 @@ class Launcher:
 
     async def relabel(self, trial: Trial) -> None:
         labels = {names.TRIAL_LABEL: trial.name, names.ATTEMPT_LABEL: str(trial.status.attempt)}
-        pod = trial.status.pods[0].name
+        await self._patch(POD, trial, trial.status.pods[0].name, {"labels": labels})
+
+    async def set_owner(self, trial: Trial) -> None:
+        await self._patch(
+            TRIAL_GROUP, trial, trial.name, {"ownerReferences": [trial.workload.definition.reference()]}
+        )
+
+    async def _patch(self, kind: Kind, trial: Trial, name: str, metadata: Json) -> None:
         try:
-            await self._api.patch(POD, trial.workload.namespace, pod, {"metadata": {"labels": labels}})
+            await self._api.patch(kind, trial.workload.namespace, name, {"metadata": metadata})
         except ApiError as error:
-            if error.transient:
+            if error.transient and "webhook" not in error.message:
                 raise
-            logger.debug("%s: cannot label its pod: %s", trial, error)
+            logger.debug("%s: cannot change %s %s: %s", trial, kind.name, name, error)
 
     async def _create_pod(self, trial: Trial, attempt: Attempt, launch: Launch, member: Member) -> None:
         if trial.attempt is not attempt or trial.status.leaving or member.name not in attempt.uncreated:
@@ -168,10 +180,12 @@ class Launcher:
 
 
 def _reason(error: ApiError) -> WaitReason:
+    if error.transient:
+        return WaitReason.UNAVAILABLE
     return WaitReason.QUOTA if "exceeded quota" in error.message else WaitReason.REJECTED
 
 
-def _launch(trial: Trial) -> Launch:
+def _launch(trial: Trial, grace: int) -> Launch:
     status, workload = trial.status, trial.workload
     assert trial.uid and status.params is not None
     saves = workload.scheduler.needs_checkpoints
@@ -187,5 +201,6 @@ def _launch(trial: Trial) -> Launch:
         until_step=(saves and workload.scheduler.next_decision(trial)) or workload.max_steps,
         saves=saves and not status.sdk,
         restore_dir=status.restored_from.path if status.restored_from else None,
+        grace_seconds=grace,
         check_restore=not (status.sdk or workload.saves_verified),
     )

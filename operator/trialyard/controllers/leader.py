@@ -52,7 +52,7 @@ class Leader:
             pause_image=options.pause_image,
             placeholder_priority_class=options.placeholder_priority_class,
         )
-        self._objects = Objects(store, pods, access)
+        self._objects = Objects(api, store, pods, access)
         self.jobs = JobWatch(self._objects.job_changed, self._objects.job_gone)
         self.planner = Planner(store, self._placer, metrics)
 
@@ -83,14 +83,14 @@ class Leader:
             queues.trials.start(
                 TrialController(store, Launcher(api, store), pods, logs, placer.pool).reconcile
             )
-            queues.workloads.start(WorkloadController(api, store, placer, cleaner).reconcile)
+            queues.workloads.start(WorkloadController(api, store, placer, cleaner, objects).reconcile)
             self._metrics.sample = lambda: samples(store.workloads, placer.usage(self.planner.demands()))
             on_ready(Sessions(store, pods, shares, self.planner.plan_at_once))
             logger.info("planning, with %d jobs and lone TrialGroups", len(store.workloads))
             try:
                 await self.planner.run()
             finally:
-                for running in (pods.queue, queues.trials, queues.workloads, objects.invalid, logs, cleaner):
+                for running in (pods.queue, queues.trials, queues.workloads, objects, logs, cleaner):
                     running.stop()
 
     def _observe_pod(self, item: Json) -> None:

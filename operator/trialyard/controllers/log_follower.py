@@ -14,7 +14,7 @@ from trialyard.controllers.queue import Signals
 from trialyard.controllers.rate_limiter import RateLimiter
 from trialyard.controllers.store import Store
 from trialyard.kube.client import Api, ApiError
-from trialyard.kube.logs import stream_log
+from trialyard.kube.logs import LogSilent, stream_log
 from trialyard.model.changes import Changes
 from trialyard.model.clock import Clock
 from trialyard.model.pods import Pod
@@ -31,7 +31,7 @@ _ENDED_LOG_SECONDS = 0.005
 # While more of a job's trials than this are starting, they go before the logs of those that run.
 _BURST, _LONGEST_BURST = 100, 60.0
 _LONGEST_PAUSE = 5.0
-# How long the log of an ended container may stay unreadable while the API server answers.
+# How long the log of an ended container may stay unreadable while its kubelet answers.
 _UNREADABLE_PATIENCE = 60.0
 
 
@@ -80,20 +80,22 @@ class LogFollowers:
     async def _run(self, trial: Trial, attempt: Attempt, pod: Pod) -> None:
         reader = LogReader(self._store, trial, self._shares.of(trial.workload))
         try:
-            await self._read_to_end(trial, attempt, pod, reader)
+            unread_because = await self._read_to_end(trial, attempt, pod, reader)
             await reader.flush()
-        except Exception:
+        except Exception as error:
             logger.exception("%s: cannot read its log", trial)
-        reader.end()
+            unread_because = f"reading its log failed with {error!r}"
+        reader.end(unread_because)
         self._store.queues.trials.wake(trial)
 
-    async def _read_to_end(self, trial: Trial, attempt: Attempt, pod: Pod, reader: LogReader) -> None:
-        pause, failing_for = 0.1, 0.0
+    async def _read_to_end(self, trial: Trial, attempt: Attempt, pod: Pod, reader: LogReader) -> str | None:
+        """Returns why the end could not be read, if so."""
+        pause, failing_for, was_away = 0.1, 0.0, True
         while True:
             await self._wait_for_turn(trial, attempt, pod)
             if pod.gone:
-                return
-            was_over, since = pod.over, reader.reconnect()
+                return "its pod was gone before its log was read" if was_away else None
+            was_over, since = pod.over, reader.reconnect(was_away)
             chunks = stream_log(self._api, pod.namespace, pod.name, follow=True, since=since, timestamps=True)
             try:
                 async with contextlib.aclosing(chunks):
@@ -101,15 +103,26 @@ class LogFollowers:
                         await reader.feed(chunk)
                 # The stream may have been cut just before the end, so one read must begin after it.
                 if was_over:
-                    return
+                    return (
+                        "the kubelet rotated its log before it was read"
+                        if reader.empty_since_rotation
+                        else None
+                    )
+                was_away = False
                 if await self._ends_soon(trial, pod):
                     continue
+            except LogSilent:
+                was_away = was_over
+                continue
             except ApiError as error:
-                failing_for += pause * (pod.over and error.status != 0)
-                if error.status == 404 or failing_for > _UNREADABLE_PATIENCE:
-                    return
+                # A kubelet that is down comes back with the log. One that answers without it may not.
+                was_away, attempt.log_open = True, False
+                failing_for += pause * (pod.going or (pod.over and not error.transient))
+                if failing_for > _UNREADABLE_PATIENCE:
+                    return f"its log could not be read: {error.message}"
                 logger.debug("%s: %s", pod, error)
-            await asyncio.sleep(pause)
+            await self._pod_changed.until(pod, lambda: pod.gone, pause)
+            attempt.heard_at += pause * was_away
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     async def _wait_for_turn(self, trial: Trial, attempt: Attempt, pod: Pod) -> None:

@@ -1,25 +1,28 @@
 """Turns the bytes of one attempt's log into events."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Iterable
 from itertools import islice
 
 from trialyard.api.names import SDK_MARKER
+from trialyard.api.times import epoch
 from trialyard.controllers.cpu_share import CpuShare
 from trialyard.controllers.store import Store
 from trialyard.model import conditions, history
 from trialyard.model.events import Event
-from trialyard.model.job_status import Warned
-from trialyard.model.log_reports import QUIET_SECONDS, LogEnded, LogRead, LogReported
+from trialyard.model.log_reports import QUIET_SECONDS, LogEnded, LogRead, LogReported, ReportsMissing
 from trialyard.model.reports import ReportsSkipped
 from trialyard.model.trial import Report, Trial
+from trialyard.model.warnings import Warned
 from trialyard.reporting.lines import Line, LineReader
 from trialyard.reporting.parser import LogReport, ReportParser
 
 TAIL_LINES, _TAIL_LINE_LENGTH, _TAIL_LENGTH = 20, 400, 2048
 _LONG_LINE = 300
+_CLOCK_SKEW = 2.0
 
 
 def tail_text(lines: Iterable[str]) -> str | None:
@@ -37,18 +40,28 @@ class LogReader:
         )
         self._has_pattern = bool(objective and objective.pattern)
         self._position = cursor.log_time, cursor.log_lines
-        self._warned, self._provisional = 0, False
+        self._warned, self._provisional, self._gap_before = 0, False, 0.0
         kept = status.log_tail if cursor.log_time else None
         self._tail = deque(kept.split("\n") if kept else (), maxlen=TAIL_LINES)
 
-    def reconnect(self) -> str | None:
+    def reconnect(self, was_away: bool) -> str | None:
         """Returns the time from which to ask for the log."""
         self._lines.reconnect()
+        # A log that was followed all along can be rotated with nothing lost: its next line is then a new one.
+        self._gap_before = math.inf if was_away else time.time() - _CLOCK_SKEW
         return self._lines.since
+
+    @property
+    def empty_since_rotation(self) -> bool:
+        return not self._lines.continues and self._gap_before == math.inf
 
     async def feed(self, chunk: bytes) -> None:
         began = time.monotonic()
         lines = self._lines.feed(chunk)
+        if lines and self._gap_before:
+            gap, self._gap_before = not self._lines.continues and epoch(lines[0].time) < self._gap_before, 0
+            if gap and self._parser:
+                self._apply(ReportsMissing(self._trial, "the kubelet rotated its log before it was read"))
         await self._share.pay(began)
         await self._take(lines)
 
@@ -58,8 +71,8 @@ class LogReader:
             self._report(self._parser, report)
         self._warn()
 
-    def end(self) -> None:
-        self._apply(LogEnded(self._trial, self._parser.seen if self._parser else []))
+    def end(self, unread_because: str | None) -> None:
+        self._apply(LogEnded(self._trial, self._parser.seen if self._parser else [], unread_because))
 
     async def _take(self, lines: list[Line]) -> None:
         trial, parser = self._trial, self._parser
@@ -101,7 +114,14 @@ class LogReader:
         numbered, self._provisional = found.numbered and not self._provisional, found.provisional
         self._apply(
             LogReported(
-                trial, report, numbered, parser.numbered, self._position, parser.state, found.provisional
+                trial,
+                report,
+                numbered,
+                parser.numbered,
+                self._position,
+                parser.state,
+                found.provisional,
+                found.percent,
             )
         )
         if self._attempt.close_step_at:

@@ -35,5 +35,5 @@ def _of_workload(workload: Workload) -> Iterator[Sample]:
     if isinstance(workload, Job):
         yield "job_info", (*labels, pool), 1
         yield from (("decisions_total", (*labels, each.value), workload.decisions[each]) for each in Decision)
-        if best := workload.best():
+        if best := workload.status.best:
             yield "best_objective", labels, best.value

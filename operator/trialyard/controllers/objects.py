@@ -7,26 +7,29 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from trialyard.api.base import Json
-from trialyard.api.names import API_VERSION
 from trialyard.api.problems import explain
 from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.controllers.pods import PodController
 from trialyard.controllers.queue import WorkQueue
+from trialyard.controllers.restores import Restores
 from trialyard.controllers.store import Store
+from trialyard.kube.client import Api
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
 from trialyard.kube.statuses import Handle
 from trialyard.manifests.workload import Access
-from trialyard.model import loading
+from trialyard.model import identity, loading
 from trialyard.model.job import Job
 from trialyard.model.leaving import Deleted, StopRequested
 from trialyard.model.restart import AllLoaded
 from trialyard.model.trial import Notice, Trial
 from trialyard.model.workload import Workload
-from trialyard.model.workload_checks import SpecChanged, WorkloadDeleted
+from trialyard.model.workload_checks import Orphaned, SpecChanged, WorkloadDeleted
 from trialyard.reporting.parser import ReportParser
 
 logger = logging.getLogger(__name__)
+
+_Key = tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,44 +39,54 @@ class _Invalid:
 
 
 class Objects:
-    def __init__(self, store: Store, pods: PodController, access: Access) -> None:
-        self.invalid: WorkQueue[_Invalid] = WorkQueue()
+    def __init__(self, api: Api, store: Store, pods: PodController, access: Access) -> None:
         self._store, self._pods, self._access = store, pods, access
-        self._all_listed = False
-        self._trials: dict[tuple[str, str], Trial] = {}
+        self._restores = Restores(api, self._take_up)
+        self._invalid: WorkQueue[_Invalid] = WorkQueue()
         self._invalid_jobs: set[str] = set()
+        # By namespace, and the start that their trials' names share.
+        self._jobs: dict[_Key, Job] = {}
+        self._trials: dict[_Key, Trial] = {}
+        # Until all is listed: the TrialGroups that hold pods, and whose job is not known.
+        self._jobless: list[Json] | None = []
 
     def start(self) -> None:
         """Needs every TrialGroup and pod to have been listed."""
-        self._all_listed = True
+        for item in self._jobless or ():
+            self._load_orphan(item)
+        self._jobless = None
         for workload in self._store.workloads.values():
             self._store.apply(workload, AllLoaded())
-        self.invalid.start(self._write_invalid)
+        self._invalid.start(self._write_invalid)
+        self._restores.start()
+
+    def stop(self) -> None:
+        self._invalid.stop()
+        self._restores.queue.stop()
 
     def job_changed(self, item: Json) -> None:
         uid, generation = item["metadata"]["uid"], item["metadata"]["generation"]
         job = self._store.workloads.get(uid)
-        if isinstance(job, Job) and generation > job.generation:
-            try:
-                self._store.apply(job, SpecChanged(generation, TuningJobSpec.model_validate(item["spec"])))
-            except ValidationError as error:
-                self._store.apply(job, SpecChanged(generation, _explain(error, TUNING_JOB)))
-            self._store.queues.plan.set()
-        elif job is None and uid not in self._invalid_jobs:
-            try:
-                job = loading.load_job(item, self._pods.known, self._access)
-                ReportParser(job.objective)
-            except ValueError as error:
-                self._invalid_jobs.add(uid)
-                self._refuse(TUNING_JOB, item, error)
-                return
-            self._store.track(Handle.of(TUNING_JOB, item), item.get("status"))
+        if isinstance(job, Job):
+            self._store.saw_annotations(job, item["metadata"].get("annotations", {}))
+            if generation > job.generation:
+                try:
+                    spec: TuningJobSpec | str = TuningJobSpec.model_validate(item["spec"])
+                except ValidationError as error:
+                    spec = _explain(error, TUNING_JOB)
+                self._store.apply(job, SpecChanged(generation, spec))
+                self._store.queues.plan.set()
+        elif uid not in self._invalid_jobs and (job := self._load_job(item, new=True)):
             self._add(job)
 
-    def job_gone(self, uid: str) -> None:
+    def job_gone(self, uid: str, orphans: bool) -> None:
         self._invalid_jobs.discard(uid)
+        self._restores.job_gone(uid)
         if job := self._store.workloads.get(uid):
-            self._drop(job)
+            if orphans and not job.finished:
+                self._store.apply(job, Orphaned())
+            else:
+                self._drop(job, orphans)
 
     def group_changed(self, item: Json) -> None:
         metadata = item["metadata"]
@@ -84,10 +97,17 @@ class Objects:
             if trial is None:
                 return
             self._trials[key] = trial
+        workload = trial.workload
         if "deletionTimestamp" in metadata:
             self.group_gone(*key)
-        elif item["spec"].get("stop") and not trial.stop_requested:
-            self._store.apply(trial.workload, StopRequested(trial))
+            return
+        if item["spec"].get("stop") and not trial.stop_requested:
+            self._store.apply(workload, StopRequested(trial))
+            self._store.queues.trials.wake(trial)
+        if isinstance(workload, Job) and workload.was_restored and not workload.orphaned:
+            trial.needs_owner = all(
+                each["uid"] != workload.uid for each in metadata.get("ownerReferences", ())
+            )
             self._store.queues.trials.wake(trial)
 
     def group_gone(self, namespace: str, name: str) -> None:
@@ -97,13 +117,50 @@ class Objects:
         elif trial:
             self._drop(trial.workload)
 
+    def _load_job(self, item: Json, new: bool = False, has_trials: bool = True) -> Job | None:
+        try:
+            if new and identity.is_restored(item):
+                self._restores.job_changed(item)
+                return None
+            job = loading.load_job(item, self._pods.known, self._access, has_trials)
+            ReportParser(job.objective)
+        except ValueError as error:
+            self._invalid_jobs.add(item["metadata"]["uid"])
+            self._refuse(TUNING_JOB, item, error)
+            return None
+        key = job.namespace, job.definition.stem
+        if orphans := self._jobs.get(key):
+            self._drop(orphans, orphans=True)
+        self._jobs[key] = job
+        self._store.track(Handle.of(TUNING_JOB, item), item.get("status"))
+        self._store.saw_annotations(job, item["metadata"].get("annotations", {}))
+        return job
+
+    def _take_up(self, item: Json, groups: list[Json]) -> None:
+        if job := self._load_job(item, has_trials=bool(groups)):
+            for group in groups:
+                self._trials.pop((job.namespace, group["metadata"]["name"]), None)
+                self.group_changed(group)
+            self._add(job)
+
+    def _load_orphan(self, item: Json) -> None:
+        """Its job was deleted with `--cascade=orphan`, if its pods are still there."""
+        namespace, name = item["metadata"]["namespace"], item["metadata"]["name"]
+        pod = self._pods.known.get((namespace, item["status"]["pods"][0]["name"]))
+        if pod is None or pod.view is None:
+            return
+        if pod.view.owner not in self._store.workloads:
+            stand_in = identity.stand_in_job(item, pod.view.owner)
+            if not (stand_in and (job := self._load_job(stand_in))):
+                logger.warning("TrialGroup %s/%s has lost its job, and cannot go on", namespace, name)
+                return
+            self._store.workloads[job.uid] = job
+            self._store.apply(job, Orphaned())
+        self.group_changed(item)
+
     def _find_or_load(self, item: Json) -> Trial | None:
-        metadata = item["metadata"]
-        references = metadata.get("ownerReferences", ())
-        parent = next(
-            (r for r in references if (r["apiVersion"], r["kind"]) == (API_VERSION, TUNING_JOB.name)), None
-        )
-        if parent is None:
+        namespace, name = item["metadata"]["namespace"], item["metadata"]["name"]
+        if (job_name := identity.job_of(item)) is None:
             try:
                 workload = loading.load_alone(item, self._pods.known, self._access)
                 trial = self._load(workload, 0, item)
@@ -112,12 +169,16 @@ class Objects:
                 return None
             self._add(workload)
             return trial
-        job = self._store.workloads.get(parent["uid"])
-        if not isinstance(job, Job) or job.namespace != metadata["namespace"]:
+        job = self._jobs.get((namespace, name.rpartition("-")[0]))
+        if job is None or job.orphaned:
+            self._restores.group_changed(namespace, job_name)
+        if job is None:
+            if self._jobless is not None and item.get("status", {}).get("pods"):
+                self._jobless.append(item)
             return None
-        index = job.index_of(metadata["name"])
-        if index is None or job.restored or index in job.trials:
-            return job.trial_named(metadata["name"])
+        index = job.index_of(name)
+        if index is None or job.loaded or index in job.trials:
+            return job.trial_named(name)
         return self._load(job, index, item)
 
     def _load(self, workload: Workload, index: int, item: Json) -> Trial:
@@ -128,20 +189,27 @@ class Objects:
 
     def _add(self, workload: Workload) -> None:
         self._store.workloads[workload.uid] = workload
-        if self._all_listed:
+        if self._jobless is None:
             self._store.apply(workload, AllLoaded())
 
-    def _drop(self, workload: Workload) -> None:
-        self._store.apply(workload, WorkloadDeleted())
+    def _drop(self, workload: Workload, orphans: bool = False) -> None:
+        self._store.apply(workload, WorkloadDeleted(orphans))
         self._store.forget(workload)
+        self._jobs.pop((workload.namespace, workload.definition.stem), None)
         for trial in workload.trials.values():
             self._pods.release(trial)
+            self._trials.pop((workload.namespace, trial.name), None)
         self._store.queues.plan.set()
+
+    def drop_if_done(self, workload: Workload) -> None:
+        """An orphaned job has no object whose deletion would end it."""
+        if workload.orphaned and workload.finished and not (workload.unsettled or workload.gone):
+            self._drop(workload, orphans=True)
 
     def _refuse(self, kind: Kind, item: Json, error: ValueError) -> None:
         handle, message = Handle.of(kind, item), _explain(error, kind)
         if not item.get("status"):
-            self.invalid.wake(_Invalid(handle, message))
+            self._invalid.wake(_Invalid(handle, message))
         elif item["status"].get("phase") != "Failed":
             # What it has achieved is left as it stands.
             logger.error("cannot open %s %s/%s: %s", kind.name, handle.namespace, handle.name, message)

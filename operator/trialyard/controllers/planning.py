@@ -71,7 +71,7 @@ class Planner:
                 name=workload.definition.name,
                 created=workload.created,
                 shape=workload.shape,
-                waiting=0 if workload.refusal else workload.waiting(),
+                waiting=workload.startable(),
                 together=workload.together(),
                 holders=partial(_holders, workload),
             )

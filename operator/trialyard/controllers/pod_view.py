@@ -2,6 +2,7 @@
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.manifests.volume_pods import STORAGE_VOLUME
 from trialyard.model.pods import Exit, PodView
 
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
@@ -32,6 +33,7 @@ def view_of(pod: Json) -> PodView:
         disruption=_describe(disruption) if disruption.get("status") == "True" else None,
         failure=(status.get("reason", "Failed"), status.get("message", "")) if failed else None,
         started=bool({"running", "terminated"} & trial.get("state", {}).keys()),
+        acknowledged=bool(containers or inits),
         exit=exited,
         unschedulable=scheduled.get("message", "") if refused else None,
         trouble=_trouble([*inits, *containers]),
@@ -57,4 +59,11 @@ def _trouble(containers: list[Json]) -> str | None:
 
 
 def _describe(cause: Json) -> str:
-    return ": ".join(filter(None, (cause.get("reason"), cause.get("message"))))
+    text = ": ".join(filter(None, (cause.get("reason"), cause.get("message"))))
+    # The kubelet keeps the cause to its own log.
+    unwritable = "failed to create subPath directory" in text and STORAGE_VOLUME in text
+    return (
+        f"the storage volume is read-only or full, so the trial's folder cannot be made ({text})"
+        if unwritable
+        else text
+    )

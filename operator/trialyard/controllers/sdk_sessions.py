@@ -103,13 +103,11 @@ class Sessions:
         trial = trial_in_turn(pod, turn.trial, turn.attempt, turn.turn)
         if trial is None and (behind := trial_in_turn(pod, turn.trial, turn.attempt, turn.turn - 1)):
             # The last operator gave out this turn, and did not live to store that.
-            _check(behind, turn)
             if behind.workload.reuses_pods:
                 self._store.apply(behind.workload, RestartedInPod(behind))
             trial = trial_in_turn(pod, turn.trial, turn.attempt, turn.turn)
         if trial is None:
             return None
-        _check(trial, turn)
         attempt = trial.attempt
         async for sent in self._shares.of(trial.workload).paced(turn.reports):
             if trial.attempt is not attempt or trial.status.cursor.turn != turn.turn:
@@ -124,7 +122,9 @@ class Sessions:
     def _finish(self, trial: Trial, pod: Pod, finished: Finished, reusable: bool) -> None:
         error = (finished.error.reason, finished.error.message[-_LONGEST_ERROR:]) if finished.error else None
         tail = tail_text((finished.log_tail or "").split("\n"))
-        ended = TurnEnded(trial, pod, reusable, error, finished.interrupted, tail)
+        ended = TurnEnded(
+            trial, pod, reusable, error, finished.interrupted, tail, finished.checkpoint, finished.unread
+        )
         if self._store.apply(trial.workload, ended).warm:
             self._plan_now()
 
@@ -155,11 +155,3 @@ def _not_current(pod: Pod, turn: Turn) -> Refused:
     if pod.trials and all(trial.name != turn.trial for trial in pod.trials):
         return Refused(403, f"pod {pod.name} does not run that trial")
     return Refused(409, f"attempt {turn.attempt}, turn {turn.turn} of that trial is over")
-
-
-def _check(trial: Trial, turn: Turn) -> None:
-    """All of a batch is checked before any of it counts."""
-    objective = trial.workload.objective
-    for report in turn.reports:
-        if objective and not report.skipped and objective.metric not in report.metrics:
-            raise Refused(400, f"report {report.seq} lacks the objective, {objective.metric}")

@@ -1,19 +1,24 @@
 """Applies events to the model, writes the statuses that they change, and wakes whoever must act."""
 
+import asyncio
 import logging
 import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
+from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.controllers.queue import Queues, Signals
-from trialyard.kube.client import Api
+from trialyard.kube.client import Api, ApiError
 from trialyard.kube.events import EventPoster
+from trialyard.kube.kinds import TUNING_JOB
 from trialyard.kube.statuses import Handle, write_status
-from trialyard.model import changes, conditions, table, writes
+from trialyard.model import changes, identity, table, writes
 from trialyard.model.events import Event
 from trialyard.model.job import Job
+from trialyard.model.job_status import StatusRefreshed
 from trialyard.model.leaving import Deleted
 from trialyard.model.trial import Notice, Stage, Trial
 from trialyard.model.workload import Workload
@@ -24,13 +29,19 @@ logger = logging.getLogger(__name__)
 JOB_STATUS_DELAY = 0.5
 # Routine status writes are spaced so that all running trials together make about this many a second.
 _ROUTINE_WRITES_PER_SECOND = 40
+_ANNOTATE_AGAIN_SECONDS = 10.0
 
 
-@dataclass(slots=True)
+@dataclass
 class _Object:
     handle: Handle
     # A job's status as it was last written.
     written: Json | None = None
+    annotations: dict[str, str | None] | None = None
+
+    @cached_property
+    def writing(self) -> asyncio.Lock:
+        return asyncio.Lock()
 
 
 class Store:
@@ -95,6 +106,8 @@ class Store:
         return self._write_by.get(trial, math.inf) if trial.settled else 0
 
     async def write_trial(self, trial: Trial) -> None:
+        if writes.job_goes_first(trial):
+            await self.write_workload(trial.workload, before=trial)
         workload, notices = trial.workload, trial.notices
         stored, known = writes.snapshot(trial, time.time()), self._objects.get(trial.uid or "")
         # A change that comes while this write is on its way sets a time of its own.
@@ -114,16 +127,47 @@ class Store:
         self.queues.workloads.wake(workload, JOB_STATUS_DELAY)
         self._stored.fire(trial)
 
-    async def write_workload(self, workload: Workload) -> None:
-        known, notices = self._objects[workload.uid], workload.notices[:]
-        status = workload.status if isinstance(workload, Job) else None
-        body, decided = (
-            (status.to_json(), conditions.decided_end(status.conditions)) if status else (None, None)
-        )
-        if await self.write(known.handle, None if body == known.written else body, notices):
-            known.written = body
-            del workload.notices[: len(notices)]
-            self.apply(workload, writes.JobWritten(decided))
+    async def write_workload(self, workload: Workload, before: Trial | None = None) -> None:
+        """With `before`, only if that trial's status must still wait for its job's."""
+        if (known := self._objects.get(workload.uid)) is None or workload.orphaned:
+            return
+        async with known.writing:
+            if before and not writes.job_goes_first(before):
+                return
+            self.apply(workload, StatusRefreshed())
+            notices, written = workload.notices[:], writes.job_snapshot(workload)
+            body = workload.status.to_json() if isinstance(workload, Job) else None
+            if await self.write(known.handle, None if body == known.written else body, notices):
+                known.written = body
+                del workload.notices[: len(notices)]
+                self.apply(workload, written)
+
+    def saw_annotations(self, job: Job, annotations: dict[str, str]) -> None:
+        known, was = self._objects[job.uid], self._objects[job.uid].annotations
+        known.annotations = {
+            key: annotations.get(key) for key in (names.ID_ANNOTATION, names.RESULT_ANNOTATION)
+        }
+        if was and not known.annotations[names.ID_ANNOTATION]:
+            self.queues.workloads.wake(job)
+
+    async def annotate(self, job: Workload) -> None:
+        if not isinstance(job, Job) or job.gone or job.orphaned:
+            return
+        known, wanted = self._objects[job.uid], identity.annotations(job)
+        if wanted == known.annotations:
+            return
+        async with known.writing:
+            try:
+                # The UID makes the API server refuse it for a later job of the same name.
+                patch = {"metadata": {"uid": job.uid, "annotations": wanted}}
+                await self._api.patch(TUNING_JOB, job.namespace, job.definition.name, patch)
+            except ApiError as error:
+                # They matter only to a backup, so the job does not wait for them.
+                logger.debug("%s: cannot annotate it: %s", job, error)
+                if error.transient:
+                    self.queues.workloads.wake(job, _ANNOTATE_AGAIN_SECONDS)
+                    return
+            known.annotations = wanted
 
     async def until_settled(self, trial: Trial, timeout: float) -> bool:
         return await self._stored.until(trial, lambda: trial.settled or trial.workload.gone, timeout)

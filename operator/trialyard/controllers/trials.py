@@ -1,9 +1,11 @@
 """One pass over a trial: decide, store, and only then make its pods match."""
 
+import math
 import time
 from collections.abc import Callable
 
 from trialyard.api.config import Pool
+from trialyard.api.units import seconds
 from trialyard.controllers.launching import Launcher
 from trialyard.controllers.log_follower import LogFollowers
 from trialyard.controllers.pods import PodController
@@ -43,6 +45,9 @@ class TrialController:
         store = self._store
         if trial.needs_group:
             await self._launcher.create_group(trial)
+        if trial.needs_owner:
+            await self._launcher.set_owner(trial)
+            trial.needs_owner = False
         clock = Clock(time.time())
         await self._decide(trial, clock)
         if trial.unstored and trial.status.phase.ended:
@@ -75,7 +80,8 @@ class TrialController:
         if trial.status.leaving:
             return
         if attempt.uncreated and trial.uid:
-            await self._launcher.create_pods(trial, attempt)
+            grace = math.ceil(seconds(self._pool(trial.workload.template.pool).reclaim_grace_period))
+            await self._launcher.create_pods(trial, attempt, grace)
         elif attempt.needs_labels and clock.passed(attempt.known_since + _LABEL_DELAY):
             await self._launcher.relabel(trial)
             attempt.needs_labels = False

@@ -3,9 +3,11 @@
 import time
 from weakref import WeakKeyDictionary
 
+from trialyard.api.reasons import WaitReason
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
 from trialyard.controllers.checkpoint_cleanup import CheckpointCleaner
+from trialyard.controllers.objects import Objects
 from trialyard.controllers.placing.placer import Placer
 from trialyard.controllers.store import Store
 from trialyard.kube.client import Api
@@ -13,23 +15,29 @@ from trialyard.kube.kinds import TUNING_JOB
 from trialyard.model import workload_checks
 from trialyard.model.clock import Clock
 from trialyard.model.job import Job
-from trialyard.model.job_status import StatusRefreshed
 from trialyard.model.workload import Workload
+from trialyard.placement.shape import Invalid
 
-_ASK_AGAIN_SECONDS = 10.0
+_ASK_AGAIN_SECONDS, _ASK_AGAIN_IN_OUTAGE = 10.0, 3.0
 
 
 class WorkloadController:
-    def __init__(self, api: Api, store: Store, placer: Placer, cleaner: CheckpointCleaner) -> None:
+    def __init__(
+        self, api: Api, store: Store, placer: Placer, cleaner: CheckpointCleaner, objects: Objects
+    ) -> None:
         self._api, self._store, self._placer, self._cleaner = api, store, placer, cleaner
-        self._ask_again_at: WeakKeyDictionary[Workload, float] = WeakKeyDictionary()
+        self._objects = objects
+        self._asked_at: WeakKeyDictionary[Workload, float] = WeakKeyDictionary()
 
     async def reconcile(self, workload: Workload) -> None:
         store, placer = self._store, self._placer
+        self._objects.drop_if_done(workload)
         if workload.finished or workload.gone:
             store.active.pop(workload.uid, None)
         else:
             store.active[workload.uid] = workload
+            # First, so that no trial exists that a backup could not tie to its job.
+            await store.annotate(workload)
             await self._find_shape(workload)
         if workload.gone:
             return
@@ -39,28 +47,39 @@ class WorkloadController:
         if shape:
             placer.show_waiting(workload.definition, shape, workload.waiting())
         self._cleaner.clean_if_due(workload, clock)
-        if isinstance(workload, Job):
-            counted = shape and not workload.finished
-            store.apply(workload, StatusRefreshed(placer.fits_at_once(shape) if shape and counted else None))
+        if isinstance(workload, Job) and shape and not workload.finished:
+            workload.room_for = placer.fits_at_once(shape)
         await store.write_workload(workload)
+        await store.annotate(workload)
         if isinstance(workload, Job) and self._expired(workload, clock):
             await self._api.delete(TUNING_JOB, workload.namespace, workload.definition.name, uid=workload.uid)
         if workload.refusal and not workload.finished:
-            clock.passed(self._ask_again_at[workload])
+            clock.passed(self._ask_again_at(workload))
         if (delay := clock.next_pass_in) is not None:
             store.queues.workloads.wake(workload, delay)
 
     async def _find_shape(self, workload: Workload) -> None:
         version = self._placer.shape_version(workload.namespace)
-        ask_again = workload.refusal and time.time() >= self._ask_again_at[workload]
+        ask_again = workload.refusal and time.time() >= self._ask_again_at(workload)
         if version != workload.shape_version or ask_again:
             answer = await self._placer.shape_of(workload.definition)
-            self._ask_again_at[workload] = time.time() + _ASK_AGAIN_SECONDS
-            self._store.apply(workload, workload_checks.ShapeFound(version, answer))
+            self._asked_at[workload] = time.time()
+            was_valid = isinstance(answer, Invalid) and self._placer.was_valid(workload.definition)
+            self._store.apply(workload, workload_checks.ShapeFound(version, answer, was_valid))
             self._store.queues.plan.set()
+
+    def _ask_again_at(self, workload: Workload) -> float:
+        outage = workload.refusal and workload.refusal.reason is WaitReason.UNAVAILABLE
+        return self._asked_at.get(workload, 0) + (_ASK_AGAIN_IN_OUTAGE if outage else _ASK_AGAIN_SECONDS)
 
     def _expired(self, job: Job, clock: Clock) -> bool:
         ttl, ended = job.spec.ttl_after_finished, job.status.completion_time
-        if job.gone or ttl is None or ended is None or not clock.passed(epoch(ended) + seconds(ttl)):
+        if (
+            job.gone
+            or job.orphaned
+            or ttl is None
+            or ended is None
+            or not clock.passed(epoch(ended) + seconds(ttl))
+        ):
             return False
         return job.status.swept or self._cleaner.gave_up(job)

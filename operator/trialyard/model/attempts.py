@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from trialyard.api.reasons import WaitReason
+from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.manifests.launch import is_group
@@ -15,6 +15,7 @@ ORDINARY_START = "placed, and its pods are starting; if that takes long, see the
 _MOST_ATTEMPT_RECORDS, _MOST_RECORDED_NODES = 32, 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 30.0
 _LONGEST_MESSAGE = 4096
+_BACKS_OFF = (*WaitReason, TrialReason.STORAGE_ERROR)
 
 
 def begin(trial: Trial, now: float) -> Attempt:
@@ -23,7 +24,7 @@ def begin(trial: Trial, now: float) -> Attempt:
     status.attempt += 1
     status.phase, status.reason, status.message = TrialPhase.PENDING, WaitReason.STARTING, ORDINARY_START
     status.waiting, status.restored_from = None, status.checkpoint
-    status.cursor, status.pods_created = Cursor(), 0
+    status.cursor, status.pods_created, status.step = Cursor(), 0, trial.start_step or None
     record = AttemptRecord(
         attempt=status.attempt, queued_at=stamp(trial.queued_at or now), placed_at=stamp(now)
     )
@@ -103,8 +104,14 @@ def end(trial: Trial, outcome: Outcome, now: float) -> None:
     if record.started_at:
         status.running_seconds = round(status.running_seconds + now - epoch(record.started_at), 3)
     workload.attempts_ended += 1
-    if outcome.phase is TrialPhase.PENDING and outcome.reason in tuple(WaitReason):
-        trial.backoff_until = now + min(_FIRST_BACKOFF * 2**status.failed_starts, _LONGEST_BACKOFF)
+    if not status.cursor.reported and status.last:
+        # It got no further than its checkpoint, so what it reported before stands.
+        status.step = max(status.last.step, status.step or 0)
+    if outcome.phase is TrialPhase.PENDING and outcome.reason in _BACKS_OFF:
+        full = outcome.reason == TrialReason.STORAGE_ERROR
+        trial.backoff_until = now + min(
+            _FIRST_BACKOFF * 2 ** (status.failed_starts + 2 * full), _LONGEST_BACKOFF
+        )
     take_outcome(trial, outcome, now)
     if record.started_at and workload.waiting_since:
         workload.room_freed_at.append(now)

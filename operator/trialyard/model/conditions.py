@@ -6,17 +6,28 @@ from trialyard.api.times import stamp
 COMPLETE, FAILED, SUSPENDED = "Complete", "Failed", "Suspended"
 # Stored as soon as a job's end is decided; Complete or Failed follows once its trials have ended.
 WILL_SUCCEED, WILL_FAIL = "SuccessCriteriaMet", "FailureTarget"
-AMBIGUOUS_METRIC = "AmbiguousMetric"
+# Warnings.
+AMBIGUOUS_METRIC, UNUSED_PARAMETER, REPORTS_MISSING = "AmbiguousMetric", "UnusedParameter", "ReportsMissing"
+CHECKPOINT_NOT_SAVED, TRIALS_FAILED, BEST_UNFINISHED = "CheckpointNotSaved", "TrialsFailed", "BestUnfinished"
 
 
 def holding(conditions: list[Condition], *types: str) -> Condition | None:
     return next((each for each in conditions if each.type in types and each.status == "True"), None)
 
 
+def without(conditions: list[Condition], *types: str) -> list[Condition]:
+    return [each for each in conditions if each.type not in types]
+
+
+def warnings(conditions: list[Condition]) -> list[Condition]:
+    others = without(conditions, COMPLETE, FAILED, SUSPENDED, WILL_SUCCEED, WILL_FAIL)
+    return [each for each in others if each.status == "True"]
+
+
 def set_condition(
     conditions: list[Condition], type_: str, reason: str, message: str, now: float, holds: bool = True
 ) -> None:
-    conditions[:] = [each for each in conditions if each.type != type_]
+    conditions[:] = without(conditions, type_)
     conditions.append(
         Condition(
             type=type_,

@@ -1,15 +1,23 @@
 """When a workload ends, and how its trials then do."""
 
-from trialyard.api.status import Condition, JobPhase, TrialPhase
+from trialyard.api.reasons import TrialReason
+from trialyard.api.status import Condition, JobPhase, Run, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.api.units import seconds
-from trialyard.model import conditions
+from trialyard.model import conditions, warnings
 from trialyard.model.clock import Clock
-from trialyard.model.events import JobEvent, WorkloadEvent
+from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import OPENING_TRIALS, Job
-from trialyard.model.ranking import meets_goal
-from trialyard.model.trial import LIVE, Notice, Outcome, Stage, Trial
+from trialyard.model.trial import LIVE, Notice, Outcome, Stage
 from trialyard.model.workload import Workload
+
+STATUS_LOST = "StatusLost"
+_MOST_RUNS = 100
+# The conditions that a reopened job works out again.
+_OF_ONE_END = (
+    *(conditions.COMPLETE, conditions.FAILED, conditions.WILL_SUCCEED, conditions.WILL_FAIL),
+    *(conditions.TRIALS_FAILED, conditions.BEST_UNFINISHED),
+)
 
 
 class EndDecided(WorkloadEvent):
@@ -25,35 +33,48 @@ class EndDecided(WorkloadEvent):
         elif not workload.end_decided:
             kind = conditions.WILL_SUCCEED if self.phase is TrialPhase.SUCCEEDED else conditions.WILL_FAIL
             conditions.set_condition(workload.status.conditions, kind, self.reason, self.message, now)
-            workload.status.total = workload.total
+            workload.status.total = workload.planned
 
 
 class Reopened(JobEvent):
-    """Applies to a finished job whose spec now allows more."""
+    """Applies to a finished job whose spec now allows more trials, or more time for those that are left."""
 
     def change(self, job: Job, now: float) -> None:
-        status = job.status
-        if not job.finished or job.total <= (status.total or 0):
+        status, timeout = job.status, job.spec.timeout
+        end = conditions.holding(status.conditions, conditions.COMPLETE, conditions.FAILED)
+        if not (job.finished and job.undrawn and end and status.completion_time) or end.reason == STATUS_LOST:
             return
-        kept = (conditions.AMBIGUOUS_METRIC, conditions.SUSPENDED)
-        status.conditions = [each for each in status.conditions if each.type in kept]
-        status.phase, status.swept = JobPhase.PENDING, False
-        status.start_time, status.completion_time = stamp(now), None
-        job.trials_end, job.has_begun = None, False
+        run = Run(
+            start_time=status.start_time or status.completion_time, completion_time=status.completion_time
+        )
+        spent = (status.timeout_spent or 0) + epoch(run.completion_time) - epoch(run.start_time)
+        more_time = end.reason == TrialReason.TIMEOUT and (timeout is None or seconds(timeout) > spent)
+        if not (more_time or job.planned > (status.total or 0)):
+            return
+        status.conditions = conditions.without(status.conditions, *_OF_ONE_END)
+        status.phase, status.swept, status.completion_time = JobPhase.PENDING, False, None
+        begin_run(job, run, now, spent if more_time else None)
+        job.trials_end = None
         job.opening_failures = job.opening_failures and 0
-        job.notices.append(Notice("Reopened", f"it goes on to {job.total} trials"))
+        job.notices.append(Notice("Reopened", f"it goes on to {job.planned} trials"))
         job.changes.check_workload = True
+
+
+def begin_run(job: Job, last: Run, now: float, timeout_spent: float | None = None) -> None:
+    status, runs = job.status, [*job.status.earlier_runs, last]
+    status.earlier_runs = runs[:1] + runs[1:][-_MOST_RUNS:]
+    status.start_time, status.timeout_spent, job.has_begun = stamp(now), timeout_spent, False
 
 
 def due(job: Job, clock: Clock) -> EndDecided | None:
     """How the job is to end, if that is clear by now."""
-    spec, best, failed = job.spec, job.best(), job.count(Stage.FAILED)
+    spec, failed = job.spec, job.count(Stage.FAILED)
     # An end is not decided on what a crash could still undo.
     if any(trial.stage is Stage.FAILED or job.idle for trial in job.unsettled):
         return None
-    if best and meets_goal(job.objective, best.value) and _stands(job.trial_named(best.trial)):
-        message = f"{best.trial} reached the goal with {best.value:g}"
-        return EndDecided(TrialPhase.SUCCEEDED, "GoalReached", message)
+    if (winner := job.at_goal()) and winner.status.phase.ended and winner.settled:
+        message = f"{winner.name} reached the goal with {winner.status.value:g}"
+        return EndDecided(TrialPhase.SUCCEEDED, TrialReason.GOAL_REACHED, message)
     if spec.max_failed_trials is None:
         if (job.opening_failures or 0) >= OPENING_TRIALS:
             return _failed(job, f"the first {OPENING_TRIALS} trials to end all failed")
@@ -63,13 +84,38 @@ def due(job: Job, clock: Clock) -> EndDecided | None:
         if failed == len(job.trials):
             return _failed(job, "every trial failed")
         used_up = ", which are all that the space holds" if job.total < (spec.max_trials or 0) else ""
-        return EndDecided(TrialPhase.SUCCEEDED, "Completed", f"{len(job.trials)} trials have ended{used_up}")
-    started = None if job.suspended else job.status.start_time
-    if spec.timeout and started and clock.passed(epoch(started) + seconds(spec.timeout)):
+        subject = "1 trial has" if len(job.trials) == 1 else f"{len(job.trials)} trials have"
+        return EndDecided(TrialPhase.SUCCEEDED, "Completed", f"{subject} ended{used_up}")
+    started, spent = None if job.suspended else job.status.start_time, job.status.timeout_spent or 0
+    if spec.timeout and started and clock.passed(epoch(started) + seconds(spec.timeout) - spent):
         # The timeout is a budget: the job has done its work if it has a result to show.
-        phase = TrialPhase.SUCCEEDED if best else TrialPhase.FAILED
-        return EndDecided(phase, "Timeout", f"the job's timeout of {spec.timeout} ran out")
+        phase = TrialPhase.SUCCEEDED if job.ranking else TrialPhase.FAILED
+        return EndDecided(phase, TrialReason.TIMEOUT, f"the job's timeout of {spec.timeout} ran out")
     return None
+
+
+class Finished(JobEvent):
+    """Applies once the end is decided, and every trial has ended and is stored."""
+
+    def change(self, job: Job, now: float) -> Then:
+        status, decided = job.status, conditions.decided_end(job.status.conditions)
+        if decided is None or job.finished or job.count(*LIVE, Stage.WITHDRAWN) or job.unsettled:
+            return
+        succeeded, reason, message = decided.type == conditions.WILL_SUCCEED, decided.reason, decided.message
+        if succeeded:
+            yield from warnings.at_end(job)
+        if succeeded and (failure := warnings.no_winner(job)):
+            succeeded, (reason, message) = False, failure
+            status.conditions = conditions.without(status.conditions, conditions.WILL_SUCCEED)
+            conditions.set_condition(status.conditions, conditions.WILL_FAIL, reason, message, now)
+        doubts = [each.message for each in conditions.warnings(status.conditions)]
+        message = ("\n" if "\n" in message else "; ").join([message, *doubts])
+        status.phase = JobPhase.SUCCEEDED if succeeded else JobPhase.FAILED
+        status.completion_time, status.swept = stamp(now), job.layout is None or reason == STATUS_LOST
+        kind = conditions.COMPLETE if succeeded else conditions.FAILED
+        conditions.set_condition(status.conditions, kind, reason, message, now)
+        job.notices.append(Notice(reason, message, warning=bool(doubts) or not succeeded))
+        job.changes.check_workload = True
 
 
 def for_trials(decided: Condition) -> Outcome:
@@ -78,12 +124,5 @@ def for_trials(decided: Condition) -> Outcome:
     return Outcome(TrialPhase.STOPPED, reason, decided.message.partition("\n")[0])
 
 
-def _stands(trial: Trial | None) -> bool:
-    """Its value is stored, and no later line for the same step can replace it."""
-    return trial is not None and trial.settled and not (trial.attempt and trial.attempt.step_open)
-
-
 def _failed(job: Job, cause: str) -> EndDecided:
-    latest = next(reversed(job.stages[Stage.FAILED]))
-    detail = job.last_failure or latest.status.reason
-    return EndDecided(TrialPhase.FAILED, "TrialsFailed", f"{cause}. The latest was {latest.name}: {detail}")
+    return EndDecided(TrialPhase.FAILED, "TrialsFailed", f"{cause}. {job.latest_failure()}")

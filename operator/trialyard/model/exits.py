@@ -2,12 +2,15 @@
 
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, TrialPhase
-from trialyard.model import attempts, history, reports, verdicts
+from trialyard.model import attempts, conditions, history, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
+from trialyard.model.ranking import meets_goal, result_of
 from trialyard.model.starting import Started
 from trialyard.model.trial import Outcome, Report, Trial
+from trialyard.model.warnings import Warned
 
 _COMPLETED = Outcome(TrialPhase.SUCCEEDED, TrialReason.COMPLETED)
+_END_MISSING = "the end of its log could not be read, so its value may not be its last"
 
 
 class Exited(TrialEvent):
@@ -16,7 +19,10 @@ class Exited(TrialEvent):
     def change(self, trial: Trial, now: float) -> Then:
         # A quick program may have ended before it was ever seen running.
         yield Started(trial)
-        attempts.end(trial, _outcome_of_exit(trial, now), now)
+        outcome = _outcome_of_exit(trial, now)
+        if trial.status.cursor.end_missing and outcome.phase.ended:
+            yield Warned(conditions.REPORTS_MISSING, "LogUnreadable", f"{trial.name}: {_END_MISSING}")
+        attempts.end(trial, outcome, now)
 
 
 class Left(TrialEvent):
@@ -47,13 +53,19 @@ def _finished(trial: Trial, unasked: bool) -> bool:
         return False
     for report in overrun:
         history.record(status, report, trial.workload.objective)
-        verdicts.enter_unjudged(trial, report.step, report.value)
+        if report.has_objective:
+            verdicts.enter_unjudged(trial, report.step, report.value)
     return True
 
 
 def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
     status, workload = trial.status, trial.workload
-    if workload.objective and not status.cursor.reported and not (status.sdk and status.restored_from):
+    if status.cursor.end_missing:
+        if not status.cursor.reported or workload.scheduler.needs_checkpoints:
+            return Outcome(TrialPhase.PENDING, TrialReason.INTERRUPTED, "its log was lost before it was read")
+        return Outcome(TrialPhase.SUCCEEDED, TrialReason.REPORTS_MISSING, _END_MISSING)
+    resumed_at_end = status.sdk and status.restored_from and status.history
+    if workload.objective and not status.cursor.reported and not resumed_at_end:
         return Outcome(TrialPhase.FAILED, "NoMetric", _no_metric(trial))
     if workload.scheduler.needs_checkpoints and not status.sdk:
         return _after_interval(trial, now)
@@ -71,14 +83,23 @@ def _after_interval(trial: Trial, now: float) -> Outcome:
     last = status.history[-1]
     if last.step != step:
         # It may count from 0, or report less often than every step. Its exit says that it got there.
-        history.record(status, Report(step, last.value, {}), workload.objective)
+        result = result_of(status)
+        history.record(
+            status, Report(step, last.value, dict(status.metrics)), workload.objective, resumes=True
+        )
         status.reports -= 1
+        if (
+            result
+            and result is status.peak
+            and (result.step, result.exploits) == (last.step, status.exploits)
+        ):
+            result.step = step
     path = layout.absolute(layout.attempt_checkpoint(trial.name, status.attempt))
-    status.checkpoint = Checkpoint(path=path, step=step)
-    if status.peak and status.peak.exploits == status.exploits and status.peak.step >= last.step:
-        status.peak.checkpoint = status.checkpoint
+    history.add_checkpoint(status, Checkpoint(path=path, step=step))
     if due is None:
         return _COMPLETED
+    if meets_goal(status, workload.objective):
+        return reports.at_goal(trial)
     verdict = verdicts.judge(trial)
     outcome = verdicts.carry_out(trial, verdict, now)
     next_interval = Outcome(TrialPhase.PENDING, TrialReason.NEXT_INTERVAL, f"it goes on from step {step}")

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 
-from trialyard.api.status import Exploit, Peak, Point, TrialGroupStatus
+from trialyard.api.status import Checkpoint, Exploit, Point, Result, TrialGroupStatus
 from trialyard.api.tuningjob import Objective
+from trialyard.model.ranking import result_of
 from trialyard.model.trial import Report
 from trialyard.tuning.schedulers.base import Restart, rank_key
 
@@ -20,41 +22,46 @@ def finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def record(status: TrialGroupStatus, report: Report, objective: Objective | None) -> None:
+def record(
+    status: TrialGroupStatus, report: Report, objective: Objective | None, resumes: bool = False
+) -> None:
+    """A report that `resumes` replaces the points from its step on; any other only one of its step."""
     status.reports += 1
     status.step = report.step
-    status.cursor.reported = True
-    status.checkpoint = report.checkpoint or status.checkpoint
-    _merge_metrics(status.metrics, report.metrics, objective.metric if objective else None)
-    if objective is None:
-        return
-    history = status.history
-    rewrites = bool(history) and history[-1].step >= report.step
-    while history and history[-1].step >= report.step:
-        history.pop()
-    history.append(Point(step=report.step, value=report.value))
-    if objective.summary == "best":
-        _update_peak(status, report, objective, rewrites)
-        status.value = status.peak.value if status.peak else None
-    else:
-        status.value = report.value
-    if len(history) >= 2 * PLAIN_POINTS and len(history) % PLAIN_POINTS == 0:
-        status.history = thin(history, status.peak)
+    _merge_metrics(status.metrics, report.metrics, objective)
+    status.cursor.reported |= report.has_objective
+    if objective and report.has_objective:
+        _add_point(status, report, objective, resumes)
+    result = result_of(status)
+    if result and _is_latest(result, status) and report.metrics:
+        result.metrics = _merge_metrics(result.metrics or {}, report.metrics, objective) or None
+    if report.checkpoint:
+        add_checkpoint(status, report.checkpoint)
 
 
-def thin(history: list[Point], peak: Peak | None = None) -> list[Point]:
-    """Keeps the ends, the peak and the points of decisions, and spaces the rest evenly by step."""
+def add_checkpoint(status: TrialGroupStatus, checkpoint: Checkpoint) -> None:
+    """Of the latest step."""
+    status.checkpoint = checkpoint
+    if (result := result_of(status)) and _is_latest(result, status):
+        result.checkpoint = checkpoint
+
+
+def thin(history: list[Point], peak: Result | None = None) -> list[Point]:
+    """Keeps the ends, the peak and the points of decisions, and spaces the rest evenly."""
     decided = sum(point.decision is not None for point in history)
     spare = max(0, decided - MOST_DECISION_POINTS)
+    ascending = all(earlier.step < later.step for earlier, later in pairwise(history))
+    places = [point.step if ascending else number for number, point in enumerate(history)]
     # A power of two, so that each thinning merges the spans of the last and none is left empty.
-    width = 2.0 ** math.frexp(history[-1].step / PLAIN_POINTS - history[0].step / PLAIN_POINTS)[1]
+    width = 2.0 ** math.frexp(places[-1] / PLAIN_POINTS - places[0] / PLAIN_POINTS)[1]
     kept, last_span = [], None
-    for point in history[:-1]:
+    for point, place in zip(history[:-1], places, strict=False):
         pinned = point.decision is not None and spare <= 0
         spare -= point.decision is not None
-        span = point.step // width
-        if pinned or span != last_span or (peak and peak.step == point.step):
+        span = place // width
+        if pinned or span != last_span or (peak and (peak.step, peak.value) == (point.step, point.value)):
             kept.append(point)
+            peak = None if peak and (peak.step, peak.value) == (point.step, point.value) else peak
         last_span = span
     return [*kept, history[-1]]
 
@@ -75,42 +82,56 @@ def restart_from(status: TrialGroupStatus, restart: Restart, time: str) -> None:
     status.exploits += 1
     if status.peak is None:
         # The donor's value was not reached with these parameters, so it must not make them the best.
-        status.value = None
+        status.value = status.last = None
     elif status.peak.params is None:
         status.peak.params = status.params
     status.params, status.checkpoint, status.step = params, checkpoint, checkpoint.step
 
 
-def _merge_metrics(known: dict[str, float], new: Mapping[str, float], objective: str | None) -> None:
+def _is_latest(result: Result, status: TrialGroupStatus) -> bool:
+    """Whether the program has not trained since it reported that."""
+    point = status.history[-1] if status.history and status.cursor.reported else None
+    here = point is not None and (point.step, point.value) == (result.step, result.value)
+    return here and (result.step, result.exploits) == (status.step, status.exploits)
+
+
+def _add_point(status: TrialGroupStatus, report: Report, objective: Objective, resumes: bool) -> None:
+    history, mode, peak = status.history, objective.mode, status.peak
+    peak_replaced = False
+    while history and (history[-1].step >= report.step if resumes else history[-1].step == report.step):
+        point = history.pop()
+        peak_replaced |= peak is not None and (point.step, point.value) == (peak.step, peak.value)
+    history.append(Point(step=report.step, value=report.value))
+    new = _result(history[-1], status)
+    if objective.summary == "last":
+        status.last = new
+    else:
+        # A replaced peak stands only where its model still does, or where a restart has moved on from it.
+        if peak and peak_replaced and peak.exploits == status.exploits and not peak.checkpoint:
+            peak = _result(min(history, key=lambda each: rank_key(each.value, mode)), status)
+        status.peak = (
+            new if rank_key(report.value, mode) < rank_key(peak.value if peak else None, mode) else peak
+        )
+    result = result_of(status)
+    status.value = result.value if result else None
+    if len(history) >= 2 * PLAIN_POINTS and len(history) % PLAIN_POINTS == 0:
+        status.history = thin(history, status.peak)
+
+
+def _result(point: Point, status: TrialGroupStatus) -> Result | None:
+    return (
+        None if point.value is None else Result(step=point.step, value=point.value, exploits=status.exploits)
+    )
+
+
+def _merge_metrics(
+    known: dict[str, float], new: Mapping[str, float], objective: Objective | None
+) -> dict[str, float]:
     for name, value in new.items():
-        if name == objective or len(name) > _LONGEST_METRIC_NAME:
+        if (objective and name == objective.metric) or len(name) > _LONGEST_METRIC_NAME:
             continue
         if not math.isfinite(value):
             known.pop(name, None)
         elif name in known or len(known) < MOST_METRICS:
             known[name] = value
-
-
-def _update_peak(status: TrialGroupStatus, report: Report, objective: Objective, rewrites: bool) -> None:
-    peak, mode = status.peak, objective.mode
-    # A rewritten peak stands only where its model still does, or where PBT has moved on from it.
-    if (
-        rewrites
-        and peak
-        and peak.step >= report.step
-        and peak.exploits == status.exploits
-        and not peak.checkpoint
-    ):
-        point = min(status.history, key=lambda each: rank_key(each.value, mode))
-        peak = (
-            None
-            if point.value is None
-            else Peak(step=point.step, value=point.value, exploits=status.exploits)
-        )
-    if report.value is not None and rank_key(report.value, mode) < rank_key(
-        peak.value if peak else None, mode
-    ):
-        peak = Peak(step=report.step, value=report.value, exploits=status.exploits)
-    if peak and report.checkpoint and (peak.step, peak.value) == (report.step, report.value):
-        peak.checkpoint = report.checkpoint
-    status.peak = peak
+    return known

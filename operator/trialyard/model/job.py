@@ -1,17 +1,18 @@
 """A TuningJob: which trials it has, which come next, and which is best."""
 
 from bisect import bisect_left, insort
+from collections.abc import Iterator
 from typing import Literal
 
 from trialyard.api.base import Json
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.names import trial_name
-from trialyard.api.status import Best, TrialGroupStatus, TuningJobStatus
+from trialyard.api.status import TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
 from trialyard.manifests.workload import Workload as Definition
 from trialyard.model import conditions
 from trialyard.model.pods import Pods
-from trialyard.model.ranking import sort_key
+from trialyard.model.ranking import meets_goal, ran_to_end, sort_key
 from trialyard.model.trial import Stage, Trial
 from trialyard.model.workload import Workload
 from trialyard.tuning.schedulers import make_scheduler
@@ -42,6 +43,8 @@ class Job(Workload):
         self.scheduler = make_scheduler(spec, seed)
         self.status = status
         self.generation = 0
+        # How many trials had ended, and how many were unsettled, when the record was last made.
+        self.record_of: tuple[int, int] | None = None
         self.set_spec(spec)
 
         # For an adaptive search: the trials that changed since its last draw.
@@ -52,6 +55,8 @@ class Job(Workload):
         self.last_failure: str | None = None
         self.was_suspended = False
         self.uses_sdk = False
+        # How many of its trials the pool could hold.
+        self.room_for = status.fits_at_once
         # Whether the program prints the objective once a step; None until one has shown it.
         self.reports_per_step: Literal["one", "many"] | None = None
         self._lowest_free = 0
@@ -62,12 +67,25 @@ class Job(Workload):
         self.undrawn = self.total - sum(index < self.total for index in self.trials)
 
     @property
+    def was_restored(self) -> bool:
+        return self.definition.id != self.uid
+
+    @property
+    def planned(self) -> int:
+        """Trials in all. More than `total` where maxTrials was lowered after they had started."""
+        return (
+            len(self.trials)
+            + self.undrawn
+            - sum(each.index >= self.total for each in self.among(Stage.WITHDRAWN))
+        )
+
+    @property
     def suspended(self) -> bool:
         return self.spec.suspend
 
     @property
     def finished(self) -> bool:
-        return self.status.phase.ended
+        return super().finished if self.orphaned else self.status.phase.ended
 
     @property
     def end_decided(self) -> bool:
@@ -75,7 +93,17 @@ class Job(Workload):
 
     @property
     def starts_trials(self) -> bool:
-        return not (self.end_decided or self.suspended)
+        return not (self.end_decided or self.suspended or self.orphaned or self.at_goal())
+
+    def at_goal(self) -> Trial | None:
+        """The best of the trials that have met the goal and train no further."""
+        for trial in self.ranked() if self.objective.goal is not None else ():
+            if not meets_goal(trial.status, self.objective):
+                break
+            stands = self.objective.summary == "best" and trial.status.phase.ended
+            if (stands or ran_to_end(trial.status, self.objective)) and trial.stage is not Stage.FAILED:
+                return trial
+        return None
 
     @property
     def candidates(self) -> int:
@@ -121,7 +149,9 @@ class Job(Workload):
         return trial
 
     def blank_trial(self, index: int) -> Trial:
-        return Trial(trial_name(self.definition.name, self.uid, index), index, TrialGroupStatus(), self)
+        return Trial(
+            trial_name(self.definition.name, self.definition.id, index), index, TrialGroupStatus(), self
+        )
 
     def take_observations(self) -> list[Observation]:
         """What an adaptive search has not been told yet."""
@@ -160,14 +190,14 @@ class Job(Workload):
                 self.opening_failures += 1
             elif self.opening_failures < OPENING_TRIALS:
                 self.opening_failures = None
-        if trial.stage is Stage.FAILED and before is not Stage.FAILED:
+        if trial.stage is Stage.FAILED and before is not Stage.FAILED and trial.status.message:
             self.last_failure = f"{trial.status.reason}: {trial.status.message}"
         if self.search.adaptive:
             self.unobserved.add(trial)
         self._rerank(trial)
 
     def _rerank(self, trial: Trial) -> None:
-        key = None if trial.deleted else sort_key(trial.status, self.objective)
+        key = sort_key(trial.status, self.objective)
         rank = key and (*key, trial.index)
         if rank != trial.rank:
             if trial.rank:
@@ -176,26 +206,21 @@ class Job(Workload):
                 insort(self.ranking, rank)
             trial.rank = rank
 
-    def best(self) -> Best | None:
-        if not self.ranking:
-            return None
-        trial = self.trials[int(self.ranking[0][-1])]
-        status, peak = trial.status, trial.status.peak
-        assert status.value is not None
-        return Best(
-            trial=trial.name,
-            value=status.value,
-            step=peak.step if peak else status.step,
-            params=(peak and peak.params) or status.params or {},
-            checkpoint=trial.best_checkpoint,
-        )
+    def ranked(self) -> Iterator[Trial]:
+        """The trials that count, the best first."""
+        return (self.trials[int(rank[-1])] for rank in self.ranking)
 
     def best_candidates(self) -> list[Trial]:
         candidates = []
-        for rank in self.ranking:
-            trial = self.trials[int(rank[-1])]
-            if trial.status.phase.ended:
-                candidates.append(trial)
-                if trial.settled:
-                    break
-        return candidates
+        for trial in (each for each in self.ranked() if each.status.phase.ended):
+            candidates.append(trial)
+            if (trial.settled or self.gone) and trial.stage is not Stage.FAILED:
+                break
+        # A finished job's best is never worked out again, so it may be another.
+        shown = self.status.best and self.trial_named(self.status.best.trial)
+        return [*candidates, shown] if shown else candidates
+
+    def latest_failure(self) -> str:
+        latest = next(reversed(self.stages[Stage.FAILED]))
+        detail = self.last_failure or latest.status.reason
+        return f"The latest was {latest.name}" + (f": {detail}" if detail else "")

@@ -1,9 +1,10 @@
 """A job's own status: its phase, its counts and its conditions."""
 
-from trialyard.api.status import JobPhase, TrialCounts, TrialPhase
+from trialyard.api.status import JobPhase, Run, TrialCounts, TrialPhase
 from trialyard.api.times import stamp
-from trialyard.model import conditions, waits
-from trialyard.model.events import JobEvent
+from trialyard.manifests.launch import is_group
+from trialyard.model import conditions, endings, record, waits, warnings
+from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import Job
 from trialyard.model.trial import ENDED, LIVE, Notice, Stage
 from trialyard.model.workload import Workload
@@ -12,19 +13,28 @@ from trialyard.model.workload import Workload
 class StatusRefreshed(JobEvent):
     """The status is about to be written."""
 
-    fits_at_once: int | None = None
-
-    def change(self, job: Job, now: float) -> None:
-        status = job.status
-        status.trials, status.done = trial_counts(job), job.count(*ENDED)
+    def change(self, job: Job, now: float) -> Then:
+        status, done = job.status, job.count(*ENDED)
+        status.id, status.observed_uid, status.observed_generation = (
+            job.definition.id,
+            job.uid,
+            job.generation,
+        )
+        if (done, len(job.unsettled)) != job.record_of:
+            record.update(job)
+            job.record_of = done, len(job.unsettled)
+        # A finished job's result stands as it is, whatever becomes of its TrialGroups.
+        if job.finished:
+            return
+        status.trials, status.done, status.fits_at_once = trial_counts(job), done, job.room_for
         status.waiting = job.wait_shown if status.trials.pending else None
-        status.best, status.observed_generation = job.best(), job.generation
+        status.best = next(map(record.best_of, job.ranked()), None)
         while (trial := job.trials.get(status.drawn)) and (trial.deleted or (trial.uid and trial.has_begun)):
             status.drawn += 1
+        yield from warnings.while_running(job)
+        yield endings.Finished()
         if not job.finished:
-            status.fits_at_once = self.fits_at_once
             _update_phase(job, now)
-        if not job.finished:
             status.note = _note(job)
 
 
@@ -33,29 +43,17 @@ class JobStarted(JobEvent):
 
     def change(self, job: Job, now: float) -> None:
         status = job.status
-        status.start_time, status.total = status.start_time or stamp(now), job.total
+        status.start_time, status.total = status.start_time or stamp(now), job.planned
         if job.suspended == job.was_suspended:
             return
         job.was_suspended = job.suspended
         job.changes.moved += job.among(*LIVE)
         if not job.suspended:
-            status.start_time, job.has_begun = stamp(now), False
+            since = conditions.holding(status.conditions, conditions.SUSPENDED)
+            ended = since.last_transition_time if since else stamp(now)
+            endings.begin_run(job, Run(start_time=status.start_time, completion_time=ended), now)
             conditions.set_condition(status.conditions, conditions.SUSPENDED, "Resumed", "", now, holds=False)
             job.notices.append(Notice("Resumed", "its trials go on from their checkpoints"))
-
-
-class Warned(JobEvent):
-    """Something casts doubt on the result. The first warning of each type stands."""
-
-    type: str
-    reason: str
-    message: str
-
-    def change(self, job: Job, now: float) -> None:
-        if not conditions.holding(job.status.conditions, self.type):
-            conditions.set_condition(job.status.conditions, self.type, self.reason, self.message, now)
-            job.notices.append(Notice(self.type, self.message, warning=True))
-            job.changes.check_workload = True
 
 
 class Swept(JobEvent):
@@ -81,15 +79,7 @@ def trial_counts(workload: Workload) -> TrialCounts:
 
 def _update_phase(job: Job, now: float) -> None:
     status, decided = job.status, conditions.decided_end(job.status.conditions)
-    if decided and not job.count(*LIVE, Stage.WITHDRAWN) and not job.unsettled:
-        succeeded = decided.type == conditions.WILL_SUCCEED
-        status.phase = JobPhase.SUCCEEDED if succeeded else JobPhase.FAILED
-        status.completion_time, status.swept = stamp(now), job.layout is None
-        kind = conditions.COMPLETE if succeeded else conditions.FAILED
-        conditions.set_condition(status.conditions, kind, decided.reason, decided.message, now)
-        job.notices.append(Notice(decided.reason, decided.message, warning=not succeeded))
-        job.changes.check_workload = True
-    elif job.suspended and not (decided or job.holding or job.warm or job.unsettled):
+    if job.suspended and not (decided or job.holding or job.warm or job.unsettled):
         status.phase = JobPhase.SUSPENDED
         if not conditions.holding(status.conditions, conditions.SUSPENDED):
             notice = Notice("Suspended", "it holds no pods")
@@ -110,4 +100,8 @@ def _note(job: Job) -> str | None:
             notes.append(
                 f"The population of {job.total} is larger than the room, so it takes turns at each interval."
             )
+    if is_group(job.definition) and (
+        held := next((t for t in job.among(Stage.RUNNING) if t.status.message), None)
+    ):
+        notes.append(f"{held.name}: {held.status.message}.")
     return " ".join(notes) or None

@@ -3,16 +3,22 @@
 from dataclasses import replace
 
 from trialyard.api.reasons import TrialReason, WaitReason
-from trialyard.api.status import TrialPhase
-from trialyard.model import attempts
+from trialyard.api.status import TrialPhase, Waiting
+from trialyard.model import attempts, conditions
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.pods import Pod
+from trialyard.model.ranking import result_of
 from trialyard.model.starting import Started
 from trialyard.model.trial import Outcome, Trial
+from trialyard.model.warnings import VALUE_LOST, Warned
 
 MOST_FAILED_STARTS = 3
 DELETED = Outcome(TrialPhase.STOPPED, TrialReason.DELETED, "its TrialGroup was deleted")
+CHECKPOINT_MISSING = "CheckpointMissing"
 _MESSAGE_TAIL_LINES = 8
+# Removing old checkpoints may make room, so a failed save gets these even with no `retries`.
+_STORAGE_RETRIES = 2
+_VOLUME_ERRORS = ("No space left on device", "Disk quota exceeded")
 
 
 class Interrupted(TrialEvent):
@@ -58,15 +64,48 @@ class Failed(TrialEvent):
             last_lines = self.log_tail.split("\n")[-_MESSAGE_TAIL_LINES:]
             message = "\n".join([f"{message}. Its log ends:", *last_lines])
         status.failures += 1
-        retries = trial.workload.template.retries
-        if self.final or status.failures > retries:
-            attempts.leave(trial, Outcome(TrialPhase.FAILED, self.reason, message), now)
-        else:
-            _try_again(trial, self.reason, f"retry {status.failures} of {retries}: {message}", now)
+        workload, reason, retries = trial.workload, self.reason, trial.workload.template.retries
+        if reason == "Error" and workload.layout and any(error in message for error in _VOLUME_ERRORS):
+            reason = TrialReason.STORAGE_ERROR
+        if reason == TrialReason.STORAGE_ERROR:
+            workload.volume_full, retries = True, max(retries, _STORAGE_RETRIES)
+        if not self.final and status.failures <= retries:
+            _try_again(trial, reason, f"retry {status.failures} of {retries}: {message}", now)
+            return
+        if reason == TrialReason.STORAGE_ERROR:
+            lost, cause = not status.history, message.strip().rpartition("\n")[2]
+            said = f"{trial.name} could not save after step {status.step or 0}: {cause}"
+            yield Warned(conditions.CHECKPOINT_NOT_SAVED, VALUE_LOST if lost else reason, said, replaces=lost)
+        attempts.leave(trial, Outcome(TrialPhase.FAILED, reason, message), now)
+
+
+class TimedOut(TrialEvent):
+    """It has used up its `timeout`. That is a budget: it fails only a trial with nothing to show."""
+
+    def change(self, trial: Trial, now: float) -> None:
+        phase = TrialPhase.STOPPED if trial.status.history else TrialPhase.FAILED
+        message = f"it ran for longer than its timeout of {trial.workload.template.timeout}"
+        attempts.leave(trial, Outcome(phase, TrialReason.TIMEOUT, message), now)
+
+
+class CheckpointLost(TrialEvent):
+    """What it was to resume from is not on the volume, so it starts from its first step."""
+
+    message: str
+
+    def applies(self) -> bool:
+        return self.trial.status.restored_from is not None
+
+    def change(self, trial: Trial, now: float) -> None:
+        status, result = trial.status, result_of(trial.status)
+        if result and result.checkpoint == status.restored_from:
+            result.checkpoint = None
+        status.checkpoint = None
+        _try_again(trial, CHECKPOINT_MISSING, self.message, now)
 
 
 class StartFailed(TrialEvent):
-    """A pod was refused, or did not start in time."""
+    """A pod was refused, or did not start in time. An outage is not counted."""
 
     reason: WaitReason
     message: str
@@ -76,13 +115,19 @@ class StartFailed(TrialEvent):
     def change(self, trial: Trial, now: float) -> None:
         # A node's first refusal is not held against the trial: the planner learns from it and tries another.
         status = trial.status
-        status.failed_starts += not _note_refusal(trial, self.node, self.message)
+        is_news = _note_refusal(trial, self.node, self.message)
+        if self.reason is not WaitReason.UNAVAILABLE:
+            status.failed_starts += not is_news
+        elif self.node is None:
+            # Nothing more is started until a dry run gets through.
+            trial.workload.refusal = Waiting(reason=self.reason, message=self.message)
+            trial.workload.changes.check_workload = True
         if status.failed_starts < MOST_FAILED_STARTS:
             _try_again(trial, self.reason, self.message, now)
             return
         last = f"The last was {self.reason}: {self.message}"
         message = f"{status.failed_starts} starts in a row failed. {last}"
-        attempts.leave(trial, Outcome(TrialPhase.FAILED, "StartFailed", message), now)
+        attempts.leave(trial, Outcome(TrialPhase.FAILED, TrialReason.START_FAILED, message), now)
 
 
 class Shrunk(TrialEvent):
@@ -133,15 +178,13 @@ class StopRequested(TrialEvent):
 
 
 class Deleted(TrialEvent):
-    """Its TrialGroup was deleted."""
+    """Its TrialGroup was deleted. What it has reported still counts."""
 
     def applies(self) -> bool:
         return not self.trial.deleted
 
     def change(self, trial: Trial, now: float) -> Then:
-        trial.deleted = trial.workload.changes.check_workload = True
-        if trial.status.phase.ended:
-            attempts.take_outcome(trial, DELETED, now)
+        trial.deleted = True
         yield Stopped(trial, DELETED)
 
 

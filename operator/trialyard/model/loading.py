@@ -10,10 +10,12 @@ from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJ
 from trialyard.api.times import epoch, stamp
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.manifests.commands import check_scripts
 from trialyard.manifests.seeds import job_seed
 from trialyard.manifests.workload import Access
 from trialyard.manifests.workload import Workload as Definition
-from trialyard.model import conditions
+from trialyard.model import conditions, identity
+from trialyard.model.endings import STATUS_LOST
 from trialyard.model.job import Job
 from trialyard.model.pods import Pods
 from trialyard.model.restart import TrialLoaded
@@ -23,18 +25,33 @@ from trialyard.tuning.search.space import restore_types, sample_params
 
 INVALID_SPEC = "InvalidSpec"
 _DEEPEST_TEMPLATE = 64
+_LOST = (
+    "it was restored in mid-job without its status, so nobody knows which trials had finished. Nothing was "
+    "run or removed. Restore it again with the statuses of TuningJobs and TrialGroups, or delete it and "
+    "apply its manifest to start anew"
+)
 
 
-def load_job(item: Json, pods: Pods, access: Access) -> Job:
+def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) -> Job:
     metadata, spec = item["metadata"], TuningJobSpec.model_validate(item["spec"])
     _check_template(spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate")
-    names = metadata["namespace"], metadata["name"], metadata["uid"], metadata["uid"]
+    if not item.get("status"):
+        check_scripts(spec)
+    uid, created = metadata["uid"], epoch(metadata["creationTimestamp"])
+    job_id, status = identity.earlier_id(item) or uid, TuningJobStatus.model_validate(item.get("status", {}))
+    if job_id != uid and not item.get("status"):
+        if result := identity.annotated_result(item):
+            # Nothing is removed on the word of a copy.
+            status = TuningJobStatus.model_validate_json(result).model_copy(update={"swept": True})
+        elif has_trials:
+            conditions.set_condition(status.conditions, conditions.WILL_FAIL, STATUS_LOST, _LOST, created)
+        else:
+            job_id = uid
+    names = metadata["namespace"], metadata["name"], uid, job_id
     definition = Definition(
         "TuningJob", *names, spec.trial_template, spec.placement, sample_params(spec.parameters), access
     )
-    created, seed = epoch(metadata["creationTimestamp"]), job_seed(spec, definition.id)
-    status = TuningJobStatus.model_validate(item.get("status", {}))
-    job = Job(definition, pods, created, seed, spec, item["spec"]["trialTemplate"], status)
+    job = Job(definition, pods, created, job_seed(spec, job_id), spec, item["spec"]["trialTemplate"], status)
     job.generation = metadata["generation"]
     return job
 
@@ -42,6 +59,8 @@ def load_job(item: Json, pods: Pods, access: Access) -> Job:
 def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
     metadata, spec = item["metadata"], TrialGroupSpec.model_validate(item["spec"])
     _check_template(spec, list(spec.params), "spec")
+    if not item.get("status"):
+        check_scripts(spec)
     names = metadata["namespace"], metadata["name"], metadata["uid"], metadata["uid"]
     definition = Definition("TrialGroup", *names, spec, None, spec.params, access)
     return Workload(definition, pods, epoch(metadata["creationTimestamp"]), job_seed(None, definition.id))

@@ -1,10 +1,11 @@
 """Reports from a log, where a later line may still replace a step's value."""
 
-from trialyard.model import reports, verdicts
+from trialyard.model import conditions, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.job import Job
-from trialyard.model.ranking import meets_goal
+from trialyard.model.ranking import goal_is_ambiguous
 from trialyard.model.trial import Report, Trial
+from trialyard.model.warnings import Warned
 
 # Until a job's program has shown whether it repeats a step, a quiet moment says that the step is over.
 QUIET_SECONDS = 3.0
@@ -22,6 +23,7 @@ class LogReported(TrialEvent):
     log_state: str | None = None
     # A better value for this step may follow.
     provisional: bool = False
+    percent: bool = False
 
     def change(self, trial: Trial, now: float) -> Then:
         status, cursor, job, attempt = trial.status, trial.status.cursor, trial.workload, trial.attempt
@@ -34,8 +36,13 @@ class LogReported(TrialEvent):
         if not (yield from reports.take(trial, self.report, now)):
             return
         (cursor.log_time, cursor.log_lines), cursor.numbered = self.position, self.log_numbered
-        cursor.log_state = self.log_state
-        attempt.step_open, attempt.close_step_at = True, None
+        cursor.log_state, status.percent, attempt.close_step_at = self.log_state, self.percent or None, None
+        if goal_is_ambiguous(status, job.objective):
+            message = (
+                f"{job.objective.metric} is printed as a percentage ({self.report.value}%), so the goal of "
+                f"{job.objective.goal:g} is not applied. Give the goal in percent, or print a fraction"
+            )
+            yield Warned(conditions.AMBIGUOUS_METRIC, "PercentAndGoal", message, replaces=True)
         if self.provisional:
             return
         attempt.close_step_at = now + QUIET_SECONDS if job.reports_per_step is None else None
@@ -49,10 +56,12 @@ class StepClosed(TrialEvent):
     def change(self, trial: Trial, now: float) -> Then:
         workload = trial.workload
         assert trial.attempt
-        trial.attempt.close_step_at, trial.attempt.step_open = None, False
-        workload.changes.check_workload |= meets_goal(workload.objective, trial.status.value)
-        judged_at_exit = workload.scheduler.needs_checkpoints
-        if not judged_at_exit and verdicts.decision_due(trial):
+        trial.attempt.close_step_at = None
+        if workload.scheduler.needs_checkpoints:
+            # It is judged when it has saved and exited.
+            return
+        yield reports.GoalMet(trial)
+        if verdicts.decision_due(trial):
             yield verdicts.Decided(trial, verdicts.judge(trial))
 
 
@@ -72,10 +81,36 @@ class LogRead(TrialEvent):
 
 
 class LogEnded(TrialEvent):
-    """Its log was read to the end."""
+    """Its log was read as far as it can be."""
 
     metrics_seen: list[str]
+    # Why its end could not be read.
+    cause: str | None = None
 
-    def change(self, trial: Trial, now: float) -> None:
+    def change(self, trial: Trial, now: float) -> Then:
+        status, workload = trial.status, trial.workload
         assert trial.attempt
         trial.attempt.log_read, trial.attempt.metrics_seen = True, self.metrics_seen
+        at_end = status.cursor.reported and workload.max_steps and (status.step or 0) >= workload.max_steps
+        if self.cause and workload.objective and not at_end:
+            yield ReportsMissing(trial, self.cause, at_end=True)
+
+
+class ReportsMissing(TrialEvent):
+    """Part of its log was gone before it was read."""
+
+    cause: str
+    at_end: bool = False
+
+    def change(self, trial: Trial, now: float) -> Then:
+        status = trial.status
+        message = (
+            f"reports of attempt {status.attempt} after step {status.step or 0} may be missing: {self.cause}"
+        )
+        reason = "LogUnreadable" if self.at_end else "LogRotated"
+        conditions.set_condition(status.conditions, conditions.REPORTS_MISSING, reason, message, now)
+        if self.at_end:
+            # If it runs again, nothing is missing in the end.
+            status.cursor.end_missing = True
+        else:
+            yield Warned(conditions.REPORTS_MISSING, reason, f"{trial.name}: {message}")

@@ -8,9 +8,9 @@ from trialyard.manifests.volume_pods import NOTHING_SAVED, RESTORE_CHECK
 from trialyard.model.clock import Clock
 from trialyard.model.events import TrialEvent
 from trialyard.model.exits import Exited
-from trialyard.model.leaving import Failed, Interrupted, Shrunk, StartFailed
+from trialyard.model.leaving import Failed, Interrupted, Shrunk, StartFailed, TimedOut
 from trialyard.model.pods import Pod, PodView
-from trialyard.model.starting import StartDelayed, Started
+from trialyard.model.starting import EndDelayed, StartDelayed, Started
 from trialyard.model.trial import Attempt, Trial
 
 # kube-scheduler may not yet have seen a node or a deletion that we have, and tries again by itself.
@@ -36,10 +36,11 @@ def assess(trial: Trial, attempt: Attempt, clock: Clock, start_timeout: str) -> 
             return Shrunk(trial, member.name, problem.message, refused_by)
         return problem
     if has_exited(trial):
-        return Exited(trial)
+        # A save at the program's exit can fail too late to change its exit code.
+        return _sdk_failure(trial, attempt, ranked[0]) or Exited(trial)
     views = [attempt.pods[member.name].view for member in trial.status.pods]
     if trial.status.phase is TrialPhase.RUNNING or all(view and view.started for view in views):
-        return _overdue(trial, attempt, clock) or Started(trial)
+        return _overdue(trial, attempt, clock) or _held_up(trial, first_done) or Started(trial)
     return StartDelayed(trial, next((view.trouble for view in views if view and view.trouble), None))
 
 
@@ -56,6 +57,12 @@ def can_spare(trial: Trial, member: Member) -> bool:
     least = trial.workload.template.bundles[member.bundle].min_count
     peers = sum(other.bundle == member.bundle for other in trial.status.pods)
     return least is not None and member.index > 0 and peers > least
+
+
+def _held_up(trial: Trial, first_done: bool) -> EndDelayed | None:
+    if not first_done or trial.status.phase is not TrialPhase.RUNNING:
+        return None
+    return EndDelayed(trial, [pod.name for pod in trial.ranked_pods() if not pod.over])
 
 
 def _done(pod: Pod) -> bool:
@@ -89,7 +96,12 @@ def _problem(
     elif not (view and view.started) and clock.passed(created_at + seconds(start_timeout)):
         cause = f": {view.trouble}" if view and view.trouble else "; its Events say why"
         message = f"pod {pod.name} did not start within {start_timeout}{cause}"
-        return StartFailed(trial, WaitReason.STARTING, message)
+        if view and view.acknowledged:
+            return StartFailed(trial, WaitReason.STARTING, message)
+        silent = f"the kubelet of {view.node}" if view and view.node else "the scheduler"
+        return StartFailed(
+            trial, WaitReason.UNAVAILABLE, f"{silent} has not taken up {pod.name}", member.node
+        )
     return None
 
 
@@ -116,10 +128,8 @@ def _exit_failure(trial: Trial, attempt: Attempt, pod: Pod, view: PodView) -> In
         return Failed(trial, "NoCheckpoint", message, final=True)
     if ended.reason == "ContainerStatusUnknown":
         return Interrupted(trial, f"the node lost track of pod {pod.name}")
-    if attempt.sdk_error:
-        reason, message = attempt.sdk_error
-        final = reason in ("NoMetric", "NoCheckpoint")
-        return Failed(trial, reason, f"exit code {ended.code}: {message}", pod, final)
+    if failure := _sdk_failure(trial, attempt, pod):
+        return failure
     who = f"container {ended.container} of pod {pod.name}"
     if ended.reason == "OOMKilled":
         message = f"{who} ran out of memory (exit code {ended.code}); raise its memory"
@@ -128,13 +138,21 @@ def _exit_failure(trial: Trial, attempt: Attempt, pod: Pod, view: PodView) -> In
     return Failed(trial, ended.reason or "Error", f"{who} ended with exit code {ended.code}{detail}", pod)
 
 
-def _overdue(trial: Trial, attempt: Attempt, clock: Clock) -> Failed | None:
+def _sdk_failure(trial: Trial, attempt: Attempt, pod: Pod) -> Failed | None:
+    if attempt.sdk_error is None:
+        return None
+    reason, message = attempt.sdk_error
+    final = reason in ("NoMetric", "NoCheckpoint")
+    return Failed(trial, reason, f"exit code {pod.exit_code}: {message}", pod, final)
+
+
+def _overdue(trial: Trial, attempt: Attempt, clock: Clock) -> TrialEvent | None:
     status, started_at = trial.status, trial.status.attempts[-1].started_at
     timeout, report_timeout = trial.workload.template.timeout, trial.workload.template.report_timeout
     if started_at is None:
         return None
     if timeout and clock.passed(epoch(started_at) + seconds(timeout) - status.running_seconds):
-        return Failed(trial, "Timeout", f"it ran for longer than its timeout of {timeout}", final=True)
+        return TimedOut(trial)
     listening = attempt.log_open or status.sdk
     if report_timeout and listening and clock.passed(attempt.heard_at + seconds(report_timeout)):
         return Failed(trial, "ReportTimeout", f"it reported nothing for {report_timeout}")

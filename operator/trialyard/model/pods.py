@@ -33,6 +33,8 @@ class PodView:
     trouble: str | None
     kept_after_exit: bool
     planned_node: str = ""
+    # Whether a kubelet has said anything of its containers.
+    acknowledged: bool = True
 
     @property
     def over(self) -> bool:

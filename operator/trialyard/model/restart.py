@@ -2,12 +2,14 @@
 
 from trialyard.api.base import Params
 from trialyard.api.reasons import TrialReason
-from trialyard.api.status import Member, TrialPhase
+from trialyard.api.status import Member, Result, TrialGroupStatus, TrialPhase
 from trialyard.api.times import epoch
-from trialyard.model import attempts, conditions, endings, writes
+from trialyard.api.tuningjob import Objective
+from trialyard.model import attempts, conditions, endings, record, writes
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.job import OPENING_TRIALS, Job
 from trialyard.model.pods import Pod
+from trialyard.model.ranking import result_of
 from trialyard.model.starting import HandedOver
 from trialyard.model.trial import ENDED, HOLDING, Attempt, Outcome, Stage, Trial
 from trialyard.model.workload import Workload
@@ -23,9 +25,7 @@ class TrialLoaded(WorkloadEvent):
     def change(self, workload: Workload, now: float) -> None:
         trial, status = self.trial, self.trial.status
         status.params = self.params
-        if status.leaving and status.leaving.reason == TrialReason.EXPLOIT:
-            # Release 0.1 stored only the reason.
-            status.leaving.restart = True
+        _migrate(status, workload.objective)
         last_ended = status.attempts[-1].ended_at if status.attempts else None
         trial.queued_at = epoch(last_ended) if last_ended else workload.created
         trial.stored = writes.snapshot(trial, 0)
@@ -34,11 +34,25 @@ class TrialLoaded(WorkloadEvent):
         writes.shed_detail(trial)
 
 
+def _migrate(status: TrialGroupStatus, objective: Objective | None) -> None:
+    """Release 0.1 stored less."""
+    if status.leaving and status.leaving.reason == TrialReason.EXPLOIT:
+        status.leaving.restart = True
+    if status.sdk and not status.cursor.sequence:
+        status.cursor.reported = False
+    if objective and status.value is not None and result_of(status) is None:
+        step, saved = status.step or 0, status.checkpoint
+        status.last = Result(
+            step=step, value=status.value, metrics=status.metrics or None, exploits=status.exploits
+        )
+        status.last.checkpoint = saved if saved and saved.step == step else None
+
+
 class AllLoaded(WorkloadEvent):
     """Every TrialGroup and pod has been listed."""
 
     def change(self, workload: Workload, now: float) -> Then:
-        workload.restored = workload.changes.check_workload = True
+        workload.loaded = workload.changes.check_workload = True
         if isinstance(workload, Job):
             yield from _load_job(workload)
             tidy = workload.status.swept
@@ -84,6 +98,9 @@ class PodsFound(TrialEvent):
             # A missing pod is claimed too: the last operator's request for it may still land.
             pod = attempts.claim(trial, member.name)
             pod.gone, attempt.created_at[member.name] = pod.view is None, now
+            if pod.view and pod.view.owner != trial.workload.uid:
+                # Restored from a backup, it would train from where it first began.
+                attempt.dropped[member.name] = None
         attempt.needs_labels = status.sdk and trial.workload.reuses_pods and not status.pods_created
 
 
@@ -103,13 +120,51 @@ class HandedPodLost(TrialEvent):
         trial.status.attempt = 1
 
 
+class FoundInRecord(TrialEvent):
+    """After a restore: its TrialGroup came back with no status, and its job knows how it ended."""
+
+    status: TrialGroupStatus
+
+    def change(self, trial: Trial, now: float) -> None:
+        self.status.params, trial.status, trial.recorded = (
+            self.status.params or trial.status.params,
+            self.status,
+            True,
+        )
+        message = "it had ended before it was restored, and its own status was not"
+        attempts.take_outcome(
+            trial, Outcome(self.status.phase, self.status.reason or "Restored", message), now
+        )
+        trial.notices = ()
+        trial.workload.note_borrowed(trial)
+
+
 def _load_job(job: Job) -> Then:
-    status = job.status
-    for index in range(status.drawn):
-        if index not in job.trials:
-            deleted = job.blank_trial(index)
-            deleted.deleted, deleted.status.phase = True, TrialPhase.STOPPED
-            job.add(deleted)
+    status, known = job.status, record.recorded(job)
+    restored = status.id is not None and status.observed_uid != job.uid
+    lost = conditions.decided_end(status.conditions)
+    all_ended = job.finished or (lost is not None and lost.reason == endings.STATUS_LOST)
+    for trial in list(job.among(Stage.QUEUED)):
+        was = known.get(trial.index) or TrialGroupStatus()
+        if not trial.has_begun and (was.phase.ended or all_ended):
+            was.phase = was.phase if was.phase.ended else TrialPhase.STOPPED
+            yield FoundInRecord(trial, was)
+    # A backup lacks the TrialGroups that were made while it was taken. Those trials run; deleted ones do not.
+    for index in {*range(0 if restored and not all_ended else status.drawn), *known} - job.trials.keys():
+        gone = job.blank_trial(index)
+        gone.status, gone.deleted = known.get(index) or gone.status, True
+        gone.recorded = gone.status.phase.ended
+        if not gone.recorded:
+            gone.status.phase, gone.status.reason = TrialPhase.STOPPED, TrialReason.DELETED
+        if gone.recorded or all_ended or not restored:
+            job.note_borrowed(gone)
+            job.add(gone)
+    if restored and not job.finished:
+        status.drawn = 0
+    if status.swept and job.template.storage and job.template.storage.keep != "all":
+        for trial in job.trials.values():
+            if (result := result_of(trial.status)) and not (status.best and status.best.trial == trial.name):
+                result.checkpoint = trial.status.checkpoint = None
     ended = sorted(job.among(*ENDED), key=lambda trial: trial.status.completion_time or "")
     opening = [trial.stage is Stage.FAILED for trial in ended[:OPENING_TRIALS]]
     job.opening_failures = len(opening) if all(opening) and len(ended) <= OPENING_TRIALS else None

@@ -142,6 +142,22 @@ class Started(TrialEvent):
         attempts.mark_running(trial, now)
 
 
+class EndDelayed(TrialEvent):
+    """Rank 0 has exited, and these pods have not."""
+
+    pods: list[str]
+
+    def applies(self) -> bool:
+        return bool(self.pods) and self.trial.status.message != self._message()
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.status.message = self._message()
+
+    def _message(self) -> str:
+        others = f" and {len(self.pods) - 1} more" if self.pods[1:] else ""
+        return f"rank 0 has exited; it waits for pod {self.pods[0]}{others} to end"
+
+
 class BackedOff(TrialEvent):
     """Its pause after a failed start is over."""
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from trialyard.api.status import Checkpoint, Member, Step, TrialPhase
 from trialyard.model.pods import Pod
+from trialyard.model.ranking import result_of
 from trialyard.placement.shape import Shape, Slot
 from trialyard.tuning.schedulers.base import TrialView
 
@@ -44,6 +45,8 @@ class Report:
     value: float | None
     metrics: dict[str, float]
     checkpoint: Checkpoint | None = None
+    # False for a report of other metrics only.
+    has_objective: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,11 +102,12 @@ class Attempt:
     log_open: bool = False
     log_read: bool = False
     metrics_seen: list[str] = field(default_factory=list)
-    # Whether a later line could still replace the latest report, and when to stop waiting for one.
-    step_open: bool = False
+    # When to stop waiting for a later line that could replace the latest report.
     close_step_at: float | None = None
     # Reports that came after a stop was decided. They count if the program turns out to have finished.
     overrun: deque[Report] | None = None
+    # What the latest step's reports held before one had the objective.
+    early: Report | None = None
     # The pod whose SDK took the trial as rank 0.
     rank_zero: str | None = None
     # Of an elastic trial's processes, since its pods last changed.
@@ -122,6 +126,10 @@ class Trial(TrialView):
     stop_requested: bool = False
     deleted: bool = False
     withdrawn: bool = False
+    # Its TrialGroup was restored without its owner reference.
+    needs_owner: bool = False
+    # Its job's stored status says that it has ended.
+    recorded: bool = False
     drawn_at: float = 0.0
     queued_at: float = 0.0
     saved_at: float = 0.0
@@ -174,7 +182,8 @@ class Trial(TrialView):
     @property
     def best_checkpoint(self) -> Checkpoint | None:
         """The one behind the value that stands for the trial, else its latest."""
-        return (self.status.peak and self.status.peak.checkpoint) or self.status.checkpoint
+        result = result_of(self.status)
+        return (result and result.checkpoint) or self.status.checkpoint
 
     def notify(self, reason: str, message: str, warning: bool = False) -> None:
         self.notices += (Notice(reason, message, warning),)
@@ -207,5 +216,5 @@ class Trial(TrialView):
     def checkpoints_in_use(self) -> frozenset[str]:
         """What it may yet resume from, or be judged by. Once it has ended, storage.keep decides."""
         status = self.status
-        held = (status.checkpoint, status.restored_from, status.peak and status.peak.checkpoint)
+        held = (status.checkpoint, status.restored_from, self.best_checkpoint)
         return frozenset() if status.phase.ended else frozenset(each.path for each in held if each)

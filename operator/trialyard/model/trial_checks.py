@@ -10,6 +10,7 @@ from trialyard.model.exits import Exited, Left
 from trialyard.model.leaving import Resumed, Stopped, Suspended
 from trialyard.model.log_reports import StepClosed
 from trialyard.model.pods import Pod
+from trialyard.model.reports import CUT_SHORT
 from trialyard.model.starting import BackedOff
 from trialyard.model.trial import ACTIVE, Attempt, Outcome, Trial
 from trialyard.model.waits import ShownAhead
@@ -21,6 +22,7 @@ _EXIT_PATIENCE = 10.0
 # A trial stored ahead gets a status only if it waits this long, since short trials would pay for the write.
 _SHOWN_AFTER = 5.0
 _STOP_REQUESTED = Outcome(TrialPhase.STOPPED, TrialReason.STOP_REQUESTED, "spec.stop was set")
+_ORPHANED = Outcome(TrialPhase.STOPPED, "JobDeleted", "its job was deleted")
 
 
 def due(trial: Trial, clock: Clock, start_timeout: str) -> Then:
@@ -34,7 +36,8 @@ def due(trial: Trial, clock: Clock, start_timeout: str) -> Then:
             yield found
     # A program that has exited 0 has succeeded, whatever is ordered while its log is still being read.
     if not pod_checks.has_exited(trial):
-        if order := _STOP_REQUESTED if trial.stop_requested else workload.trials_end:
+        orphaned = _ORPHANED if workload.orphaned and trial.attempt is None else None
+        if order := _STOP_REQUESTED if trial.stop_requested else workload.trials_end or orphaned:
             yield Stopped(trial, order)
         else:
             yield Suspended(trial) if workload.suspended else Resumed(trial)
@@ -74,7 +77,7 @@ def _left(trial: Trial, attempt: Attempt, clock: Clock) -> Left | None:
         return None
     if ranks and ranks[0].over and not _log_is_read(trial, attempt):
         return None
-    by_rule = leaving.told or leaving.reason == TrialReason.EARLY_STOPPED
+    by_rule = leaving.told or leaving.reason in CUT_SHORT
     cleanly = by_rule and all(pod.exit_code == 0 for pod in ranks)
     return Left(trial, cleanly, unasked=not leaving.told and all(pod.exited_first for pod in ranks))
 

@@ -1,16 +1,18 @@
 """What the SDK says. A turn is one stretch of training on one trial, such as one call of `train`."""
 
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, Step, TrialPhase
 from trialyard.manifests.launch import is_elastic
 from trialyard.model import history, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.exits import Exited, Left
 from trialyard.model.job import Job
-from trialyard.model.leaving import Failed, Interrupted
+from trialyard.model.leaving import CHECKPOINT_MISSING, CheckpointLost, Failed, Interrupted
 from trialyard.model.pods import Pod
 from trialyard.model.starting import Started
 from trialyard.model.trial import Report, Trial
 from trialyard.model.warm_pods import PodIdle
+from trialyard.model.warnings import ParamsRead
 from trialyard.tuning.schedulers.base import GO_ON, Decision
 
 _MOST_RESTARTS = 10
@@ -67,7 +69,8 @@ class TurnBegan(TrialEvent):
         trial.workload.note_untidy(trial)
         status.sdk, status.leaving, trial.attempt.sdk_error = True, None, None
         status.cursor.turn += 1
-        status.cursor.sequence, status.restored_from = 0, status.checkpoint
+        status.cursor.sequence, status.cursor.reported, status.restored_from = 0, False, status.checkpoint
+        status.step, trial.attempt.early = trial.start_step or None, None
 
 
 class RestartedInPod(TurnBegan):
@@ -95,17 +98,18 @@ class SdkReported(TrialEvent):
         return self.sequence == self.trial.status.cursor.sequence + 1
 
     def change(self, trial: Trial, now: float) -> Then:
-        objective, layout, checkpoint = trial.workload.objective, trial.workload.layout, None
+        objective, checkpoint = trial.workload.objective, _checkpoint(trial, self.checkpoint, self.step)
         trial.status.cursor.sequence = self.sequence
         if self.metrics is None:
             yield reports.ReportsSkipped(trial, 1)
             return
-        if self.checkpoint and layout:
-            path = layout.absolute(f"{layout.checkpoints(trial.name)}/{self.checkpoint}")
-            checkpoint = Checkpoint(path=path, step=self.step)
-        value = history.finite(self.metrics[objective.metric]) if objective else None
-        counts = yield from reports.take(trial, Report(self.step, value, self.metrics, checkpoint), now)
-        if not (counts and verdicts.decision_due(trial)):
+        value = history.finite(self.metrics.get(objective.metric)) if objective else None
+        has_objective = objective is None or objective.metric in self.metrics
+        report = Report(self.step, value, self.metrics, checkpoint, has_objective)
+        if not ((yield from reports.take(trial, report, now)) and has_objective):
+            return
+        yield reports.GoalMet(trial)
+        if not verdicts.decision_due(trial):
             return
         if self.went_on:
             verdicts.enter_unjudged(trial, self.step, value)
@@ -124,11 +128,22 @@ class TurnEnded(TrialEvent):
     error: tuple[str, str] | None = None
     interrupted: bool = False
     log_tail: str | None = None
+    # Saved after the turn's last report, and holds that report's step.
+    checkpoint: str | None = None
+    # The parameters that the program did not read, where that is known.
+    unread: list[str] | None = None
 
     def change(self, trial: Trial, now: float) -> Then:
         status, attempt, job, leaving = trial.status, trial.attempt, trial.workload, trial.status.leaving
         assert attempt
         status.log_tail, attempt.sdk_error = self.log_tail, self.error or attempt.sdk_error
+        counts = status.cursor.sequence and not (
+            leaving and (reports.ignores_reports(leaving) or attempt.overrun)
+        )
+        if counts and status.step is not None and (saved := _checkpoint(trial, self.checkpoint, status.step)):
+            history.add_checkpoint(status, saved)
+        if self.unread is not None:
+            yield ParamsRead(set(status.params or ()).difference(self.unread))
         if not (self.reusable and self.pod.usable and isinstance(job, Job)):
             yield from self._before_exit(trial)
         elif leaving and leaving.restart and not (leaving.phase.ended or job.is_crowded or job.suspended):
@@ -142,7 +157,13 @@ class TurnEnded(TrialEvent):
     def _before_exit(self, trial: Trial) -> Then:
         attempt = trial.attempt
         assert attempt
-        if not is_elastic(trial.workload.definition):
+        leaving, reason = trial.status.leaving, self.error and self.error[0]
+        if reason == TrialReason.STORAGE_ERROR and leaving and leaving.reason == TrialReason.GOAL_REACHED:
+            # Without its weights it has not got there.
+            trial.status.leaving = None
+        if self.error and reason == CHECKPOINT_MISSING:
+            yield CheckpointLost(trial, self.error[1])
+        elif not is_elastic(trial.workload.definition):
             if self.interrupted:
                 yield Interrupted(trial, f"pod {self.pod.name} was told to stop")
         elif self.error or self.interrupted:
@@ -153,3 +174,10 @@ class TurnEnded(TrialEvent):
                 restarted = f"its processes were restarted {attempt.restarts} times with no change of size"
                 yield Failed(trial, reason, f"{restarted}: {cause}")
         yield reports.MustStore(trial)
+
+
+def _checkpoint(trial: Trial, name: str | None, step: Step) -> Checkpoint | None:
+    layout = trial.workload.layout
+    if name is None or layout is None:
+        return None
+    return Checkpoint(path=layout.absolute(f"{layout.checkpoints(trial.name)}/{name}"), step=step)

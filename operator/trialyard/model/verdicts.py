@@ -20,10 +20,10 @@ _PHASES = {
 
 def decision_due(trial: Trial) -> bool:
     status = trial.status
-    if status.leaving or not status.cursor.reported or status.step is None:
+    if status.leaving or not status.cursor.reported or not status.history:
         return False
     due = trial.workload.scheduler.next_decision(trial)
-    return due is not None and status.step >= due
+    return due is not None and status.history[-1].step >= due
 
 
 def judge(trial: Trial, late: bool = False) -> Verdict:

@@ -61,7 +61,12 @@ def _main_wait(workload: Workload, for_room: Waiting | None) -> Waiting | None:
     for trial in placed:
         status = trial.status
         if status.message != ORDINARY_START:
-            return Waiting(reason=WaitReason(status.reason or ""), message=f"{trial.name}: {status.message}")
+            reason = (
+                WaitReason(status.reason or "")
+                if status.reason in tuple(WaitReason)
+                else WaitReason.UNAVAILABLE
+            )
+            return Waiting(reason=reason, message=f"{trial.name}: {status.message}")
     if for_room is None and placed:
         subject = "1 trial is" if len(placed) == 1 else f"{len(placed)} trials are"
         return Waiting(reason=WaitReason.STARTING, message=f"{subject} placed and starting")

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from trialyard.api.reasons import WaitReason
 from trialyard.api.status import TrialPhase, Waiting
 from trialyard.api.tuningjob import Objective
 from trialyard.manifests.layout import Layout
@@ -37,8 +38,10 @@ class Workload:
         self.reuses_pods = pod_outlives_trial(definition)
         self.scheduler = Scheduler()
         # Whether all that is stored of it has been taken in.
-        self.restored = False
+        self.loaded = False
         self.gone = False
+        # Its job was deleted with `--cascade=orphan`: running trials go on to their end, and that is all.
+        self.orphaned = False
         self.changes = Changes()
         self.notices: list[Notice] = []
 
@@ -58,6 +61,7 @@ class Workload:
         # By the trial that saved it: the others that have started from a checkpoint.
         self.borrowers: dict[str, set[Trial]] = {}
         self.attempts_ended = 0
+        self.volume_full = False
         self.saves_verified = False
 
         self.shape: Shape | None = None
@@ -106,6 +110,12 @@ class Workload:
         """How many trials would start now if there were room."""
         return 0 if self.trials_end else self.count(Stage.QUEUED)
 
+    def startable(self) -> int:
+        """Those of them that can be given room. Warm pods need nothing of an API that is failing."""
+        if self.refusal is None:
+            return self.waiting()
+        return min(self.waiting(), len(self.warm)) if self.refusal.reason is WaitReason.UNAVAILABLE else 0
+
     def together(self) -> int:
         return 0
 
@@ -132,8 +142,8 @@ class Workload:
         return next(iter(self.trials.values()), None) if name == self.definition.name else None
 
     def note_borrowed(self, trial: Trial) -> None:
-        for path in trial.checkpoints_in_use():
-            if (saver := Layout.saver_of(path)) != trial.name:
+        for checkpoint in (trial.status.checkpoint, trial.status.restored_from, trial.best_checkpoint):
+            if checkpoint and (saver := Layout.saver_of(checkpoint.path)) != trial.name:
                 self.borrowers.setdefault(saver, set()).add(trial)
 
     def note_untidy(self, trial: Trial) -> None:

@@ -6,21 +6,23 @@ from trialyard.api.reasons import WaitReason
 from trialyard.api.status import TrialPhase, Waiting
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import seconds
-from trialyard.model import attempts, endings, waits, warm_pods
+from trialyard.model import attempts, endings, record, waits, warm_pods
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
 from trialyard.model.job_status import JobStarted
-from trialyard.model.trial import Notice, Stage
+from trialyard.model.leaving import DELETED
+from trialyard.model.trial import LIVE, Notice, Stage
 from trialyard.model.verdicts import OnlyPausedLeft
 from trialyard.model.workload import Workload
 from trialyard.placement.shape import Invalid, Shape
+from trialyard.tuning.schedulers.base import Scheduler
 
 
 def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
     """Each event is to be applied before the next is asked for."""
     if isinstance(workload, Job):
-        if not workload.end_decided:
+        if not (workload.end_decided or workload.orphaned):
             yield JobStarted()
             if workload.idle and not workload.suspended and workload.count(Stage.PAUSED):
                 yield OnlyPausedLeft()
@@ -30,7 +32,8 @@ def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
     # Only for a workload that holds nothing: a job's trials may wait behind its own for ever.
     since = None if workload.holding else workload.without_room_since
     wait = waits.wait_for_room(workload) if queue_timeout and since else None
-    if queue_timeout and since and wait and clock.passed(since + seconds(queue_timeout)):
+    outage = wait is not None and wait.reason is WaitReason.UNAVAILABLE
+    if queue_timeout and since and wait and not outage and clock.passed(since + seconds(queue_timeout)):
         message = f"no room came within {queue_timeout}. {wait.reason}: {wait.message}"
         yield endings.EndDecided(TrialPhase.FAILED, "QueueTimeout", message)
     yield from waits.due(workload, clock)
@@ -47,7 +50,7 @@ class SpecChanged(JobEvent):
             job.notices.append(Notice("InvalidSpec", f"the change is ignored: {self.spec}", warning=True))
             return
         job.set_spec(self.spec)
-        if job.restored:
+        if job.loaded:
             yield endings.Reopened()
             yield from warm_pods.unneeded(job)
 
@@ -57,6 +60,8 @@ class ShapeFound(WorkloadEvent):
 
     version: int
     answer: Shape | Waiting | Invalid
+    # An earlier configuration would have taken it.
+    was_valid: bool = False
 
     def change(self, workload: Workload, now: float) -> Then:
         answer, workload.shape_version = self.answer, self.version
@@ -65,23 +70,46 @@ class ShapeFound(WorkloadEvent):
         elif isinstance(answer, Waiting):
             workload.refusal = answer
         else:
-            workload.refusal = Waiting(reason=WaitReason.REJECTED, message=answer.message)
-            # A change of configuration does not throw away work that is under way.
-            if not any(trial.status.attempt for trial in workload.trials.values()):
+            reason = WaitReason.UNAVAILABLE if answer.reason.startswith("Unknown") else WaitReason.REJECTED
+            workload.refusal = Waiting(reason=reason, message=answer.message)
+            # A change of configuration does not throw away what is queued or under way.
+            if not (self.was_valid or _was_accepted(workload)):
                 yield endings.EndDecided(TrialPhase.FAILED, answer.reason, answer.message)
+
+
+def _was_accepted(workload: Workload) -> bool:
+    waited = workload.status.waiting if isinstance(workload, Job) else workload.trials[0].status.waiting
+    return bool(workload.shape or waited or any(trial.status.attempt for trial in workload.trials.values()))
 
 
 def note_plan(workload: Workload, explain_wait: Callable[[], Waiting] | None, now: float) -> None:
     """After each planning cycle. It is in no status, and too frequent to be an event."""
     workload.explain_wait, waiting = explain_wait, workload.waiting()
     workload.waiting_since = (workload.waiting_since or now) if waiting else None
-    stands_empty = waiting and not workload.holding
+    outage = workload.refusal and workload.refusal.reason is WaitReason.UNAVAILABLE
+    stands_empty = waiting and not (workload.holding or outage)
     workload.without_room_since = (workload.without_room_since or now) if stands_empty else None
 
 
+class Orphaned(JobEvent):
+    def change(self, job: Job, now: float) -> None:
+        job.orphaned = job.changes.check_workload = True
+        job.changes.moved += job.among(*LIVE)
+        # With nothing to resume them, no rule may pause them.
+        job.scheduler = Scheduler()
+
+
 class WorkloadDeleted(WorkloadEvent):
+    # Its TrialGroups stay, and so do their checkpoints.
+    orphans: bool = False
+
     def change(self, workload: Workload, now: float) -> Then:
-        workload.gone = True
-        for trial in workload.trials.values():
+        workload.gone, workload.changes.deleted = True, not self.orphans
+        for trial in list(workload.among(*LIVE)):
             attempts.let_go(trial)
+            # Nothing is stored any more. It ends so that `storage.keep` can be applied.
+            attempts.take_outcome(trial, DELETED, now)
+            workload.reindex(trial)
+        if isinstance(workload, Job) and not workload.finished:
+            workload.status.best = next(map(record.best_of, workload.ranked()), None)
         yield from map(warm_pods.PodRetired, list(workload.warm))

@@ -4,11 +4,15 @@
    other than "go on": see `Trial.settled`.
 2. A pod is given to the next trial only once the statuses of all that claim it are stored.
 3. A job's end is decided only on stored statuses, and is itself stored before any trial is stopped for it.
-4. A checkpoint stays until no stored status, and none on its way, names it.
+4. A trial's failure, and the end of one that leads, stand in its job's status before they do in its own:
+   from then on its TrialGroup may be deleted.
+5. A checkpoint stays until no stored status, and none on its way, names it.
 """
 
+from collections.abc import Sequence
+
 from trialyard.api.status import Condition, TrialPhase
-from trialyard.model import endings
+from trialyard.model import conditions, endings
 from trialyard.model.events import JobEvent, WorkloadEvent
 from trialyard.model.job import Job
 from trialyard.model.ranking import meets_goal
@@ -21,6 +25,13 @@ def snapshot(trial: Trial, now: float) -> Stored:
     status, in_use = trial.status, trial.checkpoints_in_use()
     trial.stored = trial.stored._replace(checkpoints=trial.stored.checkpoints | in_use)
     return Stored(trial.version, (status.attempt, status.cursor.turn, status.cursor.sequence), in_use, now)
+
+
+def job_goes_first(trial: Trial) -> bool:
+    job = trial.workload
+    if not isinstance(job, Job) or job.orphaned or trial.recorded or not trial.status.phase.ended:
+        return False
+    return trial.status.phase is TrialPhase.FAILED or trial in job.best_candidates()
 
 
 def shed_detail(trial: Trial) -> None:
@@ -41,15 +52,25 @@ class TrialWritten(WorkloadEvent):
         if trial.settled and trial in workload.unsettled:
             workload.unsettled.discard(trial)
             may_end = not (workload.unsettled or workload.holding) or status.phase is TrialPhase.FAILED
-            workload.changes.check_workload = may_end or meets_goal(workload.objective, status.value)
+            workload.changes.check_workload = may_end or meets_goal(status, workload.objective)
         shed_detail(trial)
 
 
 class JobWritten(JobEvent):
     # The end that the written status had decided on.
     decided: Condition | None
+    # Those of the unsettled trials that it had as ended.
+    ended: Sequence[Trial] = ()
 
     def change(self, job: Job, now: float) -> None:
+        for trial in self.ended:
+            trial.recorded = True
         if self.decided and job.end_decided and not job.trials_end:
             job.trials_end = endings.for_trials(self.decided)
             job.changes.moved += job.among(*LIVE)
+
+
+def job_snapshot(workload: Workload) -> JobWritten:
+    """Of the status that is about to be written."""
+    decided = conditions.decided_end(workload.status.conditions) if isinstance(workload, Job) else None
+    return JobWritten(decided, [trial for trial in workload.unsettled if trial.status.phase.ended])

@@ -51,6 +51,8 @@ class LineReader:
         self._partial = _PartialLine()
         self._still_to_repeat = self._count
         self._reached_cursor = False
+        # Whether this stream has shown that it goes back to the cursor. If not, the log was rotated.
+        self.continues = not self._time
 
     def feed(self, chunk: bytes) -> list[Line]:
         *whole, rest = chunk.split(b"\n")
@@ -78,6 +80,7 @@ class LineReader:
 
     def _advance(self, time: str) -> bool:
         """Move the cursor over a line; false if the line was read before."""
+        self.continues |= self._still_to_repeat > 0 and time <= self._time
         if time > self._time:
             self._time, self._count, self._still_to_repeat = time, 1, 0
             return True

@@ -13,6 +13,7 @@ LONG_POLL_SECONDS = 20.0
 Action = Literal["continue", "stop", "pause"]
 _MOST_STEPS = 2**53
 _Step = Annotated[int, Field(ge=-_MOST_STEPS, le=_MOST_STEPS)] | Annotated[float, Field(allow_inf_nan=False)]
+_Checkpoint = Annotated[str, Field(pattern=r"^a[0-9]{1,9}-t[0-9]{1,9}-[0-9]{1,15}$")]
 
 
 class Refused(Exception):
@@ -32,7 +33,7 @@ class SdkReport(Message):
     seq: int = Field(ge=1)
     step: _Step
     metrics: dict[str, float] = Field(default_factory=dict)
-    checkpoint: str | None = Field(default=None, pattern=r"^a[0-9]{1,9}-t[0-9]{1,9}-[0-9]{1,15}$")
+    checkpoint: _Checkpoint | None = None
     skipped: bool = False
     verdict: Literal["continue"] | None = None
 
@@ -50,7 +51,7 @@ class Batch(Turn):
 
 
 class SdkError(Message):
-    reason: Literal["Error", "NoMetric", "NoCheckpoint", "StorageError"]
+    reason: Literal["Error", "NoMetric", "NoCheckpoint", "StorageError", "CheckpointMissing"]
     message: str
 
 
@@ -58,6 +59,8 @@ class Finished(Turn):
     error: SdkError | None = None
     interrupted: bool = False
     log_tail: str | None = None
+    checkpoint: _Checkpoint | None = None
+    unread: list[str] | None = None
 
 
 class NextRequest(Message):
@@ -81,6 +84,7 @@ class Goal(Message):
     metric: str
     mode: str
     summary: str
+    goal: float | None
 
 
 class Assignment(Message):

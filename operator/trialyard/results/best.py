@@ -65,7 +65,7 @@ def best_trial_of(job: Job, trials: Sequence[Trial]) -> BestTrial | None:
     by_name = {trial.name: trial for trial in trials}
     trial = by_name.get(best.trial)
     params = restore_types(job.spec.parameters, best.params)
-    workload = Workload("TuningJob", job.namespace, job.name, job.uid, job.uid, template)
+    workload = Workload("TuningJob", job.namespace, job.name, job.uid, job.status.id or job.uid, template)
     members = [Member(name=best.trial, bundle=index, node="") for index in range(len(template.bundles))]
     seed = trial_seed(job_seed(job.spec, job.uid), number_in(best.trial))
     launch = Launch(workload, best.trial, "", 1, params, seed, members)

@@ -928,7 +928,7 @@ spec:
                     description: Trials that ran to their end.
                   stopped:
                     type: integer
-                    description: Trials that were stopped early or deleted.
+                    description: Trials that were stopped early, or deleted before their end.
                   failed:
                     type: integer
                     description: Trials that failed with no retry left.
@@ -955,6 +955,7 @@ spec:
                     - Rejected
                     - Unschedulable
                     - Starting
+                    - Unavailable
                     type: string
                     description: Why trials wait.
                   message:
@@ -1001,6 +1002,11 @@ spec:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Its parameters at that step.
+                  metrics:
+                    type: object
+                    additionalProperties:
+                      type: number
+                    description: Its other metrics at that step.
                   checkpoint:
                     type: object
                     properties:
@@ -1010,8 +1016,64 @@ spec:
                       step:
                         description: The steps done when it was saved.
                         type: number
-                    description: Its checkpoint, where it saved one.
-                description: The best trial so far. Failed trials do not count.
+                    description: Its checkpoint of that step, where it saved one and storage.keep keeps it.
+                  reason:
+                    type: string
+                    description: 'In `top`: why the trial ended.'
+                description: The best trial so far. One that ran to its end goes before any other, and one whose
+                  program failed does not count.
+              top:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    trial:
+                      type: string
+                      description: The TrialGroup's name.
+                    value:
+                      type: number
+                      description: Its objective.
+                    step:
+                      description: The step of that value.
+                      type: number
+                    params:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Its parameters at that step.
+                    metrics:
+                      type: object
+                      additionalProperties:
+                        type: number
+                      description: Its other metrics at that step.
+                    checkpoint:
+                      type: object
+                      properties:
+                        path:
+                          type: string
+                          description: The folder, as the trial's pods see it.
+                        step:
+                          description: The steps done when it was saved.
+                          type: number
+                      description: Its checkpoint of that step, where it saved one and storage.keep keeps it.
+                    reason:
+                      type: string
+                      description: 'In `top`: why the trial ended.'
+                description: The best trials that have ended, up to five.
+              succeededIndexes:
+                type: string
+                description: The numbers of the trials that succeeded, such as `0,3-5`.
+              stoppedIndexes:
+                type: string
+                description: The numbers of those that were stopped.
+              failedIndexes:
+                type: string
+                description: The numbers of those that failed.
+              paramsRead:
+                type: array
+                items:
+                  type: string
+                description: The parameters that trials have read through the SDK.
               drawn:
                 type: integer
                 description: Every trial numbered below this has been started, and is never drawn again.
@@ -1025,6 +1087,28 @@ spec:
               completionTime:
                 type: string
                 description: When it ended.
+              earlierRuns:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    startTime:
+                      type: string
+                      description: When the job started, or was resumed or reopened.
+                    completionTime:
+                      type: string
+                      description: When it then ended or was suspended.
+                description: The times that it ran before it was resumed or reopened.
+              timeoutSpent:
+                type: number
+                description: The seconds of its timeout that were spent before that was raised.
+              id:
+                type: string
+                description: 'What its trials'' names, its seed and its folder come from: its first UID, also after
+                  a restore.'
+              observedUid:
+                type: string
+                description: The UID of the object that this status was written for.
               observedGeneration:
                 type: integer
                 description: The generation of the spec that this status answers.
@@ -1035,8 +1119,8 @@ spec:
                   properties:
                     type:
                       type: string
-                      description: One of a batch Job's, such as Complete, Failed or Suspended; or AmbiguousMetric,
-                        a warning.
+                      description: A batch Job's Complete, Failed, Suspended, SuccessCriteriaMet or FailureTarget;
+                        else a warning.
                     status:
                       enum:
                       - 'True'
@@ -1052,6 +1136,6 @@ spec:
                     lastTransitionTime:
                       type: string
                       description: When the status last changed.
-                description: Complete, Failed and Suspended, as on a batch Job.
+                description: Complete, Failed and Suspended, as on a batch Job; and warnings about the result.
             description: What has happened, written by the operator.
             x-kubernetes-map-type: atomic

@@ -64,6 +64,8 @@ async def _admit(api: Api, observer: Observer, namespace: str, pod: Json) -> Jso
     try:
         return await _dry_run(api, namespace, pod)
     except ApiError as error:
+        if error.transient:
+            return Waiting(reason=WaitReason.UNAVAILABLE, message=error.message[:_LONGEST_MESSAGE])
         if error.status != 403 or "exceeded quota" not in error.message:
             return _rejected(error.message)
     # Quota is the last check, so the pod is sound. A job at its quota still needs a shape.

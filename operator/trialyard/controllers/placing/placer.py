@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from trialyard.kube.watch import run_together
 from trialyard.manifests.workload import Workload
 from trialyard.model.changes import Changes
 from trialyard.placement.shape import Invalid, Shape, Slot
+from trialyard.placement.shape_builder import size_bundles
 from trialyard.sharing.demand import Demand, Plan
 from trialyard.sharing.planner import Planner
 from trialyard.sharing.usage import Usage, usage_of
@@ -52,6 +54,7 @@ class Placer:
         self._observer = Observer(api, self._ledger, namespaces, listeners)
         self._scale_up = ScaleUp(api, self._planner, namespaces, pause_image, placeholder_priority_class)
         self._config_version = 0
+        self._earlier_configs: deque[Config] = deque(maxlen=16)
         self._counts: dict[str, _Count] = {}
         self._resting: set[str] = set()
 
@@ -67,12 +70,18 @@ class Placer:
         await self._observer.synced()
 
     def configure(self, config: Config) -> None:
+        self._earlier_configs.append(self._planner.config)
         self._planner.configure(config)
         self._config_version += 1
         self._on_change()
 
     async def shape_of(self, workload: Workload) -> Shape | Waiting | Invalid:
         return await find_shape(self._api, self._planner.config, self._observer, workload)
+
+    def was_valid(self, workload: Workload) -> bool:
+        """Whether a recent configuration had what it names."""
+        sized = (size_bundles(workload.template, workload.namespace, each) for each in self._earlier_configs)
+        return any(not isinstance(each, Invalid) for each in sized)
 
     def shape_version(self, namespace: str) -> int:
         """Changes when the shapes in this namespace may be stale."""

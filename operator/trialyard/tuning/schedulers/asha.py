@@ -1,7 +1,5 @@
 """Stopping ASHA: a trial goes on past a rung only while it is among the best there."""
 
-from bisect import bisect_left
-
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
 from trialyard.api.tuningjob import AshaSpec
@@ -16,13 +14,12 @@ class StoppingAsha(RungScheduler):
 
     def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
         for level in self.enter_rungs(trial, step, value):
-            entries = self.entries[level]
-            better = bisect_left(entries, (self.entry(trial, level)[0], -1))
-            places = max(1, len(entries) // self._factor)
+            better, count = self.place(trial, level)
+            places = max(1, count // self._factor)
             if (value is None or better >= places) and not self.is_last(step):
                 message = (
                     f"at step {self.steps[level]} its value was {show(value)}, "
-                    f"place {better + 1} of {len(entries)}; ASHA lets the best {places} go on"
+                    f"place {better + 1} of {count}; ASHA lets the best {places} go on"
                 )
                 return Verdict(Decision.STOP, TrialReason.EARLY_STOPPED, message)
         return GO_ON

@@ -29,7 +29,7 @@ class MedianRule(RungScheduler):
 
     def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
         for level in self.enter_rungs(trial, step, value):
-            others = len(self.entries[level]) - 1
+            others = len(self.rivals(trial, level)) - 1
             if self.is_last(step) or others < max(1, self._min_trials):
                 continue
             median = self._median_of_others(trial, level)
@@ -48,7 +48,7 @@ class MedianRule(RungScheduler):
         return [rank_key(rung.value, self.mode) for rung in trial.rungs[: level + 1]]
 
     def _median_of_others(self, trial: TrialView, level: int) -> float:
-        entries = self.entries[level]
+        entries = self.rivals(trial, level)
         own = bisect_left(entries, self.entry(trial, level))
         others = len(entries) - 1
         low, high = (entries[at + (at >= own)][0] for at in ((others - 1) // 2, others // 2))

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterator
 
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step, TrialPhase
@@ -47,7 +48,9 @@ class PromotionAsha(RungScheduler):
 
     def settle(self) -> list[tuple[TrialView, Verdict]]:
         best = self._best_survivor()
-        if best is not None and best.index in self._paused_at:
+        if best is None or best.index not in self._paused_at:
+            best = next(self._beaten_only_by_later_steps(), None)
+        if best is not None:
             return [(self._promoted(best), Verdict(Decision.RESUME, TrialReason.PROMOTED))]
         verdict = Verdict(
             Decision.STOP, TrialReason.NOT_PROMOTED, "it was not among the best at its last rung"
@@ -67,6 +70,13 @@ class PromotionAsha(RungScheduler):
                 if key < math.inf and (paused_here or trial.status.phase is TrialPhase.SUCCEEDED):
                     return trial
         return None
+
+    def _beaten_only_by_later_steps(self) -> Iterator[TrialView]:
+        for level, paused in enumerate(self._paused):
+            for trial in (self._trials[index] for key, index in paused if key < math.inf):
+                better, count = self.place(trial, level)
+                if count < len(self.entries[level]) and better < max(1, count // self._factor):
+                    yield trial
 
     def _promoted(self, trial: TrialView) -> TrialView:
         self._unpause(trial)

@@ -1,6 +1,7 @@
 """What the rules that compare trials at fixed steps have in common."""
 
-from bisect import insort
+import math
+from bisect import bisect_left, insort
 from collections.abc import Iterator
 
 from trialyard.api.status import Rung, Step
@@ -8,6 +9,8 @@ from trialyard.tuning.schedulers.base import Mode, Scheduler, TrialView, rank_ke
 
 # A rank key and the trial's index, which breaks ties.
 Entry = tuple[float, int]
+# A value took clearly more steps than another if it took about this many times as many.
+_CLEARLY_MORE = 1.25
 
 
 def asha_steps(grace: int, factor: int, max_steps: int) -> list[int]:
@@ -27,10 +30,13 @@ class RungScheduler(Scheduler):
         self.mode: Mode = mode
         self.max_steps = max_steps
         self.entries: list[list[Entry]] = [[] for _ in steps]
+        # For each rung, by index: how late the trials were whose value is of a clearly later step.
+        self._late: list[dict[int, int]] = [{} for _ in steps]
+        self._latest = [0] * len(steps)
 
     def adopt(self, trial: TrialView) -> None:
         for level in range(min(len(trial.rungs), len(self.steps))):
-            insort(self.entries[level], self.entry(trial, level))
+            self._index(trial, level)
         self.moved(trial)
 
     def next_decision(self, trial: TrialView) -> Step | None:
@@ -44,9 +50,27 @@ class RungScheduler(Scheduler):
         """Enters the rungs that the report reaches, yielding each level as it is entered."""
         while (due := self.next_decision(trial)) is not None and step >= due:
             level = len(trial.rungs)
-            trial.rungs.append(Rung(step=due, value=value))
-            insort(self.entries[level], self.entry(trial, level))
+            trial.rungs.append(Rung(step=due, value=value, reported_at=step if step > due else None))
+            self._index(trial, level)
             yield level
+
+    def rivals(self, trial: TrialView, level: int) -> list[Entry]:
+        """The rung's entries, its own included, less those whose value took clearly more steps."""
+        late, entries = self._late[level], self.entries[level]
+        own = late.get(trial.index, 0)
+        return entries if own == self._latest[level] else [e for e in entries if late.get(e[1], 0) <= own]
+
+    def place(self, trial: TrialView, level: int) -> tuple[int, int]:
+        """How many of its rivals are better, and how many there are with itself."""
+        rivals = self.rivals(trial, level)
+        return bisect_left(rivals, (self.entry(trial, level)[0], -1)), len(rivals)
+
+    def _index(self, trial: TrialView, level: int) -> None:
+        insort(self.entries[level], self.entry(trial, level))
+        rung = trial.rungs[level]
+        if rung.reported_at and (lateness := int(math.log(rung.reported_at / rung.step, _CLEARLY_MORE))):
+            self._late[level][trial.index] = lateness
+            self._latest[level] = max(self._latest[level], lateness)
 
     def is_last(self, step: Step) -> bool:
         return self.max_steps is not None and step >= self.max_steps

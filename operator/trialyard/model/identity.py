@@ -1,0 +1,115 @@
+"""What a job is known by when its UID changes, as when a backup is restored.
+
+A backup keeps annotations but may drop statuses, so the id and a finished job's result stand in both.
+"""
+
+import json
+import re
+
+from trialyard.api import names
+from trialyard.api.base import Json
+from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.model.job import Job
+
+# All of an object's annotations may take 256 KiB, and kubectl keeps the manifest in one.
+_LONGEST_RESULT = 100_000
+_TRIAL_NAME = re.compile(r".+-[0-9a-f]{5}-\d+")
+
+
+def job_of(group: Json) -> str | None:
+    """The name of the job whose trial this TrialGroup is. Owner references may have been dropped."""
+    metadata = group["metadata"]
+    job: str | None = metadata.get("labels", {}).get(names.JOB_LABEL)
+    for owner in metadata.get("ownerReferences", ()):
+        if (owner["apiVersion"], owner["kind"]) == (names.API_VERSION, "TuningJob"):
+            return str(owner["name"])
+    return job if job and _TRIAL_NAME.fullmatch(metadata["name"]) else None
+
+
+def annotated_id(item: Json) -> str:
+    text: str = item["metadata"].get("annotations", {}).get(names.ID_ANNOTATION, "")
+    return text.partition("/")[0]
+
+
+def earlier_id(item: Json) -> str | None:
+    """None for a new job, and for a copy of another's manifest that is renamed or does other work."""
+    metadata, annotated = item["metadata"], annotated_id(item)
+    if stored := item.get("status", {}).get("id"):
+        return str(stored)
+    if annotated in ("", metadata["uid"]):
+        return annotated or None
+    expected = f"{annotated}/{_fingerprint(metadata['name'], TuningJobSpec.model_validate(item['spec']))}"
+    return annotated if metadata["annotations"][names.ID_ANNOTATION] == expected else None
+
+
+def is_restored(item: Json) -> bool:
+    """Whether it is an earlier job under a new UID, which no operator has taken up yet."""
+    uid = item["metadata"]["uid"]
+    # Its status, if it is to get one, decides: the manifest may have been changed as it was restored.
+    earlier = item.get("status", {}).get("id") or annotated_id(item)
+    return earlier not in ("", uid) and item.get("status", {}).get("observedUid") != uid
+
+
+def annotated_result(item: Json) -> str | None:
+    return item["metadata"].get("annotations", {}).get(names.RESULT_ANNOTATION) or None
+
+
+def annotations(job: Job) -> dict[str, str | None]:
+    status, result = job.status, None
+    if job.finished:
+        result = status.model_dump_json(exclude_none=True)
+        if len(result) > _LONGEST_RESULT:
+            brief = status.model_dump_json(
+                exclude_none=True, exclude={"top", "succeeded_indexes", "stopped_indexes"}
+            )
+            result = brief if len(brief) <= _LONGEST_RESULT else None
+    identity = f"{job.definition.id}/{_fingerprint(job.definition.name, job.spec)}"
+    return {names.ID_ANNOTATION: identity, names.RESULT_ANNOTATION: result}
+
+
+def trial_annotations(job: Job) -> dict[str, str]:
+    """What a trial needs to go on to its end if its job is deleted with `--cascade=orphan`."""
+    objective = job.objective.model_dump(mode="json", exclude_defaults=True)
+    of_job = {"id": job.definition.id, "objective": objective, "maxSteps": job.max_steps}
+    return {names.JOB_ANNOTATION: json.dumps(of_job, separators=(",", ":"))}
+
+
+def stand_in_job(group: Json, uid: str) -> Json | None:
+    """A TuningJob that is enough to see such a trial to its end."""
+    metadata = group["metadata"]
+    if not (annotated := metadata.get("annotations", {}).get(names.JOB_ANNOTATION)):
+        return None
+    of_job, params = json.loads(annotated), group["spec"].get("params", {})
+    spec = {
+        "objective": of_job["objective"],
+        "maxSteps": of_job["maxSteps"],
+        "maxTrials": 1,
+        "parameters": [{"name": name, "type": "choice", "values": [value]} for name, value in params.items()],
+        "trialTemplate": {
+            key: value for key, value in group["spec"].items() if key not in ("params", "stop")
+        },
+    }
+    return {
+        "metadata": {**metadata, "name": job_of(group), "uid": uid},
+        "spec": spec,
+        "status": {"id": of_job["id"]},
+    }
+
+
+def result_file(job: Job) -> str:
+    """What the volume says of its job's folder."""
+    best = job.status.best and job.status.best.to_json()
+    whose = {"namespace": job.namespace, "job": job.definition.name, "id": job.definition.id}
+    return (
+        json.dumps(
+            {**whose, "phase": job.status.phase if job.finished else "Deleted", "best": best}, indent=2
+        )
+        + "\n"
+    )
+
+
+def _fingerprint(name: str, spec: TuningJobSpec) -> str:
+    work = {"image": True, "command": True, "args": True, "env": True}
+    fields: Json = dict.fromkeys(("objective", "parameters", "search", "scheduler", "max_steps"), True)
+    fixed = spec.model_dump(mode="json", include=fields | {"trial_template": work}, exclude_defaults=True)
+    return names.short_hash(json.dumps([name, fixed], sort_keys=True), 12)

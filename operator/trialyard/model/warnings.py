@@ -1,0 +1,105 @@
+"""What casts doubt on a job's result. Each doubt is a condition, and the job's last message repeats it."""
+
+from trialyard.api.placeholders import parameters_named
+from trialyard.api.reasons import TrialReason
+from trialyard.api.status import TrialPhase
+from trialyard.model import conditions
+from trialyard.model.events import JobEvent, Then
+from trialyard.model.job import OPENING_TRIALS, Job
+from trialyard.model.ranking import ran_to_end, result_of
+from trialyard.model.trial import ENDED, Notice, Stage
+
+# The reason of CheckpointNotSaved where the trial's value was lost too, so that nobody knows the winner.
+VALUE_LOST = "ValueLost"
+
+
+class Warned(JobEvent):
+    """The first warning of each type stands, unless a graver one `replaces` it."""
+
+    type: str
+    reason: str
+    message: str
+    replaces: bool = False
+
+    def change(self, job: Job, now: float) -> None:
+        held = conditions.holding(job.status.conditions, self.type)
+        if held is None or (self.replaces and held.reason != self.reason):
+            conditions.set_condition(job.status.conditions, self.type, self.reason, self.message, now)
+            job.notices.append(Notice(self.type, self.message, warning=True))
+            job.changes.check_workload = True
+
+
+class ParamsRead(JobEvent):
+    """A trial that ended without an error has read these from `trial.params`."""
+
+    names: set[str]
+
+    def change(self, job: Job, now: float) -> None:
+        job.status.params_read = sorted(self.names.union(job.status.params_read or ()))
+        if not _unread(job):
+            job.status.conditions = conditions.without(job.status.conditions, conditions.UNUSED_PARAMETER)
+
+
+def while_running(job: Job) -> Then:
+    if job.count(*ENDED) >= min(OPENING_TRIALS, job.total) and (unread := _unread(job)):
+        message = (
+            f"no trial has read {', '.join(unread[:20])} from trial.params, so the search over it changes "
+            "nothing; check the names in the program and in its defaults"
+        )
+        yield Warned(conditions.UNUSED_PARAMETER, "NeverRead", message)
+
+
+def at_end(job: Job) -> Then:
+    yield from while_running(job)
+    if failed := job.count(Stage.FAILED):
+        message = f"{failed} of {job.count(*ENDED)} trials failed. {job.latest_failure()}"
+        yield Warned(conditions.TRIALS_FAILED, "SomeFailed", message.partition("\n")[0])
+    best, storage = next(job.ranked(), None), job.template.storage
+    if best is None or best.status.reason == TrialReason.STORAGE_ERROR:
+        return
+    result = result_of(best.status)
+    assert result
+    if job.objective.summary == "last" and not ran_to_end(best.status, job.objective):
+        message = (
+            f"no trial is known to have run to its end; the best, {best.name}, stands at step {result.step}"
+        )
+        yield Warned(conditions.BEST_UNFINISHED, "NoTrialFinished", message)
+    if storage and storage.keep != "none" and best.status.checkpoint and not result.checkpoint:
+        kept = best.status.checkpoint
+        message = (
+            f"{best.name} has no checkpoint of step {result.step}, at which it was the best; "
+            f"its checkpoint of step {kept.step} is {kept.path}"
+        )
+        yield Warned(conditions.CHECKPOINT_NOT_SAVED, "OtherStep", message)
+
+
+def no_winner(job: Job) -> tuple[str, str] | None:
+    """Why a job that has done its work still fails, as (reason, message)."""
+    best, unsaved = (
+        next(job.ranked(), None),
+        conditions.holding(job.status.conditions, conditions.CHECKPOINT_NOT_SAVED),
+    )
+    if best and best.status.phase is TrialPhase.FAILED and best.status.reason == TrialReason.STORAGE_ERROR:
+        return (
+            TrialReason.STORAGE_ERROR,
+            f"{best.name} leads with {best.status.value:g}, but could not be saved",
+        )
+    if unsaved and unsaved.reason == VALUE_LOST:
+        return (
+            TrialReason.STORAGE_ERROR,
+            "a trial that could not save left no value, so the winner is not known",
+        )
+    if best is None:
+        return "NoResult", f"no trial has a finite value of {job.objective.metric} that counts"
+    return None
+
+
+def _unread(job: Job) -> list[str]:
+    if job.status.params_read is None:
+        return []
+    # One that depends on another may not have been active yet.
+    always = [each.name for each in job.spec.parameters if each.when is None]
+    if set(always).issubset(job.status.params_read):
+        return []
+    used = {*job.status.params_read, *parameters_named(job.template.model_dump_json())}
+    return [name for name in always if name not in used]
