@@ -425,8 +425,8 @@ spec:
                 - STRICT_SPREAD
                 type: string
               timeout:
-                description: Fails the trial, with no retry, after this much running
-                  time, such as `2h`.
+                description: Stops the trial after this much running time, such as
+                  `2h`. One that has reported no value fails.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -1410,7 +1410,8 @@ spec:
               timeout:
                 description: A budget of time, such as `12h`, from the job's start
                   or its last resuming or reopening. Running trials are then stopped,
-                  and the job succeeds if it has a best trial.
+                  and the job succeeds if it has a best trial. Raising it reopens
+                  the job.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -1768,8 +1769,8 @@ spec:
                     - STRICT_SPREAD
                     type: string
                   timeout:
-                    description: Fails the trial, with no retry, after this much running
-                      time, such as `2h`.
+                    description: Stops the trial after this much running time, such
+                      as `2h`. One that has reported no value fails.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:

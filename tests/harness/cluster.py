@@ -214,10 +214,11 @@ class Cluster:
             if kind != "Node":
                 self.delete(kind, name)
         for kind in ("TuningJob", "TrialGroup", "Pod", "Node"):
-            wait_for(lambda kind=kind: self._delete_all(kind), what=f"every {kind} to go")
+            wait_for(lambda kind=kind: self.delete_all(kind), what=f"every {kind} to go")
 
-    def _delete_all(self, kind):
-        left = [item["metadata"] for item in self.list(kind, namespace=ALL_NAMESPACES)]
+    def delete_all(self, kind, namespace=ALL_NAMESPACES):
+        """At once, whatever their finalizers. Returns whether none was left to delete."""
+        left = [item["metadata"] for item in self.list(kind, namespace=namespace)]
         for metadata in left:
             if metadata.get("finalizers"):
                 with _unless_missing():

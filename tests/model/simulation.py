@@ -236,6 +236,11 @@ class Simulation:
             self._train(process)
         self.observe(name)
 
+    def give_up_waiting(self, name):
+        """No answer has come, so the program trains on."""
+        process = self.processes[name]
+        process.waiting, process.decide_at = False, None if process.waiting else process.decide_at
+
     def ask(self, name):
         """The SDK sends one request, with all that it does not know to be stored."""
         process, pod = self.processes[name], self.pods["n", name]
@@ -248,6 +253,12 @@ class Simulation:
             process.action, process.waiting = "stop", False
         elif trial.settled or not trial.status.leaving:
             self._receipt(process, trial)
+
+    def send_some(self, name):
+        """The first of several batches."""
+        process = self.processes[name]
+        if process.alive and process.turn:
+            self._send(process, self.pods["n", name], len(process.reports) - 1)
 
     def _turn_is_over(self, process):
         saved = not process.reports or process.reports[-1]["checkpoint"]
@@ -267,12 +278,12 @@ class Simulation:
         process.reports.append({"step": process.step, "value": value, "checkpoint": checkpoint})
         self.reported[turn.trial].add((process.step, value))
 
-    def _send(self, process, pod):
+    def _send(self, process, pod, most=None):
         turn = process.turn
         if behind := turns.trial_in_turn(pod, turn.trial, turn.attempt, turn.turn - 1):
             self.apply(turns.RestartedInPod(behind))
         trial = turns.trial_in_turn(pod, turn.trial, turn.attempt, turn.turn)
-        for number, sent in enumerate(process.reports if trial else (), 1):
+        for number, sent in enumerate(process.reports[:most] if trial else (), 1):
             waits = process.waiting and number == len(process.reports)
             report = sent["step"], {"score": sent["value"]}, sent["checkpoint"], waits, "verdict" in sent
             if number > process.stored:

@@ -69,6 +69,18 @@ class Lives(RuleBasedStateMachine):
         for name in reversed(names):
             cluster.ask(name)
 
+    @rule(number=PICK, steps=st.integers(1, MAX_STEPS))
+    def a_program_trains_on_unheard_and_the_operator_dies_as_it_catches_up(self, number, steps):
+        cluster = self.cluster
+        for name in pick(cluster.processes, number):
+            for _ in range(steps):
+                cluster.run(name)
+                cluster.give_up_waiting(name)
+            cluster.send_some(name)
+            for trial in list(cluster.job.trials.values()):
+                cluster.write(trial)
+            cluster.restart()
+
     @rule(number=PICK)
     def a_pod_is_lost(self, number):
         for name in pick(self.cluster.processes, number):

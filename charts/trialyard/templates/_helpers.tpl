@@ -47,7 +47,7 @@ subjects:
   verbs: [get, list, watch, patch, delete]
 - apiGroups: [trialyard.dev]
   resources: [trialgroups]
-  verbs: [get, list, watch, create, delete]
+  verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [trialyard.dev]
   resources: [tuningjobs/status, trialgroups/status]
   verbs: [update]

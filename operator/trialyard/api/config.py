@@ -74,7 +74,7 @@ class Pool(Checked):
     preemption: bool = False
     """Whether running trials are reclaimed for a job below its share, or of higher priority."""
     reclaim_grace_period: Duration = "120s"
-    """A reclaimed pod's time to save and leave."""
+    """A pod's time to save and leave, when its room is reclaimed or its node drained."""
     queue_timeout: Duration | None = None
     """A TrialGroup applied alone, or a job with no pod, fails as QueueTimeout after waiting this long."""
     start_timeout: Duration = "10m"

@@ -149,7 +149,7 @@ class TrialTemplate(Checked):
     retries: int = Field(default=0, ge=0, le=1000)
     """How often to start again after the program's own failure. An eviction or a lost node is free."""
     timeout: Duration | None = None
-    """Fails the trial, with no retry, after this much running time, such as `2h`."""
+    """Stops the trial after this much running time, such as `2h`. One that has reported no value fails."""
     report_timeout: Duration | None = None
     """Fails an attempt after this long without a report, which spends a retry."""
     pod_template: Annotated[Json, ShapedLike(PodTemplate)] | None = None

@@ -173,7 +173,7 @@ class TuningJobSpec(Checked):
     all failed."""
     timeout: Duration | None = None
     """A budget of time, such as `12h`, from the job's start or its last resuming or reopening. Running
-    trials are then stopped, and the job succeeds if it has a best trial."""
+    trials are then stopped, and the job succeeds if it has a best trial. Raising it reopens the job."""
     ttl_after_finished: Duration | None = None
     """Deletes the job this long after it has ended."""
     suspend: bool = False

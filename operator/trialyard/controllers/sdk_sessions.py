@@ -60,7 +60,7 @@ class Sessions:
                 raise _not_current(pod, batch)
         attempt, turn, sequence = trial.stored.position
         return Receipt(
-            heard=status.cursor.sequence,
+            heard=trial.heard,
             stored=sequence if (attempt, turn) == (batch.attempt, batch.turn) else 0,
             action=assignments.action_for(status.leaving),
             decide_at=workload.scheduler.next_decision(trial),

@@ -20,7 +20,7 @@ _CLUSTER_WIDE: list[_Right] = [
 _WHERE_WATCHED: list[_Right] = [
     (kinds.TUNING_JOB, "", "get list watch patch delete"),
     (kinds.TUNING_JOB, "status", "update"),
-    (kinds.TRIAL_GROUP, "", "get list watch create delete"),
+    (kinds.TRIAL_GROUP, "", "get list watch create patch delete"),
     (kinds.TRIAL_GROUP, "status", "update"),
     (kinds.POD, "", "create patch delete"),
     (kinds.POD, "log", "get"),

@@ -106,6 +106,8 @@ class Attempt:
     close_step_at: float | None = None
     # Reports that came after a stop was decided. They count if the program turns out to have finished.
     overrun: deque[Report] | None = None
+    # How many of the SDK's reports came after it. The stored cursor leaves them out, so they are sent again.
+    overrun_heard: int = 0
     # What the latest step's reports held before one had the objective.
     early: Report | None = None
     # The pod whose SDK took the trial as rank 0.
@@ -172,6 +174,11 @@ class Trial(TrialView):
     @property
     def start_step(self) -> Step:
         return self.status.restored_from.step if self.status.restored_from else 0
+
+    @property
+    def heard(self) -> int:
+        """The number of the turn's last SDK report that has arrived."""
+        return self.status.cursor.sequence + (self.attempt.overrun_heard if self.attempt else 0)
 
     @property
     def params_changed(self) -> bool:

@@ -1,7 +1,7 @@
 """What is due for a trial, from what its pods and its workload say now."""
 
 from trialyard.api.reasons import TrialReason
-from trialyard.api.status import TrialPhase
+from trialyard.api.status import Leaving, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.model import pod_checks
 from trialyard.model.clock import Clock
@@ -19,6 +19,7 @@ from trialyard.model.waits import ShownAhead
 _TOLD_PATIENCE = 120.0
 # Beyond the grace period: a pod on a partitioned node never reports its exit.
 _EXIT_PATIENCE = 10.0
+_GRACE_WITHOUT_SAVE = 30
 # A trial stored ahead gets a status only if it waits this long, since short trials would pay for the write.
 _SHOWN_AFTER = 5.0
 _STOP_REQUESTED = Outcome(TrialPhase.STOPPED, TrialReason.STOP_REQUESTED, "spec.stop was set")
@@ -61,8 +62,17 @@ def pods_to_delete(trial: Trial, attempt: Attempt, clock: Clock) -> list[tuple[P
         or all(pod.over for pod in trial.ranked_pods())
         or clock.passed(epoch(leaving.since) + _TOLD_PATIENCE)
     ):
-        pods += [(pod, leaving.grace_seconds) for pod in attempt.pods.values() if not pod.over]
+        pods += [(pod, _grace(trial, leaving)) for pod in attempt.pods.values() if not pod.over]
     return pods
+
+
+def _grace(trial: Trial, leaving: Leaving) -> int | None:
+    """None is the pod's own, which is long enough to save."""
+    given = (trial.workload.template.pod_template or {}).get("spec") or {}
+    nothing_to_save = leaving.phase is TrialPhase.FAILED or leaving.reason == TrialReason.EARLY_STOPPED
+    if nothing_to_save and "terminationGracePeriodSeconds" not in given:
+        return _GRACE_WITHOUT_SAVE
+    return leaving.grace_seconds
 
 
 def _left(trial: Trial, attempt: Attempt, clock: Clock) -> Left | None:

@@ -70,7 +70,7 @@ class TurnBegan(TrialEvent):
         status.sdk, status.leaving, trial.attempt.sdk_error = True, None, None
         status.cursor.turn += 1
         status.cursor.sequence, status.cursor.reported, status.restored_from = 0, False, status.checkpoint
-        status.step, trial.attempt.early = trial.start_step or None, None
+        status.step, trial.attempt.early, trial.attempt.overrun_heard = trial.start_step or None, None, 0
 
 
 class RestartedInPod(TurnBegan):
@@ -95,11 +95,14 @@ class SdkReported(TrialEvent):
     went_on: bool = False
 
     def applies(self) -> bool:
-        return self.sequence == self.trial.status.cursor.sequence + 1
+        return self.sequence == self.trial.heard + 1
 
     def change(self, trial: Trial, now: float) -> Then:
         objective, checkpoint = trial.workload.objective, _checkpoint(trial, self.checkpoint, self.step)
-        trial.status.cursor.sequence = self.sequence
+        if trial.attempt and trial.status.leaving and trial.status.leaving.reason in reports.CUT_SHORT:
+            trial.attempt.overrun_heard += 1
+        else:
+            trial.status.cursor.sequence = self.sequence
         if self.metrics is None:
             yield reports.ReportsSkipped(trial, 1)
             return

@@ -424,7 +424,8 @@ spec:
                 - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
                   message: must be a duration such as 90s, 10m, 1h30m or 7d
                 description: A budget of time, such as `12h`, from the job's start or its last resuming or reopening.
-                  Running trials are then stopped, and the job succeeds if it has a best trial.
+                  Running trials are then stopped, and the job succeeds if it has a best trial. Raising it reopens
+                  the job.
               ttlAfterFinished:
                 type: string
                 maxLength: 64
@@ -721,7 +722,8 @@ spec:
                     x-kubernetes-validations:
                     - rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h|d)){1,4}$')
                       message: must be a duration such as 90s, 10m, 1h30m or 7d
-                    description: Fails the trial, with no retry, after this much running time, such as `2h`.
+                    description: Stops the trial after this much running time, such as `2h`. One that has reported
+                      no value fails.
                   reportTimeout:
                     type: string
                     maxLength: 64
