@@ -161,3 +161,20 @@ def test_a_job_deleted_before_its_end_keeps_only_what_keep_names(cluster, operat
     cluster.kubectl("delete", "tj", "--all", "--timeout=10s")
 
     wait_for(lambda: [path.split("/")[3][:4] for path in checkpoints(volume)] == ["best"], 40)
+
+
+@pytest.mark.parametrize("statuses", [True, False])
+def test_a_finished_lone_group_does_not_run_again(cluster, operator, volume, statuses):
+    spec = shell(cluster, 'echo $X >> "$DIR/ran"') | {"params": {"x": 1}}
+    cluster.apply(
+        {"apiVersion": "trialyard.dev/v1", "kind": "TrialGroup", "metadata": {"name": "g"}, "spec": spec}
+    )
+    wait_for(
+        lambda: "trialyard.dev/result" in cluster.get("TrialGroup", "g")["metadata"].get("annotations", {})
+    )
+
+    move_to_a_new_cluster(cluster, operator, statuses)
+
+    wait_for(lambda: cluster.get("TrialGroup", "g").get("status", {}).get("phase") == "Succeeded")
+    Job(cluster, shell(cluster, "echo score=1"), maxTrials=1).ended()
+    assert ran(cluster) == ["1"]

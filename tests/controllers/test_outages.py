@@ -147,3 +147,20 @@ def test_a_drained_trial_has_the_pools_grace_period_to_save(cluster):
 
     job.ended()
     assert [step["step"] for step in trained(cluster)] == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_start_that_raises_gives_its_booking_back(cluster):
+    raises_once = """
+from trialyard.model.job import Job
+
+def broken(self, now, take_next=Job.take_next):
+    Job.take_next = take_next
+    raise RuntimeError("once")
+
+Job.take_next = broken
+"""
+    operator = cluster.start_operator(prelude=raises_once)
+    cluster.add_nodes(1, cpu=1)
+
+    Job(cluster, shell(cluster, "echo score=1"), maxTrials=1).ended(timeout=30)
+    assert "RuntimeError: once" in operator.log()

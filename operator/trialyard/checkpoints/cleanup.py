@@ -33,7 +33,7 @@ class Cleanup:
 
     def due(self, workload: Workload, clock: Clock) -> dict[Trial, Removal] | None:
         """None where it is not the time to look."""
-        if workload.layout is None or workload.orphaned or self.running:
+        if workload.layout is None or workload.is_tidy or self.running:
             return None
         self.result_written &= workload.finished
         attempts = workload.attempts_ended - self._attempts_before
@@ -53,7 +53,7 @@ class Cleanup:
 
     def owes_result(self, workload: Workload) -> bool:
         """A finished job's folder is to say whose it is, and which checkpoint is the best."""
-        if not isinstance(workload, Job) or not workload.finished or workload.status.swept:
+        if not isinstance(workload, Job) or not workload.finished:
             return False
         return not self.result_written and bool(workload.status.best and workload.status.best.checkpoint)
 

@@ -53,7 +53,11 @@ class Objects:
     def start(self) -> None:
         """Needs every TrialGroup and pod to have been listed."""
         for item in self._jobless or ():
-            self._load_orphan(item)
+            try:
+                self._load_orphan(item)
+            except Exception:
+                # One tenant's odd object must not keep the operator from starting.
+                logger.exception("cannot take in TrialGroup %s", item["metadata"]["name"])
         self._jobless = None
         for workload in self._store.workloads.values():
             self._store.apply(workload, AllLoaded())
@@ -81,7 +85,7 @@ class Objects:
 
     def job_gone(self, uid: str, orphans: bool) -> None:
         self._invalid_jobs.discard(uid)
-        self._restores.job_gone(uid)
+        self._restores.forget(uid)
         if job := self._store.workloads.get(uid):
             if orphans and not job.finished:
                 self._store.apply(job, Orphaned())
@@ -111,6 +115,7 @@ class Objects:
             self._store.queues.trials.wake(trial)
 
     def group_gone(self, namespace: str, name: str) -> None:
+        self._restores.group_gone(namespace, name)
         trial = self._trials.pop((namespace, name), None)
         if trial and isinstance(trial.workload, Job):
             self._store.apply(trial.workload, Deleted(trial))
@@ -120,7 +125,7 @@ class Objects:
     def _load_job(self, item: Json, new: bool = False, has_trials: bool = True) -> Job | None:
         try:
             if new and identity.is_restored(item):
-                self._restores.job_changed(item)
+                self._restores.changed(item)
                 return None
             job = loading.load_job(item, self._pods.known, self._access, has_trials)
             ReportParser(job.objective)
@@ -137,7 +142,9 @@ class Objects:
         return job
 
     def _take_up(self, item: Json, groups: list[Json]) -> None:
-        if job := self._load_job(item, has_trials=bool(groups)):
+        if item["kind"] == TRIAL_GROUP.name:
+            self._load_alone(item)
+        elif job := self._load_job(item, has_trials=bool(groups)):
             for group in groups:
                 self._trials.pop((job.namespace, group["metadata"]["name"]), None)
                 self.group_changed(group)
@@ -161,14 +168,10 @@ class Objects:
     def _find_or_load(self, item: Json) -> Trial | None:
         namespace, name = item["metadata"]["namespace"], item["metadata"]["name"]
         if (job_name := identity.job_of(item)) is None:
-            try:
-                workload = loading.load_alone(item, self._pods.known, self._access)
-                trial = self._load(workload, 0, item)
-            except ValueError as error:
-                self._refuse(TRIAL_GROUP, item, error)
-                return None
-            self._add(workload)
-            return trial
+            if not identity.awaits_status(item):
+                return self._load_alone(item)
+            self._restores.changed(item)
+            return None
         job = self._jobs.get((namespace, name.rpartition("-")[0]))
         if job is None or job.orphaned:
             self._restores.group_changed(namespace, job_name)
@@ -180,6 +183,18 @@ class Objects:
         if index is None or job.loaded or index in job.trials:
             return job.trial_named(name)
         return self._load(job, index, item)
+
+    def _load_alone(self, item: Json) -> Trial | None:
+        self._restores.forget(item["metadata"]["uid"])
+        try:
+            workload = loading.load_alone(item, self._pods.known, self._access)
+            trial = self._trials[workload.namespace, workload.definition.name] = self._load(workload, 0, item)
+        except ValueError as error:
+            self._refuse(TRIAL_GROUP, item, error)
+            return None
+        self._store.saw_annotations(workload, item["metadata"].get("annotations", {}))
+        self._add(workload)
+        return trial
 
     def _load(self, workload: Workload, index: int, item: Json) -> Trial:
         loaded = loading.load_trial(workload, index, item)

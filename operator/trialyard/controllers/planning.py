@@ -21,8 +21,7 @@ from trialyard.model.trial import HOLDING
 from trialyard.model.warm_pods import PodRetired
 from trialyard.model.workload import Workload
 from trialyard.model.workload_checks import note_plan
-from trialyard.placement.shape import Slot
-from trialyard.sharing.demand import Demand, Holder, Plan, Reclaim
+from trialyard.sharing.demand import Demand, Growth, Holder, Plan, Reclaim, Start
 
 logger = logging.getLogger(__name__)
 
@@ -108,15 +107,12 @@ class Planner:
         for start in plan.starts:
             workload = store.workloads[start.owner]
             pod = workload.pods[workload.namespace, start.warm_pod] if start.warm_pod else None
-            if not self._use(workload, RoomGiven(start.slots, pod), start.slots):
-                used = False
-                if pod:
-                    self._placer.set_warm(pod.namespace, pod.name, pod in workload.warm)
+            used &= self._use(workload, RoomGiven(start.slots, pod), start)
         for growth in plan.growths:
             workload = store.workloads[growth.owner]
             trial = workload.trial_named(growth.trial)
             assert trial
-            used &= self._use(workload, Grown(trial, growth.slots), growth.slots)
+            used &= self._use(workload, Grown(trial, growth.slots), growth)
         for reclaim in plan.reclaims:
             workload = store.workloads[reclaim.owner]
             store.apply_all(workload, self._reclaim(workload, reclaim))
@@ -125,15 +121,14 @@ class Planner:
             store.apply_all(workload, map(PodRetired, retired))
         return used
 
-    def _use(self, workload: Workload, event: Event, slots: tuple[Slot, ...]) -> bool:
+    def _use(self, workload: Workload, event: Event, booked: Start | Growth) -> bool:
         """A booking that no trial took is undone."""
         try:
             if self._store.apply(workload, event).trials:
                 return True
         except Exception:
             logger.exception("%s: cannot start a trial", workload)
-        for slot in slots:
-            self._placer.release(slot)
+        self._placer.release(booked)
         return False
 
     def _reclaim(self, workload: Workload, reclaim: Reclaim) -> list[Event]:

@@ -1,4 +1,4 @@
-"""Waits until a job from a backup is whole: its objects and their statuses come one by one."""
+"""Waits until a workload from a backup is whole: its objects and their statuses come one by one."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.controllers.queue import WorkQueue
 from trialyard.kube.client import Api
-from trialyard.kube.kinds import TRIAL_GROUP
+from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 
 # How long nothing of it must change; longer where its status may still come.
 _QUIET_SECONDS, _QUIET_WITHOUT_STATUS = 3.0, 10.0
@@ -25,36 +25,43 @@ class Restores:
     def __init__(self, api: Api, take_up: Callable[[Json, list[Json]], None]) -> None:
         self.queue: WorkQueue[_Restore] = WorkQueue()
         self._api, self._take_up = api, take_up
-        self._waiting: dict[tuple[str, str], _Restore] = {}
+        # By kind, namespace and name.
+        self._waiting: dict[tuple[str, str, str], _Restore] = {}
 
     def start(self) -> None:
         self.queue.start(self._reconcile)
 
-    def job_changed(self, item: Json) -> None:
-        restore = self._waiting[item["metadata"]["namespace"], item["metadata"]["name"]] = _Restore(item)
+    def changed(self, item: Json) -> None:
+        restore = self._waiting[_key(item)] = _Restore(item)
         self.queue.wake(restore)
 
-    def job_gone(self, uid: str) -> None:
-        self._waiting = {
-            key: each for key, each in self._waiting.items() if each.item["metadata"]["uid"] != uid
-        }
+    def forget(self, uid: str) -> None:
+        for key in [key for key, each in self._waiting.items() if each.item["metadata"]["uid"] == uid]:
+            del self._waiting[key]
 
     def group_changed(self, namespace: str, job: str) -> None:
-        if restore := self._waiting.get((namespace, job)):
+        if restore := self._waiting.get((TUNING_JOB.name, namespace, job)):
             restore.changed_at = time.monotonic()
 
+    def group_gone(self, namespace: str, name: str) -> None:
+        self._waiting.pop((TRIAL_GROUP.name, namespace, name), None)
+
     async def _reconcile(self, restore: _Restore) -> None:
-        namespace, name = key = restore.item["metadata"]["namespace"], restore.item["metadata"]["name"]
-        quiet, changed_at = (
-            _QUIET_SECONDS if restore.item.get("status") else _QUIET_WITHOUT_STATUS,
-            restore.changed_at,
-        )
+        kind, namespace, name = key = _key(restore.item)
+        changed_at, groups = restore.changed_at, []
+        quiet = _QUIET_SECONDS if restore.item.get("status") else _QUIET_WITHOUT_STATUS
         await asyncio.sleep(changed_at + quiet - time.monotonic())
-        if self._waiting.get(key) is restore and restore.changed_at == changed_at:
+        if kind == TUNING_JOB.name and self._waiting.get(key) is restore and restore.changed_at == changed_at:
             groups = [
                 each async for each in self._api.list(TRIAL_GROUP, namespace, f"{names.JOB_LABEL}={name}")
             ]
-            if self._waiting.get(key) is restore and restore.changed_at == changed_at:
-                self._take_up(self._waiting.pop(key).item, groups)
-        if self._waiting.get(key) is restore:
+        if self._waiting.get(key) is not restore:
+            return
+        if restore.changed_at == changed_at:
+            self._take_up(self._waiting.pop(key).item, groups)
+        else:
             self.queue.wake(restore)
+
+
+def _key(item: Json) -> tuple[str, str, str]:
+    return item["kind"], item["metadata"]["namespace"], item["metadata"]["name"]

@@ -13,7 +13,6 @@ from trialyard.api.base import Json
 from trialyard.controllers.queue import Queues, Signals
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.events import EventPoster
-from trialyard.kube.kinds import TUNING_JOB
 from trialyard.kube.statuses import Handle, write_status
 from trialyard.model import changes, identity, table, writes
 from trialyard.model.events import Event
@@ -142,30 +141,33 @@ class Store:
                 del workload.notices[: len(notices)]
                 self.apply(workload, written)
 
-    def saw_annotations(self, job: Job, annotations: dict[str, str]) -> None:
-        known, was = self._objects[job.uid], self._objects[job.uid].annotations
+    def saw_annotations(self, workload: Workload, annotations: dict[str, str]) -> None:
+        known, was = self._objects[workload.uid], self._objects[workload.uid].annotations
         known.annotations = {
             key: annotations.get(key) for key in (names.ID_ANNOTATION, names.RESULT_ANNOTATION)
         }
         if was and not known.annotations[names.ID_ANNOTATION]:
-            self.queues.workloads.wake(job)
+            self.queues.workloads.wake(workload)
 
-    async def annotate(self, job: Workload) -> None:
-        if not isinstance(job, Job) or job.gone or job.orphaned:
+    async def annotate(self, workload: Workload) -> None:
+        if workload.gone or workload.orphaned:
             return
-        known, wanted = self._objects[job.uid], identity.annotations(job)
+        known, wanted = self._objects[workload.uid], identity.annotations(workload)
         if wanted == known.annotations:
             return
         async with known.writing:
             try:
-                # The UID makes the API server refuse it for a later job of the same name.
-                patch = {"metadata": {"uid": job.uid, "annotations": wanted}}
-                await self._api.patch(TUNING_JOB, job.namespace, job.definition.name, patch)
+                # The UID makes the API server refuse it for a later object of the same name.
+                patch = {"metadata": {"uid": workload.uid, "annotations": wanted}}
+                patched = await self._api.patch(
+                    known.handle.kind, workload.namespace, workload.definition.name, patch
+                )
+                known.handle.version = patched["metadata"]["resourceVersion"]
             except ApiError as error:
-                # They matter only to a backup, so the job does not wait for them.
-                logger.debug("%s: cannot annotate it: %s", job, error)
+                # They matter only to a backup, so the work does not wait for them.
+                logger.debug("%s: cannot annotate it: %s", workload, error)
                 if error.transient:
-                    self.queues.workloads.wake(job, _ANNOTATE_AGAIN_SECONDS)
+                    self.queues.workloads.wake(workload, _ANNOTATE_AGAIN_SECONDS)
                     return
             known.annotations = wanted
 

@@ -30,7 +30,7 @@ class Changes:
     moved: list["Trial"] = field(default_factory=list)
     # Whether something may now be due for the workload as a whole.
     check_workload: bool = False
-    # The workload was deleted, with its trials.
+    # The workload was deleted before `storage.keep` was applied.
     deleted: bool = False
     # Bookings that got their pod's name, and bookings that are no longer needed.
     named: list[tuple[Slot, str]] = field(default_factory=list)

@@ -6,9 +6,12 @@ from trialyard.api.times import stamp
 COMPLETE, FAILED, SUSPENDED = "Complete", "Failed", "Suspended"
 # Stored as soon as a job's end is decided; Complete or Failed follows once its trials have ended.
 WILL_SUCCEED, WILL_FAIL = "SuccessCriteriaMet", "FailureTarget"
+# Why a job fails that was restored in mid-run without its status.
+STATUS_LOST = "StatusLost"
 # Warnings.
 AMBIGUOUS_METRIC, UNUSED_PARAMETER, REPORTS_MISSING = "AmbiguousMetric", "UnusedParameter", "ReportsMissing"
 CHECKPOINT_NOT_SAVED, TRIALS_FAILED, BEST_UNFINISHED = "CheckpointNotSaved", "TrialsFailed", "BestUnfinished"
+PERCENT_AND_GOAL = "PercentAndGoal"
 
 
 def holding(conditions: list[Condition], *types: str) -> Condition | None:

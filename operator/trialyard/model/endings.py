@@ -11,7 +11,6 @@ from trialyard.model.job import OPENING_TRIALS, Job
 from trialyard.model.trial import LIVE, Notice, Outcome, Stage
 from trialyard.model.workload import Workload
 
-STATUS_LOST = "StatusLost"
 _MOST_RUNS = 100
 # The conditions that a reopened job works out again.
 _OF_ONE_END = (
@@ -42,7 +41,7 @@ class Reopened(JobEvent):
     def change(self, job: Job, now: float) -> None:
         status, timeout = job.status, job.spec.timeout
         end = conditions.holding(status.conditions, conditions.COMPLETE, conditions.FAILED)
-        if not (job.finished and job.undrawn and end and status.completion_time) or end.reason == STATUS_LOST:
+        if not (job.finished and job.undrawn and end and status.completion_time) or job.status_lost:
             return
         run = Run(
             start_time=status.start_time or status.completion_time, completion_time=status.completion_time
@@ -111,7 +110,7 @@ class Finished(JobEvent):
         doubts = [each.message for each in conditions.warnings(status.conditions)]
         message = ("\n" if "\n" in message else "; ").join([message, *doubts])
         status.phase = JobPhase.SUCCEEDED if succeeded else JobPhase.FAILED
-        status.completion_time, status.swept = stamp(now), job.layout is None or reason == STATUS_LOST
+        status.completion_time, status.swept = stamp(now), job.layout is None or job.status_lost
         kind = conditions.COMPLETE if succeeded else conditions.FAILED
         conditions.set_condition(status.conditions, kind, reason, message, now)
         job.notices.append(Notice(reason, message, warning=bool(doubts) or not succeeded))

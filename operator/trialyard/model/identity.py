@@ -1,6 +1,6 @@
-"""What a job is known by when its UID changes, as when a backup is restored.
+"""What a job or a lone TrialGroup is known by when its UID changes, as when a backup is restored.
 
-A backup keeps annotations but may drop statuses, so the id and a finished job's result stand in both.
+A backup keeps annotations but may drop statuses, so the id and a result stand in both.
 """
 
 import json
@@ -8,8 +8,10 @@ import re
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model.job import Job
+from trialyard.model.workload import Workload
 
 # All of an object's annotations may take 256 KiB, and kubectl keeps the manifest in one.
 _LONGEST_RESULT = 100_000
@@ -31,15 +33,14 @@ def annotated_id(item: Json) -> str:
     return text.partition("/")[0]
 
 
-def earlier_id(item: Json) -> str | None:
+def earlier_id(item: Json, fingerprint: str) -> str | None:
     """None for a new job, and for a copy of another's manifest that is renamed or does other work."""
     metadata, annotated = item["metadata"], annotated_id(item)
     if stored := item.get("status", {}).get("id"):
         return str(stored)
     if annotated in ("", metadata["uid"]):
         return annotated or None
-    expected = f"{annotated}/{_fingerprint(metadata['name'], TuningJobSpec.model_validate(item['spec']))}"
-    return annotated if metadata["annotations"][names.ID_ANNOTATION] == expected else None
+    return annotated if metadata["annotations"][names.ID_ANNOTATION] == f"{annotated}/{fingerprint}" else None
 
 
 def is_restored(item: Json) -> bool:
@@ -50,21 +51,26 @@ def is_restored(item: Json) -> bool:
     return earlier not in ("", uid) and item.get("status", {}).get("observedUid") != uid
 
 
+def awaits_status(lone: Json) -> bool:
+    """Whether it is an earlier TrialGroup under a new UID, whose status may yet be restored."""
+    return annotated_id(lone) not in ("", lone["metadata"]["uid"]) and not lone.get("status")
+
+
 def annotated_result(item: Json) -> str | None:
     return item["metadata"].get("annotations", {}).get(names.RESULT_ANNOTATION) or None
 
 
-def annotations(job: Job) -> dict[str, str | None]:
-    status, result = job.status, None
-    if job.finished:
-        result = status.model_dump_json(exclude_none=True)
-        if len(result) > _LONGEST_RESULT:
-            brief = status.model_dump_json(
-                exclude_none=True, exclude={"top", "succeeded_indexes", "stopped_indexes"}
-            )
-            result = brief if len(brief) <= _LONGEST_RESULT else None
-    identity = f"{job.definition.id}/{_fingerprint(job.definition.name, job.spec)}"
-    return {names.ID_ANNOTATION: identity, names.RESULT_ANNOTATION: result}
+def annotations(workload: Workload) -> dict[str, str | None]:
+    result = None
+    if workload.finished and not workload.unsettled:
+        status = workload.status if isinstance(workload, Job) else workload.trials[0].status
+        for left_out in (set(), {"top", "succeeded_indexes", "stopped_indexes"}):
+            text = status.model_dump_json(exclude_none=True, exclude=left_out)
+            result = result or (text if len(text) <= _LONGEST_RESULT else None)
+    return {
+        names.ID_ANNOTATION: f"{workload.definition.id}/{workload.fingerprint}",
+        names.RESULT_ANNOTATION: result,
+    }
 
 
 def trial_annotations(job: Job) -> dict[str, str]:
@@ -100,16 +106,15 @@ def result_file(job: Job) -> str:
     """What the volume says of its job's folder."""
     best = job.status.best and job.status.best.to_json()
     whose = {"namespace": job.namespace, "job": job.definition.name, "id": job.definition.id}
-    return (
-        json.dumps(
-            {**whose, "phase": job.status.phase if job.finished else "Deleted", "best": best}, indent=2
-        )
-        + "\n"
+    phase = job.status.phase if job.finished else "Deleted"
+    return json.dumps({**whose, "phase": phase, "best": best}, indent=2) + "\n"
+
+
+def fingerprint(name: str, spec: TuningJobSpec | TrialGroupSpec) -> str:
+    """Of the work that it does."""
+    program: Json = dict.fromkeys(("image", "command", "args", "env", "bundles", "params"), True)
+    job: Json = dict.fromkeys(("objective", "parameters", "search", "scheduler", "max_steps"), True)
+    fixed = spec.model_dump(
+        mode="json", include=job | program | {"trial_template": program}, exclude_defaults=True
     )
-
-
-def _fingerprint(name: str, spec: TuningJobSpec) -> str:
-    work = {"image": True, "command": True, "args": True, "env": True}
-    fields: Json = dict.fromkeys(("objective", "parameters", "search", "scheduler", "max_steps"), True)
-    fixed = spec.model_dump(mode="json", include=fields | {"trial_template": work}, exclude_defaults=True)
     return names.short_hash(json.dumps([name, fixed], sort_keys=True), 12)

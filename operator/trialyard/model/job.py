@@ -67,6 +67,15 @@ class Job(Workload):
         self.undrawn = self.total - sum(index < self.total for index in self.trials)
 
     @property
+    def status_lost(self) -> bool:
+        decided = conditions.decided_end(self.status.conditions)
+        return decided is not None and decided.reason == conditions.STATUS_LOST
+
+    @property
+    def is_tidy(self) -> bool:
+        return self.orphaned or self.status.swept or self.status_lost
+
+    @property
     def was_restored(self) -> bool:
         return self.definition.id != self.uid
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from trialyard.api.base import Json
+from trialyard.api.names import RESULT_ANNOTATION
 from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.problems import dotted
 from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJobStatus
@@ -14,8 +15,7 @@ from trialyard.manifests.commands import check_scripts
 from trialyard.manifests.seeds import job_seed
 from trialyard.manifests.workload import Access
 from trialyard.manifests.workload import Workload as Definition
-from trialyard.model import conditions, identity
-from trialyard.model.endings import STATUS_LOST
+from trialyard.model import conditions, identity, record
 from trialyard.model.job import Job
 from trialyard.model.pods import Pods
 from trialyard.model.restart import TrialLoaded
@@ -37,14 +37,20 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
     _check_template(spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate")
     if not item.get("status"):
         check_scripts(spec)
+    fingerprint = identity.fingerprint(metadata["name"], spec)
     uid, created = metadata["uid"], epoch(metadata["creationTimestamp"])
-    job_id, status = identity.earlier_id(item) or uid, TuningJobStatus.model_validate(item.get("status", {}))
+    job_id, status = (
+        identity.earlier_id(item, fingerprint) or uid,
+        TuningJobStatus.model_validate(item.get("status", {})),
+    )
     if job_id != uid and not item.get("status"):
         if result := identity.annotated_result(item):
             # Nothing is removed on the word of a copy.
             status = TuningJobStatus.model_validate_json(result).model_copy(update={"swept": True})
         elif has_trials:
-            conditions.set_condition(status.conditions, conditions.WILL_FAIL, STATUS_LOST, _LOST, created)
+            conditions.set_condition(
+                status.conditions, conditions.WILL_FAIL, conditions.STATUS_LOST, _LOST, created
+            )
         else:
             job_id = uid
     names = metadata["namespace"], metadata["name"], uid, job_id
@@ -52,7 +58,8 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
         "TuningJob", *names, spec.trial_template, spec.placement, sample_params(spec.parameters), access
     )
     job = Job(definition, pods, created, job_seed(spec, job_id), spec, item["spec"]["trialTemplate"], status)
-    job.generation = metadata["generation"]
+    job.generation, job.fingerprint = metadata["generation"], fingerprint
+    record.check(job.status)
     return job
 
 
@@ -61,9 +68,19 @@ def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
     _check_template(spec, list(spec.params), "spec")
     if not item.get("status"):
         check_scripts(spec)
-    names = metadata["namespace"], metadata["name"], metadata["uid"], metadata["uid"]
+    fingerprint = identity.fingerprint(metadata["name"], spec)
+    earlier, result = identity.earlier_id(item, fingerprint), identity.annotated_result(item)
+    # With neither a status nor a result it starts anew, in a folder of its own.
+    group_id = earlier if earlier and (item.get("status") or result) else metadata["uid"]
+    names = metadata["namespace"], metadata["name"], metadata["uid"], group_id
     definition = Definition("TrialGroup", *names, spec, None, spec.params, access)
-    return Workload(definition, pods, epoch(metadata["creationTimestamp"]), job_seed(None, definition.id))
+    workload = Workload(definition, pods, epoch(metadata["creationTimestamp"]), job_seed(None, group_id))
+    workload.fingerprint = fingerprint
+    if result and group_id != workload.uid and not item.get("status"):
+        workload.restored_result = TrialGroupStatus.model_validate_json(result)
+        if not workload.restored_result.phase.ended:
+            raise ValueError(f"metadata.annotations: {RESULT_ANNOTATION} is not a result; remove it")
+    return workload
 
 
 def load_trial(workload: Workload, index: int, item: Json) -> TrialLoaded:

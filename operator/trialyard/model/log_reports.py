@@ -42,7 +42,7 @@ class LogReported(TrialEvent):
                 f"{job.objective.metric} is printed as a percentage ({self.report.value}%), so the goal of "
                 f"{job.objective.goal:g} is not applied. Give the goal in percent, or print a fraction"
             )
-            yield Warned(conditions.AMBIGUOUS_METRIC, "PercentAndGoal", message, replaces=True)
+            yield Warned(conditions.AMBIGUOUS_METRIC, conditions.PERCENT_AND_GOAL, message, replaces=True)
         if self.provisional:
             return
         attempt.close_step_at = now + QUIET_SECONDS if job.reports_per_step is None else None

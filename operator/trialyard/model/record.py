@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 
+from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Best, Result, TrialGroupStatus, TrialPhase, TuningJobStatus
+from trialyard.model import conditions
 from trialyard.model.job import Job
 from trialyard.model.ranking import result_of
 from trialyard.model.trial import Stage, Trial
@@ -44,14 +46,22 @@ def update(job: Job) -> None:
             status.top.append(entry)
 
 
+def check(status: TuningJobStatus) -> None:
+    """A restored record comes from an annotation, which anyone can write."""
+    indexes = [index for index, _ in islice(_phases(status), MAX_TRIALS + 1)]
+    named = [_index(best) for best in (*status.top, *filter(None, [status.best]))]
+    if max([len(indexes), status.drawn, *indexes, *named]) > MAX_TRIALS:
+        raise ValueError(f"status: names more than the limit of {MAX_TRIALS:,} trials")
+
+
 def recorded(job: Job) -> dict[int, TrialGroupStatus]:
     """By index, what the job's status says of its ended trials."""
     status = job.status
+    unsure = conditions.holding(status.conditions, conditions.AMBIGUOUS_METRIC)
     known = {index: TrialGroupStatus(phase=phase) for index, phase in _phases(status)}
     for best in (*status.top, *filter(None, [status.best])):
-        index = int(best.trial.rpartition("-")[2])
         # The best may have been running: it is then known by its value alone.
-        trial = known.setdefault(index, TrialGroupStatus(phase=TrialPhase.PENDING))
+        trial = known.setdefault(_index(best), TrialGroupStatus(phase=TrialPhase.PENDING))
         if trial.value is None:
             step = best.step or 0
             result = Result(step=step, value=best.value, metrics=best.metrics, checkpoint=best.checkpoint)
@@ -63,6 +73,7 @@ def recorded(job: Job) -> dict[int, TrialGroupStatus]:
                 best.checkpoint,
             )
             trial.reason = best.reason or TrialReason.DELETED
+            trial.percent = bool(unsure and unsure.reason == conditions.PERCENT_AND_GOAL) or None
             trial.cursor.end_missing = best.reason == TrialReason.REPORTS_MISSING or None
     return known
 
@@ -72,6 +83,10 @@ def ranges(indexes: Iterable[int]) -> str:
     runs = groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0])
     spans = ([index for _, index in run] for _, run in runs)
     return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+
+
+def _index(best: Best) -> int:
+    return int(best.trial.rpartition("-")[2])
 
 
 def _phases(status: TuningJobStatus) -> Iterator[tuple[int, TrialPhase]]:

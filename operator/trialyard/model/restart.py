@@ -53,11 +53,13 @@ class AllLoaded(WorkloadEvent):
 
     def change(self, workload: Workload, now: float) -> Then:
         workload.loaded = workload.changes.check_workload = True
+        tidy = False
         if isinstance(workload, Job):
             yield from _load_job(workload)
-            tidy = workload.status.swept
         else:
             alone = workload.trials[0]
+            if workload.restored_result:
+                yield FoundInRecord(alone, workload.restored_result)
             workload.without_room_since, ended = alone.queued_at, alone.status.completion_time
             tidy = ended is not None and epoch(ended) < now - _CLEAN_AGAIN_WITHIN
         trials = list(workload.trials.values())
@@ -121,7 +123,7 @@ class HandedPodLost(TrialEvent):
 
 
 class FoundInRecord(TrialEvent):
-    """After a restore: its TrialGroup came back with no status, and its job knows how it ended."""
+    """After a restore: its TrialGroup came back with no status, but how it ended is known."""
 
     status: TrialGroupStatus
 
@@ -142,8 +144,7 @@ class FoundInRecord(TrialEvent):
 def _load_job(job: Job) -> Then:
     status, known = job.status, record.recorded(job)
     restored = status.id is not None and status.observed_uid != job.uid
-    lost = conditions.decided_end(status.conditions)
-    all_ended = job.finished or (lost is not None and lost.reason == endings.STATUS_LOST)
+    all_ended = job.finished or job.status_lost
     for trial in list(job.among(Stage.QUEUED)):
         was = known.get(trial.index) or TrialGroupStatus()
         if not trial.has_begun and (was.phase.ended or all_ended):

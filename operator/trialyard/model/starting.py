@@ -20,7 +20,7 @@ class RoomGiven(WorkloadEvent):
     pod: Pod | None = None
 
     def change(self, workload: Workload, now: float) -> Then:
-        _, last, paused = workload.warm.pop(self.pod) if self.pod else (0, None, False)
+        _, last, paused = workload.warm[self.pod] if self.pod else (0, None, False)
         trial = last if last and paused and last.stage is Stage.QUEUED else workload.take_next(now)
         assert trial, "the plan has more starts than were asked for"
         if self.pod is None:
@@ -56,6 +56,7 @@ class PlacedInWarmPod(TrialEvent):
         status, pod, attempt = trial.status, self.pod, attempts.begin(trial, now)
         assert pod.view and pod.view.node
         attempts.claim(trial, pod.name).kept = False
+        trial.workload.warm.pop(pod, None)
         attempt.created_at[pod.name], attempt.needs_labels = now, True
         status.sdk, status.cursor.turn = True, 1
         attempts.set_members(trial, [Member(name=pod.name, node=pod.view.node)])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from trialyard.api.reasons import WaitReason
-from trialyard.api.status import TrialPhase, Waiting
+from trialyard.api.status import TrialGroupStatus, TrialPhase, Waiting
 from trialyard.api.tuningjob import Objective
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import pod_outlives_trial
@@ -34,6 +34,10 @@ class Workload:
         self.pods = pods
         self.created = created
         self.seed = seed
+        # Tells a restored copy of it from one that was edited.
+        self.fingerprint = ""
+        # How a lone TrialGroup had ended, where it was restored without its status.
+        self.restored_result: TrialGroupStatus | None = None
         self.layout = Layout.of(definition)
         self.reuses_pods = pod_outlives_trial(definition)
         self.scheduler = Scheduler()
@@ -146,9 +150,14 @@ class Workload:
             if checkpoint and (saver := Layout.saver_of(checkpoint.path)) != trial.name:
                 self.borrowers.setdefault(saver, set()).add(trial)
 
+    @property
+    def is_tidy(self) -> bool:
+        """Whether none of its checkpoints is to be removed any more."""
+        return self.orphaned
+
     def note_untidy(self, trial: Trial) -> None:
         """Its own folder, and those of the trials whose checkpoints it holds."""
-        if self.layout:
+        if self.layout and not self.is_tidy:
             savers = map(Layout.saver_of, trial.stored.checkpoints | trial.checkpoints_in_use())
             self.untidy.update([trial], filter(None, map(self.trial_named, savers)))
 

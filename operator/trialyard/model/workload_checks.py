@@ -22,6 +22,7 @@ from trialyard.tuning.schedulers.base import Scheduler
 def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
     """Each event is to be applied before the next is asked for."""
     if isinstance(workload, Job):
+        yield endings.Reopened()
         if not (workload.end_decided or workload.orphaned):
             yield JobStarted()
             if workload.idle and not workload.suspended and workload.count(Stage.PAUSED):
@@ -104,7 +105,8 @@ class WorkloadDeleted(WorkloadEvent):
     orphans: bool = False
 
     def change(self, workload: Workload, now: float) -> Then:
-        workload.gone, workload.changes.deleted = True, not self.orphans
+        ended_alone = workload.finished and not isinstance(workload, Job)
+        workload.gone, workload.changes.deleted = True, not (self.orphans or workload.is_tidy or ended_alone)
         for trial in list(workload.among(*LIVE)):
             attempts.let_go(trial)
             # Nothing is stored any more. It ends so that `storage.keep` can be applied.

@@ -10,7 +10,7 @@ from trialyard.placement.layout import fitting
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.shape import DemandKey, Shape
 from trialyard.placement.wait_reasons import Explainer, WaitContext
-from trialyard.sharing.demand import Demand, Plan, Start
+from trialyard.sharing.demand import Demand, Growth, Plan, Start
 from trialyard.sharing.pool_cycle import POLICIES, PoolCycle, PoolState
 from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, pool_totals
@@ -54,11 +54,11 @@ class Planner:
             plan.again_in = pause if plan.again_in is None else min(plan.again_in, pause)
         return plan
 
-    def release(self, start: Start) -> None:
+    def release(self, start: Start | Growth) -> None:
         """Gives back the slots or the warm pod of a trial that could not be started."""
         for slot in start.slots:
             self.ledger.release(slot)
-        if start.warm_pod:
+        if isinstance(start, Start) and start.warm_pod:
             self.ledger.set_warm(start.shape.namespace, start.warm_pod, True)
 
     def _plan_pool(self, pool: Pool, demands: list[Demand], plan: Plan, now: float) -> set[DemandKey]:

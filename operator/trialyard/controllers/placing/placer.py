@@ -16,9 +16,9 @@ from trialyard.kube.client import Api
 from trialyard.kube.watch import run_together
 from trialyard.manifests.workload import Workload
 from trialyard.model.changes import Changes
-from trialyard.placement.shape import Invalid, Shape, Slot
+from trialyard.placement.shape import Invalid, Shape
 from trialyard.placement.shape_builder import size_bundles
-from trialyard.sharing.demand import Demand, Plan
+from trialyard.sharing.demand import Demand, Growth, Plan, Start
 from trialyard.sharing.planner import Planner
 from trialyard.sharing.usage import Usage, usage_of
 
@@ -99,24 +99,21 @@ class Placer:
             # The booking gives way to the pod of this name once the watch shows it.
             self._ledger.name_booking(slot, namespace, pod_name)
         for slot in changes.released:
-            self.release(slot)
+            if self._ledger.release(slot):
+                self._on_change()
         for pod, warm in changes.warm.items():
-            self.set_warm(namespace, pod.name, warm)
+            self._ledger.set_warm(namespace, pod.name, warm)
             self._on_change()
         for shape, node, message in changes.refusals:
             self._planner.finder.refuse(shape.owner, node, message, time.time())
             self._on_change()
 
-    def release(self, slot: Slot) -> None:
-        if self._ledger.release(slot):
-            self._on_change()
+    def release(self, booked: Start | Growth) -> None:
+        self._planner.release(booked)
 
     def has_node(self, name: str) -> bool:
         nodes = self._ledger.nodes
         return name in nodes.position and nodes.at[nodes.position[name]] is not None
-
-    def set_warm(self, namespace: str, pod_name: str, warm: bool) -> None:
-        self._ledger.set_warm(namespace, pod_name, warm)
 
     def fits_at_once(self, shape: Shape) -> int:
         if shape.obstacle:

@@ -1,0 +1,70 @@
+import copy
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.model.simulation import Simulation
+from trialyard.model import record
+from trialyard.model.workload_checks import WorkloadDeleted
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.sets(st.integers(0, 40)))
+def test_indexes_are_read_back_as_written(indexes):
+    job = Simulation().job
+    job.status.failed_indexes = record.ranges(indexes)
+
+    assert record.recorded(job).keys() == indexes
+
+
+def test_ranges_are_a_batch_jobs():
+    assert record.ranges([5, 0, 3, 4]) == "0,3-5"
+
+
+def test_a_job_that_lost_its_status_removes_nothing_even_when_it_is_deleted():
+    cluster = Simulation(scheduler={"pbt": {"interval": 2}})
+    cluster.until(lambda: len(cluster.volume) > 2)
+    before = dict(cluster.volume)
+    del cluster.item["status"]
+
+    cluster.restore()
+
+    assert cluster.finish()["conditions"][-1]["reason"] == "StatusLost"
+    assert not cluster.apply(WorkloadDeleted()).deleted
+    assert cluster.volume == before
+
+
+@pytest.mark.parametrize("edit", [{"name": "copy"}, {"maxSteps": 5}])
+def test_a_copy_that_is_renamed_or_does_other_work_is_a_new_job(edit):
+    cluster = Simulation()
+    cluster.finish()
+    cluster.groups.clear()
+    cluster.item["metadata" if "name" in edit else "spec"] |= edit
+
+    cluster.restore(statuses=False)
+
+    assert (cluster.job.finished, cluster.job.was_restored, cluster.job.status.best) == (False, False, None)
+
+
+@pytest.mark.parametrize(
+    "forged", [{"failedIndexes": "0-999999999999"}, {"drawn": 10**12}, {"stoppedIndexes": "x"}]
+)
+def test_a_result_that_was_tampered_with_is_refused(forged):
+    cluster = Simulation()
+    result = copy.deepcopy(cluster.finish()) | forged
+    cluster.item["metadata"]["annotations"]["trialyard.dev/result"] = json.dumps(result)
+
+    with pytest.raises(ValueError, match=r"limit|invalid"):
+        cluster.restore(statuses=False)
+
+
+def test_time_that_is_added_while_the_job_is_ending_is_used():
+    cluster = Simulation(timeout="3s", maxTrials=6)
+    cluster.until(lambda: cluster.job.end_decided)
+    assert not cluster.job.finished
+
+    cluster.edit(timeout="1h")
+
+    cluster.until(lambda: cluster.item["status"]["done"] == 6)
