@@ -30,6 +30,7 @@ class Invariants:
         decisions = "lineage" if name.startswith("pbt") else "rungs"
         earlier = old.get(decisions, [])
         self._expect(new[decisions][: len(earlier)] == earlier, "a decision changed", name, old, new)
+        self._expect(new.get("reason") != "Rejected", "an outage was taken for a refusal", name, new)
         if new["cursor"]["reported"] and new["pods"]:
             self._expect(new["metrics"]["attempt"] == new["attempt"], "an old attempt was heard", name, new)
         for point in new["history"]:
@@ -89,6 +90,16 @@ class Invariants:
                 for status in self.statuses[trial]
             )
             self._expect(exploit_stored, "a checkpoint or exploit was used before it was stored", answer)
+
+    def is_safe(self, report):
+        """Whether the step of this entry of the journal was saved, or will never be needed."""
+        return any(
+            status.get("checkpoint", {}).get("step") == report["step"] == status["step"]
+            or status["phase"] in ENDED
+            or status.get("leaving", {}).get("reason") == "Exploit"
+            for status in self.statuses[report["trial"]]
+            if status["attempt"] == report["attempt"]
+        )
 
     def _turn_is_over(self, turn):
         mine = turn["attempt"], turn["turn"]

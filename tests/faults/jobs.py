@@ -1,10 +1,8 @@
-"""Jobs whose programs keep a journal, and what must be true of them once they have ended."""
+"""Jobs whose programs keep a journal."""
 
-from collections import Counter
 from pathlib import Path
 
-from tests.controllers.jobs import SHARED, Job
-from tests.faults.journal import expected_points, points
+from tests.controllers.jobs import ENDED, SHARED, Job
 
 HERE = Path(__file__).parent
 SDK = HERE.parents[1] / "sdk"
@@ -38,39 +36,21 @@ def elastic_job(cluster, name, template=None):
     return sdk_job(cluster, name, elastic | (template or {}), maxTrials=1)
 
 
+def index_of(trial):
+    return int(trial.rpartition("-")[2])
+
+
+def indexes(status, phase):
+    """Of the trials that the job's status lists under this phase, in ranges such as "0,3-5"."""
+    spans = [span.split("-") for span in status.get(f"{phase.lower()}Indexes", "").split(",") if span]
+    return {index for span in spans for index in range(int(span[0]), int(span[-1]) + 1)}
+
+
 def wait_for_end(job):
     """Returns the job's spec and status, once it has ended and cleaned up."""
-    stored = job.cluster.get("TuningJob", job.name, job.namespace)
-    status = job.until(
-        lambda status: (
-            status.get("observedGeneration") == stored["metadata"]["generation"]
-            and status["phase"] in ("Succeeded", "Failed")
-            and status["swept"]
-        ),
-        240,
-    )
-    return stored["spec"], status
+    spec = job.cluster.get("TuningJob", job.name, job.namespace)["spec"]
 
+    def is_over(status):
+        return status["phase"] in ENDED and status.get("total") == spec["maxTrials"] and status["swept"]
 
-def check_job(spec, status, groups, reports):
-    """`reports` is the journal, by trial."""
-    phases = Counter(group["status"]["phase"].lower() for group in groups)
-    assert status["phase"] == "Succeeded", status
-    assert len(groups) == phases["succeeded"] + phases["stopped"] == spec["maxTrials"], (status, groups)
-    assert +Counter(status["trials"]) == phases
-    for group in groups:
-        _check_trial(spec, group, reports[group["metadata"]["name"]])
-
-
-def _check_trial(spec, group, reports):
-    trial = group["status"]
-    given = {group["spec"]["params"]["x"], *(exploit["params"]["x"] for exploit in trial["lineage"])}
-    assert {report["x"] for report in reports} <= given, "it trained on a decision that was not kept"
-    assert trial["failures"] == 0, trial
-    assert points(trial["history"]) == expected_points(reports, trial), str(trial)
-    assert points(trial["history"])[-1] == (trial["step"], trial["value"]), trial
-    assert trial["reports"] <= len(reports), f"a report counted twice: {trial}"
-    if trial["phase"] == "Stopped":
-        assert trial["history"][-1].get("decision") == "stop", trial
-    else:
-        assert trial["step"] == spec.get("maxSteps", reports[-1]["step"]), trial
+    return spec, job.until(is_over, 240)

@@ -16,6 +16,16 @@ from trialyard_sdk import run
 FOLDER, SECONDS = Path(os.environ["DIR"]), float(os.environ["STEP_SECONDS"])
 
 
+def save(state, folder):
+    try:
+        file = Path("/dev/full") if (FOLDER / "volume-is-full").exists() else folder / "weights"
+        file.write_text(json.dumps(state))
+    except OSError:
+        with (FOLDER / "failed-saves").open("a") as failures:
+            failures.write(state["trial"] + "\n")
+        raise
+
+
 def train(trial):
     x, attempt, turn = trial.params["x"], int(os.environ["TRIALYARD_ATTEMPT"]), os.urandom(8).hex()
     state = {"step": 0, "value": 0}
@@ -28,12 +38,12 @@ def train(trial):
         # With no end, steps get longer, so that the history stays too short to be thinned.
         time.sleep(SECONDS if trial.max_steps else SECONDS + step / 20)
         state.update(trial=trial.name, step=step, value=state["value"] + x + random.random() / 1e6)
-        entry = {**state, "attempt": attempt, "turn": turn, "x": x, "pid": os.getpid()}
+        entry = {**state, "attempt": attempt, "turn": turn, "x": x, "exploited": trial.params_changed}
         with (FOLDER / "journal").open("a") as journal:
-            journal.write(json.dumps({**entry, "exploited": trial.params_changed}) + "\n")
+            journal.write(json.dumps({**entry, "pod": os.environ["HOSTNAME"], "pid": os.getpid()}) + "\n")
         trial.report(
-            {"score": state["value"], "attempt": attempt},
-            save=lambda folder: (folder / "weights").write_text(json.dumps(state)),
+            {"score": state["value"], "attempt": attempt, "seen": 100 * step},
+            save=lambda folder: save(state, folder),
         )
         if not trial.max_steps and (FOLDER / "finish").exists():
             return

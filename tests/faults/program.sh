@@ -3,12 +3,12 @@ attempt=$TRIALYARD_ATTEMPT
 for step in $(seq "$STEPS"); do
     while [ -e "$DIR/hold-step-$step" ]; do sleep 0.1; done
     sleep "$STEP_SECONDS"
-    value=$step.${X}00$attempt
+    value=$step.$X$$
     if [ "${RANK:-0}" = 0 ]; then
         printf '{"trial": "%s", "attempt": %s, "turn": "%s", "step": %s, "value": %s, "x": %s}\n' \
-            "$TRIALYARD_TRIAL" "$attempt" "$attempt" "$step" "$value" "$X" >>"$DIR/journal"
+            "$TRIALYARD_TRIAL" "$attempt" $$ "$step" "$value" "$X" >>"$DIR/journal"
     else
         value=-1
     fi
-    echo "step=$step score=$value attempt=$attempt"
+    echo "step=$step score=$value attempt=$attempt seen=${step}00"
 done

@@ -30,7 +30,8 @@ class Proxies:
         self.kill_at_go_on = False
         self.link_is_cut = False
         self.operator = None
-        self._cluster, self._sandbox, self._rng, self._invariants = cluster, cluster.sandbox, rng, invariants
+        self.cluster, self.invariants = cluster, invariants
+        self._sandbox, self._rng = cluster.sandbox, rng
         # `invariants` sees writes one at a time, in the order in which they land.
         self._writing = asyncio.Lock()
         self._may_have_missed_a_write = False
@@ -41,11 +42,11 @@ class Proxies:
         self._call(self._start())
 
     def start_operator(self):
-        kubeconfig = json.loads(self._cluster.kubeconfig.read_text())
+        kubeconfig = json.loads(self.cluster.kubeconfig.read_text())
         kubeconfig["clusters"][0]["cluster"] = {"server": self._api_url}
-        (path := self._cluster.dir / "through-proxy").write_text(json.dumps(kubeconfig))
+        (path := self.cluster.dir / "through-proxy").write_text(json.dumps(kubeconfig))
         arguments = ["--report-url", self._report_url]
-        self.operator = self._cluster.start_operator(kubeconfig=path, args=arguments, forked=True)
+        self.operator = self.cluster.start_operator(kubeconfig=path, args=arguments, forked=True)
         return self.operator
 
     def close(self):
@@ -54,9 +55,20 @@ class Proxies:
         self._call(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
+        # Beside the journal and the operator's log, for whoever looks into a failure.
+        (self.cluster.dir / "statuses.json").write_text(json.dumps(self.invariants.statuses))
 
     def expire_watches(self):
         self._loop.call_soon_threadsafe(lambda: [expiry.set() for expiry in self._expiries])
+
+    def until_writes_have_landed(self):
+        """Those of an operator that has been killed."""
+
+        async def take_turn():
+            async with self._writing:
+                pass
+
+        self._call(take_turn())
 
     def _call(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(60)
@@ -77,7 +89,7 @@ class Proxies:
                     request.transport.abort()
                 return web.Response(status=502)
             except Exception as error:
-                self._invariants.violations.append(("a check raised", request.path, repr(error)))
+                self.invariants.violations.append(("a check raised", request.path, repr(error)))
                 raise
 
         runner = web.ServerRunner(web.Server(handle, access_log=None, **options), shutdown_timeout=0.1)
@@ -128,10 +140,10 @@ class Proxies:
         async with self._writing:
             await self._catch_up()
             if request.method == "POST" and request.path.endswith("/pods"):
-                self._invariants.creating_pod(json.loads(body), await self._list(request.path))
+                self.invariants.creating_pod(json.loads(body), await self._list(request.path))
             deletes_pod = request.method == "DELETE" and "/pods/" in request.path
             if deletes_pod and json.loads(body).get("gracePeriodSeconds") != 0:
-                self._invariants.deleting_pod(request.path.rpartition("/")[2])
+                self.invariants.deleting_pod(request.path.rpartition("/")[2])
             try:
                 async with self._send(self._sandbox.server, request, body) as answer:
                     stored = await answer.read()
@@ -141,7 +153,7 @@ class Proxies:
             self._may_have_missed_a_write = answer.status >= 500
             if answer.ok:
                 if "/trialgroups" in request.path and request.method != "DELETE":
-                    self._invariants.group_stored(json.loads(stored))
+                    self.invariants.group_stored(json.loads(stored))
                 if self._kills_at(request.path, body) or self._strikes("dropped reply"):
                     raise ConnectionError
         return web.Response(status=answer.status, body=stored, content_type=answer.content_type)
@@ -156,7 +168,7 @@ class Proxies:
     async def _catch_up(self):
         if self._may_have_missed_a_write:
             for group in await self._list("/apis/trialyard.dev/v1/trialgroups"):
-                self._invariants.group_stored(group)
+                self.invariants.group_stored(group)
             self._may_have_missed_a_write = False
 
     async def _list(self, path):
@@ -194,9 +206,9 @@ class Proxies:
         if self.link_is_cut:
             raise ConnectionError
         if answer.ok and request.path == "/v1/next":
-            self._invariants.next_answered(_pod_of(request), json.loads(body), json.loads(said))
+            self.invariants.next_answered(_pod_of(request), json.loads(body), json.loads(said))
         elif answer.ok:
-            goes_on = self._invariants.report_answered(json.loads(body), json.loads(said))
+            goes_on = self.invariants.report_answered(json.loads(body), json.loads(said))
             if goes_on and self.kill_at_go_on:
                 self.operator.process.kill()
                 self.kill_at_go_on = False

@@ -1,14 +1,15 @@
 """Jobs that the last release started, with its CRDs and its SDK, go on under this operator."""
 
-import json
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.faults.jobs import check_job, log_job, sdk_job, wait_for_end
+from tests.faults.jobs import log_job, sdk_job, wait_for_end
 from tests.faults.journal import Journal
+from tests.faults.results import check_job
+from tests.faults.volume import Volume
 from tests.harness import wait_for
 
 RELEASE = "eb16647"
@@ -37,15 +38,9 @@ def install_crds(cluster, tree):
         cluster.api.request("PATCH", path, patch, {"Content-Type": "application/json-patch+json"})
 
 
-def weights(volume, best):
-    folder = volume / best["checkpoint"]["path"].removeprefix("/mnt/trialyard/")
-    saved = json.loads((folder / "weights").read_text())
-    return saved["trial"], saved["step"], saved["value"]
-
-
 def test_running_jobs_go_on_and_finished_ones_keep_their_result(cluster, release):
     cluster.add_nodes(1, cpu=10)
-    volume, journal = cluster.add_claim(), Journal(cluster.dir)
+    volume, journal = Volume(cluster), Journal(cluster.dir)
     operator = cluster.start_operator(
         prelude=f"import sys; sys.path.insert(0, {str(release / 'operator')!r})"
     )
@@ -74,12 +69,8 @@ def test_running_jobs_go_on_and_finished_ones_keep_their_result(cluster, release
     ends = {job: wait_for_end(job) for job in (*running, finished)}
     wait_for(lambda: not cluster.list("Pod"))
     for job, (spec, status) in ends.items():
-        check_job(spec, status, job.groups(), journal.by_trial())
-        best, trials = status["best"], job.trials()
-        assert {trial["attempt"] for trial in trials} == {1}, "a trial was started again"
-        assert best["value"] == max(trial["value"] for trial in trials if trial["phase"] == "Succeeded")
-        if job.name != "logs":
-            assert weights(volume, best) == (best["trial"], best["step"], best["value"])
+        check_job(spec, status, job.groups(), journal, volume)
+        assert {trial["attempt"] for trial in job.trials()} == {1}, "a trial was started again"
     assert result["best"].items() <= finished.status["best"].items()
     assert finished.status["completionTime"] == result["completionTime"]
     assert "Traceback" not in operator.log(), operator.log()[-6000:]
