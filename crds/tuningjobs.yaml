@@ -167,8 +167,8 @@ spec:
                         maxProperties: 0
                       minItems: 1
                       maxItems: 1000
-                      description: A choice's strings, numbers or booleans. 1.0 is stored as 1; quote it to keep
-                        it.
+                      description: A choice's strings, numbers or booleans. If all are numbers and one has a fraction,
+                        all are floats. Otherwise 1.0 is stored as 1; quote it to keep it.
                     mutable:
                       type: boolean
                       default: true

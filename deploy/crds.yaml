@@ -1174,8 +1174,9 @@ spec:
                       - choice
                       type: string
                     values:
-                      description: A choice's strings, numbers or booleans. 1.0 is
-                        stored as 1; quote it to keep it.
+                      description: A choice's strings, numbers or booleans. If all
+                        are numbers and one has a fraction, all are floats. Otherwise
+                        1.0 is stored as 1; quote it to keep it.
                       items:
                         maxItems: 0
                         maxLength: 4096

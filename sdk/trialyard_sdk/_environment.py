@@ -47,6 +47,14 @@ def seconds_variable(name: str, default: float) -> float:
         raise TrialError(f"TRIALYARD_{name} must be a number of seconds, not {value!r}") from None
 
 
+def step_variable(name: str) -> float | None:
+    value = variable(name)
+    try:
+        return None if value is None else float(value)
+    except ValueError:
+        raise TrialError(f"TRIALYARD_{name} must be a number of steps, not {value!r}") from None
+
+
 def announce() -> None:
     if variable("URL") and not variable(_HOLDER):
         print(MARKER, flush=True)

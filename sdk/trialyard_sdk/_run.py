@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
-from trialyard_sdk._environment import Role, assignment_from_variables, claim_role
+from trialyard_sdk._environment import Role, assignment_from_variables, claim_role, step_variable
 from trialyard_sdk._errors import TrialError, describe, warn
 from trialyard_sdk._local import ChildReporter, PrintingReporter
 from trialyard_sdk._sigterm import Terminated
@@ -99,7 +99,14 @@ def _detached_trial(role: Role, defaults: Mapping[str, Any] | None, max_steps: i
     assignment = assignment_from_variables()
     if role is Role.CHILD:
         return Trial(assignment, ChildReporter(), defaults)
-    return Trial(assignment._replace(max_steps=max_steps), PrintingReporter(), defaults, _LOCAL_STEPS)
+    # `trialyard best` sets these two, so that a run repeats a trial of the job.
+    of_job, until = step_variable("MAX_STEPS"), step_variable("UNTIL_STEP")
+    if of_job or until:
+        max_steps = int(of_job) if of_job else None
+    trial = Trial(assignment._replace(max_steps=max_steps), PrintingReporter(), defaults, _LOCAL_STEPS)
+    if until:
+        trial._loop_steps = trial._last_step = until
+    return trial
 
 
 def _open(role: Role) -> Session:

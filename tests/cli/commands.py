@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 from click.testing import CliRunner
 
@@ -68,3 +69,9 @@ class Terminal:
     def wait(self):
         wait_for(lambda: self.raw is not None and self.process.poll() is not None, what="the command to end")
         return self.process.returncode
+
+
+def as_user(home, python):
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env |= {"PATH": f"{Path(python).parent}:{env['PATH']}", "TMPDIR": str(home.parent / "tmp")}
+    return {"cwd": home, "env": env | {"STARTED_IN": str(home)}}

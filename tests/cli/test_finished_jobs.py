@@ -83,7 +83,12 @@ def test_trials_in_every_format(jobs):
     assert (len(listed), listed[0]["trial"]) == (30, jobs.best("asha")["trial"])
     assert values == sorted(values, reverse=True)
 
+    wait_for(lambda: jobs.cluster.get("TuningJob", "asha")["status"]["swept"])
+    [checkpoint] = filter(None, (trial["checkpoint"] for trial in listed))
+    assert on_volume(jobs, checkpoint).is_dir()
+
     rows = list(csv.DictReader(io.StringIO(jobs.read("trials", "asha", "-o", "csv"))))
+    assert [row["checkpoint"] for row in rows if row["checkpoint"]] == [checkpoint]
     assert [float(row["value"]) for row in rows] == values
     assert "'=1+1" in {row["params.note"] for row in rows}
 

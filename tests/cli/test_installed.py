@@ -1,21 +1,16 @@
 """Installed outside the checkout, `run --sandbox` tunes a user's own scripts: the tutorial's."""
 
 import json
-import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.cli import manifests
-from tests.docs.pages import ROOT, tutorial_commands, write_tutorial_files
-from tests.harness import wait_for
-from trialyard.sandbox.processes import carrying
+from tests.cli.commands import as_user
+from tests.docs.pages import ROOT, tutorial_commands
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 
@@ -44,23 +39,6 @@ def installation(tmp_path_factory):
         *UV, "pip", "install", "--python", python, "--constraint", folder / "pins.txt", *folder.glob("*.whl")
     )
     return source, python
-
-
-@pytest.fixture
-def home(tmp_path):
-    """A user's own folder. Afterwards, nothing of a sandbox may be left."""
-    for name in ("work", "tmp"):
-        (tmp_path / name).mkdir()
-    write_tutorial_files(tmp_path / "work")
-    yield tmp_path / "work"
-    assert list((tmp_path / "tmp").iterdir()) == []
-    assert carrying("STARTED_IN", str(tmp_path / "work")) == []
-
-
-def as_user(home, python):
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    env |= {"PATH": f"{Path(python).parent}:{env['PATH']}", "TMPDIR": str(home.parent / "tmp")}
-    return {"cwd": home, "env": env | {"STARTED_IN": str(home)}}
 
 
 def tutorial_command(*words):
@@ -93,24 +71,3 @@ def test_from_a_git_url(installation, home):
     model = np.load(home / "trialyard-results/spirals-pbt/checkpoint/model.npz")
     assert best["value"] > 0.95
     assert model["v"].shape == (best["params"]["width"],)
-
-
-def test_an_interrupted_run_keeps_its_results_and_ends_its_sandbox(home):
-    job = manifests.job("endless", manifests.template("sh", "-c", "echo score=0.5; sleep 600"))
-    argv = [
-        sys.executable,
-        "-m",
-        "trialyard",
-        "run",
-        manifests.write(home / "endless.yaml", job),
-        "--sandbox",
-    ]
-    with (home / "output").open("w") as output:
-        run = subprocess.Popen(argv, stdout=output, stderr=output, **as_user(home, sys.executable))
-    try:
-        wait_for(lambda: "score=0.5" in (home / "output").read_text() or run.poll() is not None, 120)
-        run.send_signal(signal.SIGTERM)
-        assert run.wait(60) == 130, (home / "output").read_text()
-    finally:
-        run.kill()
-    assert json.loads((home / "trialyard-results/endless/best.json").read_text())["value"] == 0.5

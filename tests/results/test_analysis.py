@@ -215,6 +215,19 @@ def test_filters_on_choices_that_are_not_all_numbers(test, numbers):
     assert [row["number"] for row in found.rows] == numbers
 
 
+@pytest.mark.parametrize(("keep", "numbers"), [("best", [0, 2]), ("all", [0, 1, 2]), ("none", [2])])
+def test_only_checkpoints_that_are_kept_are_listed(keep, numbers):
+    saved = [{"path": f"/{number}", "step": 1} for number in range(3)]
+    best = {"trial": "job-0", "value": 9, "params": {}, "checkpoint": saved[0]}
+    template = made_up.SPEC["trialTemplate"] | {"storage": {"claimName": "shared", "keep": keep}}
+    trials = [
+        made_up.trial(number, phase=phase, value=9 - number, checkpoint=saved[number])
+        for number, phase in enumerate(["Succeeded", "Stopped", "Paused"])
+    ]
+    rows = TrialTable(made_up.job({"best": best}, trialTemplate=template), trials, 0).rows
+    assert [row["checkpoint"] for row in rows if row["checkpoint"]] == [f"/{number}" for number in numbers]
+
+
 def test_sorting_leaves_empty_cells_last():
     found = trial_table()
     found.sort("loss", descending=True)

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SDK = Path(__file__).parents[2] / "sdk"
 PROGRAM = """
 from trialyard_sdk import run
@@ -45,6 +47,19 @@ def test_it_is_written_for_python_3_9():
 def test_outside_a_cluster_it_loads_no_network_code_and_ends_by_itself():
     source = PROGRAM % "" + "import sys; print({'ssl', 'socket', 'http'} & set(sys.modules))"
     assert python("-c", source).stdout.splitlines()[-2:] == ["step=10 loss=5.0", "set()"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "last"),
+    [
+        ({"TRIALYARD_MAX_STEPS": "27"}, "27 27"),
+        ({"TRIALYARD_MAX_STEPS": "27", "TRIALYARD_UNTIL_STEP": "12"}, "12 27"),
+        ({"TRIALYARD_UNTIL_STEP": "12"}, "12 None"),
+    ],
+)
+def test_a_repeated_trial_takes_its_steps_from_the_job(variables, last):
+    source = "import trialyard_sdk as s; s.run(lambda t: print(max(t.steps()), t.max_steps), max_steps=3)"
+    assert python("-c", source, **variables).stdout == f"{last}\n"
 
 
 def test_the_variables_of_a_best_trial_repeat_it_on_a_laptop():

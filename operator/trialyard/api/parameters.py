@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from trialyard.api.base import Scalar
 from trialyard.api.fields import MAX_EXACT, MAX_NAME, MAX_TRIALS, Matches, Number, Values, is_number
@@ -45,6 +46,10 @@ def _whole_for_int(field: str) -> Rule:
     )
 
 
+def _are_floats(values: Sequence[Scalar]) -> bool:
+    return all(map(is_number, values)) and not all(float(value).is_integer() for value in values)
+
+
 class When(Checked):
     parameter: ParameterName
     """A choice, an int or a float with a step. If it has a `when` itself, it must be listed earlier."""
@@ -68,7 +73,8 @@ class Parameter(Checked):
     step: Number | None = Field(default=None, gt=0)
     """Allows only min, min + step, and so on. Grid search needs it for a float."""
     values: Values | None = None
-    """A choice's strings, numbers or booleans. 1.0 is stored as 1; quote it to keep it."""
+    """A choice's strings, numbers or booleans. If all are numbers and one has a fraction, all are floats.
+    Otherwise 1.0 is stored as 1; quote it to keep it."""
     mutable: bool = True
     """Whether PBT may change it. Set it to false for what shapes the model, such as its layers."""
     when: When | None = None
@@ -108,6 +114,20 @@ class Parameter(Checked):
         *map(_whole_for_int, ("min", "max", "step")),
         _no_null("values"),
     )
+
+    @field_validator("values")
+    @classmethod
+    def _floats_together(cls, values: list[Scalar] | None) -> list[Scalar] | None:
+        """The API server stores `[0.5, 1.0]` as `[0.5, 1]`."""
+        return [float(value) for value in values] if values and _are_floats(values) else values
+
+    @cached_property
+    def is_float(self) -> bool:
+        return self.type == "float" or _are_floats(self.values or ())
+
+    def typed(self, value: Scalar) -> Scalar:
+        """A stored value as the program got it."""
+        return float(value) if type(value) is int and self.is_float else value
 
     def allows(self, value: Scalar) -> bool:
         """Whether the value is among its choices, or inside its range."""

@@ -15,6 +15,7 @@ from trialyard.results.analysis.lineage import Schedule
 from trialyard.results.best import BestTrial, best_json
 from trialyard.results.cluster import read_best_trial
 from trialyard.results.job import Job
+from trialyard.results.summary import warnings
 from trialyard.results.text import number, scalar, visible
 
 
@@ -30,7 +31,7 @@ def command(name: str, output: str, target: Target) -> None:
 
     async def read(cluster: Cluster) -> tuple[Job, BestTrial | None]:
         job = Job.read(await cluster.get(TUNING_JOB, name))
-        return job, await read_best_trial(cluster.api, job)
+        return job, await read_best_trial(cluster.api, job, env_values=output == "text")
 
     job, winner = in_cluster(target, read)
     if winner is None:
@@ -60,6 +61,9 @@ def show_best(job: Job, winner: BestTrial) -> None:
     for program in winner.programs:
         _heading(f"{program.remark}:")
         click.echo(f"  {visible(program.line)}")
+    if caveats := list(warnings(job)):
+        show()
+        show(labelled(*caveats))
 
 
 def _heading(text: str) -> None:
@@ -72,7 +76,10 @@ def _show_schedule(job: Job, schedule: Schedule) -> None:
     mutable = [parameter.name for parameter in job.spec.parameters if parameter.mutable]
     rows = ParameterTable(("  STEPS", "TRAINED BY"), (), mutable)
     for segment in schedule.segments:
-        rows.add((f"  {number(segment.start)} to {number(segment.end)}", segment.trial), segment.params)
+        rows.add(
+            (f"  {number(segment.start)} to {number(segment.end)}", segment.trial),
+            job.ordered(segment.params),
+        )
     show(rows)
     if not schedule.complete:
         show("  The earliest steps are no longer on record.")

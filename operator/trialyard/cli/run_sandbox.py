@@ -1,9 +1,12 @@
 """`trialyard run --sandbox`: however the run ends, its results stay and its cluster goes."""
 
+import asyncio
 import os
+import shutil
 import signal
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,18 +18,21 @@ from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
 from trialyard.cli.runner import Run
+from trialyard.cli.sandbox_results import SandboxResults
 from trialyard.cli.validation.file import refuse_invalid
 from trialyard.kube.kinds import CLAIM, TUNING_JOB, Kind
-from trialyard.results.cluster import read_trials
-from trialyard.results.folder import new_folder, write_group, write_job
-from trialyard.results.job import Job
+from trialyard.results.watch import watching
+from trialyard.sandbox.layout import Layout
 
 _NAMESPACE = Kind("v1", "Namespace", "namespaces", namespaced=False)
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SAVE_TIMEOUT_SECONDS = 600
+# A wrapper such as `uv run` passes on a Ctrl-C that this process has had already.
+_SAME_CTRL_C_SECONDS = 1
 
 
 def run_in_sandbox(
-    run: Run, namespace: str | None, results: Path, nodes: int | None, cpus: float | None, gpus: int
+    run: Run, namespace: str | None, parent: Path, nodes: int | None, cpus: float | None, gpus: int
 ) -> None:
     for document in run.documents:
         refuse_invalid(run.file, document)
@@ -34,40 +40,75 @@ def run_in_sandbox(
             # The job must outlast its own end, for its results to be kept.
             document.body["spec"].pop("ttlAfterFinished", None)
     # Found out now, rather than after hours of training.
-    nearest = next(folder for folder in (results.absolute(), *results.absolute().parents) if folder.exists())
+    nearest = next(folder for folder in (parent.absolute(), *parent.absolute().parents) if folder.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise Failure(f"cannot keep results in {results}; choose another folder with --results")
+        raise Failure(f"cannot keep results in {parent}; choose another folder with --results")
 
-    async def work(cluster: Cluster) -> None:
+    show("Starting a sandbox...", stderr=run.as_json)
+    name = next(d.body["metadata"].get("name", "job") for d in run.documents if d.body["kind"] in KINDS)
+    directory = Path(tempfile.mkdtemp(prefix=f"trialyard-{name[:20]}-")).resolve()
+    results = SandboxResults(run, parent, Layout(directory).volumes)
+    received: list[int] = []
+    try:
+        with _signals(lambda number, _frame: received.append(number)):
+            try:
+                with _signals(signal.default_int_handler):
+                    started = sandbox.up(directory, nodes, cpus, gpus, tied=True)
+                target = Target(namespace, kubeconfig=str(started.kubeconfig))
+                finished = in_cluster(target, lambda cluster: _run(cluster, run, results, received))
+            finally:
+                try:
+                    # First, so that no trial writes a file while it is copied.
+                    sandbox.down(directory)
+                finally:
+                    results.finish()
+                shutil.rmtree(directory, ignore_errors=True)
+    except sandbox.SandboxError as error:
+        raise Failure(str(error)) from error
+    if not finished:
+        raise KeyboardInterrupt
+
+
+async def _run(cluster: Cluster, run: Run, results: SandboxResults, received: list[int]) -> bool:
+    async def work() -> None:
         await _create_prerequisites(cluster, run)
         await run.to_the_end(cluster, _give_up_if_stuck)
 
-    with _temporary_sandbox(run, nodes, cpus, gpus) as started:
-        target = Target(namespace, kubeconfig=str(started.kubeconfig))
+    async with results.written_as_trials_end(cluster.api):
         try:
-            in_cluster(target, work)
+            finished = not received and await _until_signal(work())
         finally:
-            with _signals(signal.SIG_IGN):
-                in_cluster(target, lambda cluster: _keep(cluster, started, run, results))
+            if run.unfinished:
+                with suppress(OSError):  # The terminal may be what ended the run.
+                    show("\nThe trials save and stop. Ctrl-C again ends them at once.", stderr=True)
+                await _until_signal(_let_trials_save(cluster, run), again=True)
+    return finished
 
 
-@contextmanager
-def _temporary_sandbox(
-    run: Run, nodes: int | None, cpus: float | None, gpus: int
-) -> Iterator[sandbox.Sandbox]:
-    show("Starting a sandbox...", stderr=run.as_json)
-    try:
-        with (
-            tempfile.TemporaryDirectory(prefix="trialyard-", ignore_cleanup_errors=True) as folder,
-            _signals(signal.default_int_handler),
-        ):
-            try:
-                yield sandbox.up(folder, nodes, cpus, gpus, tied=True)
-            finally:
-                with _signals(signal.SIG_IGN):
-                    sandbox.down(folder)
-    except sandbox.SandboxError as error:
-        raise Failure(str(error)) from error
+async def _until_signal(work: Coroutine[None, None, None], *, again: bool = False) -> bool:
+    """Whether the work came to its end."""
+    task, loop, since = asyncio.create_task(work), asyncio.get_running_loop(), time.monotonic()
+
+    def cancel(number: int, _frame: object) -> None:
+        if not again or (number == signal.SIGINT and time.monotonic() > since + _SAME_CTRL_C_SECONDS):
+            loop.call_soon_threadsafe(task.cancel)
+
+    with _signals(cancel), suppress(asyncio.CancelledError):
+        await task
+    return not task.cancelled()
+
+
+async def _let_trials_save(cluster: Cluster, run: Run) -> None:
+    async def pause(kind: Kind, metadata: Json) -> None:
+        spec = {"suspend": True} if kind == TUNING_JOB else {"stop": True}
+        stored = await cluster.api.patch(kind, metadata["namespace"], metadata["name"], {"spec": spec})
+        async with watching(cluster.api, kind, stored) as watched:
+            at_rest = ("Suspended", "Succeeded", "Stopped", "Failed")
+            await watched.until(lambda: watched.stored.get("status", {}).get("phase") in at_rest)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SAVE_TIMEOUT_SECONDS):
+            await asyncio.gather(*(pause(each.kind, each.stored["metadata"]) for each in run.unfinished))
 
 
 @contextmanager
@@ -108,28 +149,3 @@ def _give_up_if_stuck(stored: Json) -> None:
         raise Failure(
             f"the sandbox is too small; size it with --nodes, --cpus and --gpus. {waiting['message']}"
         )
-
-
-async def _keep(cluster: Cluster, started: sandbox.Sandbox, run: Run, results: Path) -> None:
-    said = []
-    for applied in run.started:
-        metadata = applied.stored["metadata"]
-        there = Cluster(cluster.api, metadata["namespace"], cluster.target)
-        stored = await there.get(applied.kind, metadata["name"])
-        if applied.kind == TUNING_JOB:
-            job = Job.read(stored)
-            if not (trials := await read_trials(there.api, job)):
-                continue
-            folder = new_folder(results, job.name)
-            write_job(started.volume_dir, folder, job, trials)
-        else:
-            folder = new_folder(results, metadata["name"])
-            write_group(started.volume_dir, folder, stored)
-        kept = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir())
-        said += ["", f"The sandbox ends here. Kept in {folder}/:", f"  {'  '.join(kept)}"]
-        if (folder / "checkpoint").is_dir():
-            said.append(f"The best checkpoint is now {folder / 'checkpoint'}")
-    # The terminal may be what ended the run.
-    with suppress(OSError):
-        for line in said:
-            show(line, stderr=run.as_json)

@@ -1,5 +1,6 @@
 """One `trialyard run`: apply the documents, follow each job to its end, and say how it went."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -46,9 +47,10 @@ class Run:
             reason = next(ended, status).get("reason", "no reason given")
             self.failures.append(f"{stored['metadata']['name']} ended as {status['phase']} ({reason})")
         if self.as_json:
-            show_json(status)
+            show_json(view.status)
         elif applied.kind == TUNING_JOB:
             job = Job.read(stored)
-            if winner := await read_best_trial(cluster.api, job):
+            # Off a terminal the output is a log, such as CI's, which others read.
+            if winner := await read_best_trial(cluster.api, job, env_values=sys.stdout.isatty()):
                 show()
                 show_best(job, winner)

@@ -35,7 +35,7 @@ def command(name: str, watch: bool, output: str, target: Target) -> None:
         elif watch:
             await follow(cluster, kind, stored)
         elif output == "json":
-            show_json(stored.get("status", {}))
+            show_json(_status(kind, stored))
         elif kind == TUNING_JOB:
             job = Job.read(stored)
             show(status_screen.job_screen(job, await read_trials(cluster.api, job, whole=False), time.time()))
@@ -52,11 +52,16 @@ async def _job_or_group(cluster: Cluster, name: str) -> tuple[Kind, Json]:
     raise cluster.no_such(TUNING_JOB, name)
 
 
+def _status(kind: Kind, stored: Json) -> Json:
+    status: Json = stored.get("status", {})
+    return Job.read(stored).stored_status if kind == TUNING_JOB and status.get("best") else status
+
+
 async def _print_changes(cluster: Cluster, kind: Kind, stored: Json) -> None:
     async with watching(cluster.api, kind, stored) as watched:
         printed = None
         while True:
-            if (status := watched.stored.get("status", {})) != printed:
+            if (status := _status(kind, watched.stored)) != printed:
                 click.echo(json.dumps(printed := status))
             if view_of(kind, watched).ended:
                 return

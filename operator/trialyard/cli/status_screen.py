@@ -100,7 +100,7 @@ def _top_table(job: Job, top_trials: list[Trial]) -> RenderableType:
         status = trial.status
         result.add(
             (_short_name(trial), phase_text(status.phase), number(status.step), number(status.value)),
-            trial.params,
+            job.ordered(trial.params),
         )
     return result
 

@@ -34,6 +34,7 @@ class View(ABC):
 
     ended: bool
     succeeded: bool
+    status: Json
     # Whether the trials' watch has shown all that the job's status counts.
     caught_up = True
 
@@ -47,6 +48,7 @@ class View(ABC):
 class JobView(View):
     def __init__(self, watched: Watched) -> None:
         self.job = Job.read(watched.stored)
+        self.status = self.job.stored_status
         self.trials = watched.trials.values()
         self.ended = self.job.ended
         self.succeeded = self.ended and self.job.status.phase == JobPhase.SUCCEEDED
@@ -71,12 +73,13 @@ class JobView(View):
         for label, text in summary.remarks(job, self.trials, now):
             # A wait's numbers change with every trial; its reason seldom does.
             key = status.waiting.reason if label == "Waiting" and status.waiting else text
-            yield label, key, f"{label}: {text}"
+            topic = f"{label} {text.split()[0]}" if label == "Warning" else label
+            yield topic, key, f"{label}: {text}"
 
 
 class GroupView(View):
     def __init__(self, watched: Watched) -> None:
-        self.trial = Trial.read(watched.stored)
+        self.trial, self.status = Trial.read(watched.stored), watched.stored.get("status", {})
         self.ended = self.trial.status.phase.ended
         self.succeeded = self.trial.status.phase == TrialPhase.SUCCEEDED
 

@@ -14,6 +14,7 @@ from trialyard.cli.cluster import read_job
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
+from trialyard.results.env_values import Redactor
 from trialyard.results.job import Job
 from trialyard.results.text import duration, plural, scalar, visible
 from trialyard.results.trial_table import BadQuery, TrialTable, short_name
@@ -54,7 +55,8 @@ def command(
 ) -> None:
     """List a job's trials, the best first."""
     job, trials = read_job(target, name, whole=False)
-    listing = TrialTable(job, trials, time.time())
+    redactor = Redactor(job.spec.trial_template)
+    listing = TrialTable(job, redactor.trials(trials), time.time())
     try:
         for test in tests:
             listing.keep(test)

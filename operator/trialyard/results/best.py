@@ -1,5 +1,6 @@
 """The best trial, and what it takes to run it again."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,28 +14,40 @@ from trialyard.manifests.pods import trial_pod
 from trialyard.manifests.seeds import job_seed, trial_seed
 from trialyard.manifests.workload import Workload
 from trialyard.results.analysis.lineage import Schedule, schedule_of
+from trialyard.results.env_values import Redactor, declared_env, is_literal
 from trialyard.results.job import Job, Trial, number_in
-from trialyard.tuning.search.space import restore_types
+
+# Stands for the value of a variable that the reader has to set. No argument can hold a NUL.
+_UNKNOWN = re.compile("\0([^\0]*)\0")
 
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """What one bundle ran, with the values filled in."""
+    """What one bundle ran. A variable of None is named without its value."""
 
     bundle: str
     image: str
-    env: dict[str, str]
+    env: dict[str, str | None]
     words: list[str]
     remark: str
 
     @property
     def line(self) -> str:
-        assigned = [f"{name}={value}" for name, value in self.env.items()]
-        if all(name.isidentifier() for name in self.env):
-            return " ".join(
-                [*(f"{name}={_quoted(value)}" for name, value in self.env.items()), *map(_quoted, self.words)]
-            )
-        return " ".join(map(_quoted, ["env", *assigned, *self.words]))
+        env = {name: value for name, value in self.env.items() if value is not None}
+        if all(name.isidentifier() for name in env):
+            start = [f"{name}={_shell_word(value)}" for name, value in env.items()]
+        else:
+            start = ["env", *(_shell_word(f"{name}={value}") for name, value in env.items())]
+        return " ".join([*start, *map(_shell_word, self.words)])
+
+
+def _shell_word(word: str) -> str:
+    def reference(name: str) -> str:
+        plain = name.isascii() and name.isidentifier()
+        return f'"${{{name}}}"' if plain else f'"$(printenv {_quoted(name)})"'
+
+    parts = enumerate(_UNKNOWN.split(word))
+    return "".join(reference(part) if index % 2 else _quoted(part) for index, part in parts if part) or "''"
 
 
 def _quoted(word: str) -> str:
@@ -57,40 +70,57 @@ class BestTrial:
     schedule: Schedule | None
 
 
-def best_trial_of(job: Job, trials: Sequence[Trial]) -> BestTrial | None:
-    """`trials` holds the best one unless it was deleted, and under PBT all the others."""
+def best_trial_of(job: Job, trials: Sequence[Trial], *, env_values: bool = False) -> BestTrial | None:
+    """`trials` holds the best one unless it was deleted, and under PBT all the others.
+
+    `env_values` is for the user's own terminal.
+    """
     best, template = job.status.best, job.spec.trial_template
     if best is None:
         return None
+    if template.storage and template.storage.keep == "none":
+        best = best.model_copy(update={"checkpoint": None})
     by_name = {trial.name: trial for trial in trials}
     trial = by_name.get(best.trial)
-    params = restore_types(job.spec.parameters, best.params)
-    workload = Workload("TuningJob", job.namespace, job.name, job.uid, job.status.id or job.uid, template)
+    params = job.ordered(best.params)
+    workload = Workload("TuningJob", job.namespace, job.name, job.uid, job.id, template)
     members = [Member(name=best.trial, bundle=index, node="") for index in range(len(template.bundles))]
-    seed = trial_seed(job_seed(job.spec, job.uid), number_in(best.trial))
-    launch = Launch(workload, best.trial, "", 1, params, seed, members)
+    seed = trial_seed(job_seed(job.spec, job.id), number_in(best.trial))
+    launch = Launch(workload, best.trial, "", 1, params, seed, members, until_step=best.step or None)
+    sdk = trial is None or trial.status.sdk
     return BestTrial(
         best,
         params,
         template.storage.claim_name if template.storage else None,
-        [_program(job, launch, member, sdk=trial is None or trial.status.sdk) for member in members],
+        [_program(job, launch, member, sdk=sdk, env_values=env_values) for member in members],
         schedule_of(trial, by_name) if trial and job.spec.scheduler.pbt else None,
     )
 
 
-def _program(job: Job, launch: Launch, member: Member, *, sdk: bool) -> Program:
+def _program(job: Job, launch: Launch, member: Member, *, sdk: bool, env_values: bool) -> Program:
     template = job.spec.trial_template
     container = trial_pod(launch, member)["spec"]["containers"][0]
-    values: dict[str, str] = {}
+    declared = {str(variable.get("name")): variable for variable in declared_env(template, [member.bundle])}
+    unknown = [
+        name
+        for name, each in declared.items()
+        if "valueFrom" in each or (is_literal(each) and not env_values)
+    ]
+    values = {"TRIALYARD_MAX_STEPS": str(job.spec.max_steps)} if job.spec.max_steps else {}
     for variable in container["env"]:
-        if "value" in variable:
-            values[variable["name"]] = expand(variable["value"], values)
-    declared = [*template.env, *template.bundles[member.bundle].env]
+        if (name := variable["name"]) in unknown:
+            values[name] = f"\0{name}\0"
+        elif "value" in variable:
+            values[name] = expand(variable["value"], values)
+    words = [expand(word, values) for field in ("command", "args") for word in container.get(field, ())]
     # A program whose arguments name no parameter can only have read them from the variable.
     ours = ["TRIALYARD_PARAMS"] if sdk or not parameters_named(template.model_dump_json()) else []
-    words = [expand(word, values) for field in ("command", "args") for word in container.get(field, ())]
+    if sdk:
+        # Outside a cluster the SDK knows neither the job's maxSteps nor where this trial got its value.
+        ours.append("TRIALYARD_MAX_STEPS")
+        ours += ["TRIALYARD_UNTIL_STEP"] if launch.until_step != job.spec.max_steps else []
     ours += [name for name in values if name.startswith("TRIALYARD_") and any(name in word for word in words)]
-    wanted = [*ours, "TRIALYARD_SEED", *(variable.name for variable in declared)]
+    wanted = [name for name in (*ours, "TRIALYARD_SEED", *declared) if name in values]
 
     bundle, image = template.bundle_name(member.bundle), container.get("image", "")
     remark = "To train with its last parameters" if job.spec.scheduler.pbt else "To repeat it"
@@ -99,19 +129,23 @@ def _program(job: Job, launch: Launch, member: Member, *, sdk: bool) -> Program:
     remark += f", in image {image}"
     if "command" not in container:
         remark += ", after the image's own entrypoint"
-    if secret := [variable.name for variable in declared if variable.value_from]:
-        remark += f", with {', '.join(secret)} set"
-    return Program(bundle, image, {name: values[name] for name in wanted if name in values}, words, remark)
+    if to_set := [name for name in unknown if name in values]:
+        remark += f", with {', '.join(to_set)} set"
+    return Program(bundle, image, {n: None if n in unknown else values[n] for n in wanted}, words, remark)
 
 
 def best_json(job: Job, winner: BestTrial) -> Json:
+    def with_names(text: str | None) -> str | None:
+        return text and _UNKNOWN.sub(r"$(\1)", text)
+
     answer = winner.best.to_json() | {"metric": job.metric, "params": winner.params, "claim": winner.claim}
+    answer["warnings"] = Redactor(job.spec.trial_template).status([each.to_json() for each in job.warnings])
     answer["programs"] = [
         {
             "bundle": each.bundle,
             "image": each.image,
-            "env": each.env,
-            "command": each.words,
+            "env": {name: with_names(value) for name, value in each.env.items()},
+            "command": [with_names(word) for word in each.words],
             "line": each.line,
         }
         for each in winner.programs

@@ -8,19 +8,19 @@ from trialyard.results.job import Job, Trial
 
 
 async def read_trials(api: Api, job: Job, *, whole: bool = True) -> list[Trial]:
-    """In the order drawn. A deleted job of the same name may have left trials with the same label."""
+    """In the order drawn."""
     listed = api.list(TRIAL_GROUP, job.namespace, f"{JOB_LABEL}={job.name}")
     trials = [Trial.read(stored, whole=whole) async for stored in listed]
-    return sorted((trial for trial in trials if trial.owner_uid == job.uid), key=lambda trial: trial.number)
+    return sorted(filter(job.owns, trials), key=lambda trial: trial.number)
 
 
-async def read_best_trial(api: Api, job: Job) -> BestTrial | None:
+async def read_best_trial(api: Api, job: Job, *, env_values: bool) -> BestTrial | None:
     if job.spec.scheduler.pbt:
-        return best_trial_of(job, await read_trials(api, job))
+        return best_trial_of(job, await read_trials(api, job), env_values=env_values)
     try:
         stored = await api.get(TRIAL_GROUP, job.namespace, job.status.best.trial) if job.status.best else None
     except ApiError as error:
         if error.status != 404:
             raise
         stored = None
-    return best_trial_of(job, [Trial.read(stored)] if stored else [])
+    return best_trial_of(job, [Trial.read(stored)] if stored else [], env_values=env_values)

@@ -1,84 +1,159 @@
-"""The results folder: what `run --sandbox` saves before the sandbox, and its volume, go."""
+"""The results folder of `run --sandbox`. It is written as trials end, and each file is replaced whole."""
 
 import json
+import os
 import shutil
-import time
-from collections.abc import Callable, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from posixpath import normpath
 
 from trialyard.api.base import Json
 from trialyard.api.names import stem
-from trialyard.api.trialgroup import Storage
+from trialyard.api.status import TrialPhase
+from trialyard.api.trialgroup import Storage, TrialTemplate
 from trialyard.manifests.layout import Layout
 from trialyard.results.best import best_json, best_trial_of
-from trialyard.results.job import Job, Trial
+from trialyard.results.env_values import Redactor
+from trialyard.results.job import Job, Trial, id_of
 from trialyard.results.report.page import render
 from trialyard.results.trial_table import TrialTable
 
-# The local folder of a namespace's claim.
-VolumeDir = Callable[[str, str], Path]
+UNFINISHED = "UNFINISHED.txt"
 
 
-def new_folder(parent: Path, name: str) -> Path:
-    """NAME, else NAME-2 and so on: an earlier run's results are never written over."""
-    parent.mkdir(parents=True, exist_ok=True)
-    folder, number = parent / name, 1
-    while True:
-        try:
-            folder.mkdir()
-            return folder
-        except FileExistsError:
-            number += 1
-            folder = parent / f"{name}-{number}"
+class ResultsFolder:
+    """Of one job or lone TrialGroup. `volumes` holds a folder for each namespace, and in it each claim."""
 
+    def __init__(self, parent: Path, stored: Json, volumes: Path) -> None:
+        metadata, spec = stored["metadata"], stored["spec"]
+        self._parent, self._name, self._volumes = parent, metadata["name"], volumes
+        template = TrialTemplate.model_validate(spec.get("trialTemplate", spec), extra="ignore")
+        self._redactor = Redactor(template)
+        self._storage = template.storage or Storage(claim_name="none", keep="none")
+        self._volume = volumes / metadata["namespace"] / self._storage.claim_name
+        self._layout = Layout(normpath(self._storage.mount_path), stem(self._name, id_of(stored)))
+        self._copied: Path | None = None
+        self.path: Path | None = None
+        #: Where the best checkpoint lies on the sandbox's volume.
+        self.checkpoint: Path | None = None
 
-def write_job(volume_dir: VolumeDir, folder: Path, job: Job, trials: Sequence[Trial]) -> None:
-    now = time.time()
-    winner = best_trial_of(job, trials)
-    _write_json(folder / "status.json", job.stored_status)
-    if winner:
-        _write_json(folder / "best.json", best_json(job, winner))
-    (folder / "trials.csv").write_bytes(TrialTable(job, trials, now).csv().encode())
-    failed = [trial for trial in trials if trial.status.phase == "Failed"]
-    if failed:
-        tails = (f"== {t.name}: {t.status.reason}\n{t.status.log_tail or t.status.message}\n" for t in failed)
-        (folder / "failures.log").write_bytes("\n".join(tails).encode())
-    if storage := job.spec.trial_template.storage:
-        checkpoint = winner.best.checkpoint.path if winner and winner.best.checkpoint else None
-        _copy_files(
-            volume_dir(job.namespace, storage.claim_name),
-            storage,
-            stem(job.name, job.uid),
-            checkpoint,
-            folder,
+    def note_checkpoint(self, stored: Json) -> None:
+        status = stored.get("status") or {}
+        saved = (status.get("best") or status).get("checkpoint")
+        kept = self._storage.keep != "none"
+        self.checkpoint = self._volume / self._layout.relative(saved["path"]) if saved and kept else None
+
+    def write_job(self, job: Job, trials: Sequence[Trial], now: float) -> None:
+        self._drop_outdated_checkpoint()
+        job, trials = self._redactor.job(job), self._redactor.trials(trials)
+        self._write("trials.csv", TrialTable(job, trials, now, as_ended=True).csv())
+        if best := best_trial_of(job, trials):
+            self._write("best.json", json.dumps(best_json(job, best), indent=2) + "\n")
+        else:
+            (self._made() / "best.json").unlink(missing_ok=True)
+        if failed := [(t.name, t.status) for t in trials if t.status.phase == TrialPhase.FAILED]:
+            tails = (f"== {name}: {each.reason}\n{each.log_tail or each.message}\n" for name, each in failed)
+            self._write("failures.log", "\n".join(tails))
+        self.write_status(job.stored_status)
+
+    def write_status(self, status: Json) -> None:
+        self._write("status.json", json.dumps(self._redactor.status(status), indent=2) + "\n")
+
+    def write_report(self, job: Job, trials: Sequence[Trial], now: float) -> None:
+        self._write("report.html", render(job, trials, now))
+
+    def copy_checkpoint(self) -> None:
+        self._drop_outdated_checkpoint()
+        if self.checkpoint and self.checkpoint != self._copied and self.checkpoint.is_dir():
+            self._copy(self.checkpoint, "checkpoint")
+            self._copied = self.checkpoint
+
+    def copy_trial_files(self) -> set[Path]:
+        """Returns what on the volume is now safe here, or is not to outlive the job."""
+        trials, checkpoints = (
+            self._volume / path for path in (self._layout.trial_dir(""), self._layout.checkpoints(""))
         )
-    (folder / "report.html").write_bytes(render(job, trials, now).encode())
+        done = {self._volume / self._layout.stem / "result.json", *checkpoints.glob("*/a*-t*")}
+        for source in [trials, checkpoints] if self._storage.keep == "all" else [trials]:
+            if source.is_dir():
+                self._copy(source, source.name)
+                done.add(source)
+        return done
+
+    def copy_other_files(self, done: Collection[Path]) -> None:
+        """Whatever else trials wrote to any claim."""
+        if holds_files(self._volumes, done):
+
+            def unwanted(folder: str, names: list[str]) -> list[str]:
+                return [name for name in names if not holds_files(Path(folder, name), done)]
+
+            self._copy(self._volumes, "volumes", unwanted)
+
+    def mark_finished(self) -> None:
+        if self.path:
+            (self.path / UNFINISHED).unlink(missing_ok=True)
+
+    def _made(self) -> Path:
+        """NAME, else NAME-2 and so on: an earlier run's results are never written over."""
+        if self.path is None:
+            self._parent.mkdir(parents=True, exist_ok=True)
+            number = 1
+            while self.path is None:
+                path = self._parent / (self._name if number == 1 else f"{self._name}-{number}")
+                with suppress(FileExistsError):
+                    path.mkdir()
+                    self.path = path
+                number += 1
+            self._write(
+                UNFINISHED,
+                "This run is still going, or ended before all its results were saved here.\n"
+                f"The checkpoints and other files of its trials are under {self._volumes}\n",
+            )
+        return self.path
+
+    def _drop_outdated_checkpoint(self) -> None:
+        """checkpoint/ is always the one that best.json names."""
+        if self._copied and self._copied != self.checkpoint:
+            outdated = (self._made() / "checkpoint").rename(self._made() / ".checkpoint.outdated")
+            self._copied = None
+            shutil.rmtree(outdated)
+
+    def _write(self, name: str, text: str) -> None:
+        partial = self._made() / f".{name}.partial"
+        try:
+            partial.write_bytes(text.encode())
+            partial.replace(partial.with_name(name))
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _copy(
+        self, source: Path, name: str, ignore: Callable[[str, list[str]], list[str]] | None = None
+    ) -> None:
+        partial = self._made() / f".{name}.partial"
+        try:
+            shutil.copytree(source, partial, symlinks=True, ignore=ignore, copy_function=_copy_file)
+            partial.rename(partial.with_name(name))
+        except shutil.Error as errors:
+            file, _target, why = errors.args[0][0]
+            raise OSError(f"{why.partition(':')[0]} for {Path(file).name}") from errors
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
 
 
-def write_group(volume_dir: VolumeDir, folder: Path, stored: Json) -> None:
-    metadata, status = stored["metadata"], Trial.read(stored).status
-    if stored["spec"].get("storage"):
-        storage = Storage.model_validate(stored["spec"]["storage"])
-        volume = volume_dir(metadata["namespace"], storage.claim_name)
-        checkpoint = status.checkpoint.path if status.checkpoint else None
-        _copy_files(volume, storage, stem(metadata["name"], metadata["uid"]), checkpoint, folder)
-    _write_json(folder / "status.json", stored.get("status", {}))
+def holds_files(path: Path, but: Collection[Path] = ()) -> bool:
+    if path in but:
+        return False
+    if path.is_symlink() or not path.is_dir():
+        return os.path.lexists(path)
+    return not os.access(path, os.R_OK) or any(holds_files(child, but) for child in path.iterdir())
 
 
-def _copy_files(
-    volume: Path, storage: Storage, owner_stem: str, checkpoint: str | None, folder: Path
-) -> None:
-    """What would have outlived the job on a cluster: each trial's own folder, and what storage.keep names."""
-    layout = Layout(str(PurePosixPath(storage.mount_path)), owner_stem)
-    wanted = {"trials": layout.trial_dir("")}
-    if checkpoint:
-        wanted["checkpoint"] = layout.relative(checkpoint)
-    if storage.keep == "all":
-        wanted["checkpoints"] = layout.checkpoints("")
-    for name, path in wanted.items():
-        if (volume / path).is_dir():
-            shutil.copytree(volume / path, folder / name, symlinks=True)
-
-
-def _write_json(path: Path, data: Json) -> None:
-    path.write_text(json.dumps(data, indent=2) + "\n")
+def _copy_file(source: str, target: str) -> None:
+    """A pipe or a socket holds no data. On the same disk a link takes neither time nor room."""
+    if os.path.isfile(source) or not os.path.lexists(source):
+        try:
+            os.link(source, target)
+        except OSError:
+            with open(shutil.copy2(source, target), "rb") as copy:
+                os.fsync(copy)

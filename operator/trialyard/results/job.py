@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from trialyard.api.base import Json, Params
+from trialyard.api.names import GROUP
 from trialyard.api.problems import explain
 from trialyard.api.status import Condition, TrialGroupStatus, TrialPhase, TuningJobStatus
 from trialyard.api.times import epoch
@@ -14,10 +15,17 @@ from trialyard.api.tuningjob import TuningJobSpec
 
 # Most of a stored trial's size, and of no use to a table.
 _BULKY = ("history", "rungs", "lineage", "logTail", "conditions")
+_ID_ANNOTATION = f"{GROUP}/id"
+_NOT_WARNINGS = ("Complete", "Failed", "Suspended", "SuccessCriteriaMet", "FailureTarget")
 
 
 class ReadError(Exception):
     """The message is for the user."""
+
+
+def id_of(stored: Json) -> str:
+    """What names and seeds come from. Unlike the UID, it survives a restore from a backup."""
+    return str((stored["metadata"].get("annotations") or {}).get(_ID_ANNOTATION) or stored["metadata"]["uid"])
 
 
 def number_in(trial_name: str) -> int:
@@ -29,6 +37,7 @@ def number_in(trial_name: str) -> int:
 class Trial:
     name: str
     owner_uid: str | None
+    job_id: str | None
     first_params: Params
     status: TrialGroupStatus
 
@@ -42,6 +51,7 @@ class Trial:
         return cls(
             stored["metadata"]["name"],
             owners[0].get("uid"),
+            (stored["metadata"].get("annotations") or {}).get(_ID_ANNOTATION),
             stored["spec"].get("params") or {},
             TrialGroupStatus.model_validate(status),
         )
@@ -74,6 +84,7 @@ class Job:
     name: str
     namespace: str
     uid: str
+    id: str
     created: float
     generation: int
     spec: TuningJobSpec
@@ -89,10 +100,12 @@ class Job:
             # The API server takes a few specs that cannot work, and the operator then fails the job.
             cause = explain(error, TuningJobSpec, ("spec",))
             raise ReadError(f"TuningJob {metadata['name']!r} cannot run: {cause}") from error
+        status = _with_typed_params(status, spec)
         return cls(
             metadata["name"],
             metadata["namespace"],
             metadata["uid"],
+            id_of(stored),
             epoch(metadata["creationTimestamp"]),
             metadata["generation"],
             spec,
@@ -117,6 +130,14 @@ class Job:
     def true_conditions(self) -> list[Condition]:
         return [condition for condition in self.status.conditions if condition.status == "True"]
 
+    @property
+    def warnings(self) -> list[Condition]:
+        return [condition for condition in self.true_conditions if condition.type not in _NOT_WARNINGS]
+
+    def owns(self, trial: Trial) -> bool:
+        """A deleted job of the same name may have left trials with the same label."""
+        return trial.owner_uid == self.uid or trial.job_id == self.id
+
     def cost(self, value: float) -> float:
         """Lower is better, whatever the mode."""
         return -value if self.spec.objective.mode == "max" else value
@@ -130,8 +151,7 @@ class Job:
         return heapq.nsmallest(count, (t for t in trials if t.score is not None), key=self.sort_key)
 
     def ordered(self, params: Params) -> Params:
-        """In the manifest's order; the API server sorts them by name."""
-        return {name: params[name] for name in self.parameter_names if name in params}
+        return _as_given(params, self.spec)
 
     @property
     def method(self) -> str:
@@ -140,6 +160,19 @@ class Job:
         rules = ((scheduler.asha, asha), (scheduler.median, "the median rule"), (scheduler.pbt, "PBT"))
         search = "TPE" if self.spec.search.algorithm == "tpe" else self.spec.search.algorithm
         return " with ".join([f"{search} search", *(name for rule, name in rules if rule)])
+
+
+def _as_given(params: Params, spec: TuningJobSpec) -> Params:
+    """As the program got them. The API server sorts them by name, and gives 1.0 back as 1."""
+    return {each.name: each.typed(params[each.name]) for each in spec.parameters if each.name in params}
+
+
+def _with_typed_params(status: Json, spec: TuningJobSpec) -> Json:
+    def typed(best: Json) -> Json:
+        return best | {"params": _as_given(best["params"], spec)}
+
+    best = {"best": typed(status["best"])} if status.get("best") else {}
+    return status | best | ({"top": [*map(typed, status["top"])]} if status.get("top") else {})
 
 
 def with_values(trials: Iterable[Trial]) -> Sequence[tuple[Trial, float]]:

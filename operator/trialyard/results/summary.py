@@ -2,17 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
-from trialyard.api.status import TrialPhase
+from trialyard.api.status import Condition, TrialPhase
 from trialyard.results.job import Job, Trial
 from trialyard.results.text import one_line
 
 _UNSEEN_SECONDS = 10
-_CONDITION_LABELS = {
-    "Complete": "Ended",
-    "Failed": "Ended",
-    "Suspended": "Note",
-    "AmbiguousMetric": "Warning",
-}
 NO_OPERATOR = (
     "No operator has taken it up: is Trialyard's operator running, and does it watch this namespace?"
 )
@@ -47,8 +41,23 @@ def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[s
         more = f" (and {status.trials.failed - 1:,} more)" if status.trials.failed > 1 else ""
         yield "Failed", f"{failed.name}{more}: {_shortened(one_line(reason_of(failed)))}"
     for condition in job.true_conditions:
-        if (label := _CONDITION_LABELS.get(condition.type)) and condition.reason != "Completed":
-            yield label, _shortened(": ".join(filter(None, (condition.reason, condition.message))))
+        if condition.type in ("Complete", "Suspended") and condition.reason != "Completed":
+            yield "Ended" if condition.type == "Complete" else "Note", _in_words(condition)
+    yield from warnings(job)
+
+
+def warnings(job: Job) -> Iterator[tuple[str, str]]:
+    """Why the result may not be what it seems, each with a label."""
+    for condition in job.true_conditions:
+        if condition.type == "Failed":
+            yield "Ended", _in_words(condition)
+    for condition in job.warnings:
+        kind = "" if condition.type == condition.reason else f"{condition.type}: "
+        yield "Warning", f"{kind}{condition.reason}: {condition.message}"
+
+
+def _in_words(condition: Condition) -> str:
+    return _shortened(": ".join(filter(None, (condition.reason, condition.message))))
 
 
 def _shortened(text: str, longest: int = 400) -> str:

@@ -31,6 +31,8 @@ def scalar(value: bool | float | str | None, digits: int = 4) -> str:
         return json.dumps(value)
     if isinstance(value, str):
         return visible(value).replace("\n", "\\n").replace("\t", "\\t") or '""'
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return repr(value)
     return number(value, digits)
 
 

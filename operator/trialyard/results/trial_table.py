@@ -11,7 +11,7 @@ from typing import Any
 from trialyard.api.base import Json, Scalar
 from trialyard.api.fields import is_number
 from trialyard.api.placeholders import format_value
-from trialyard.api.status import TrialPhase
+from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.api.suggestions import did_you_mean
 from trialyard.results.job import Job, Trial
 
@@ -38,9 +38,16 @@ class BadQuery(ValueError):
     """A filter or a sort key that cannot be used; the message is for the user."""
 
 
-def record(job: Job, trial: Trial, now: float) -> Json:
-    status = trial.status
-    checkpoint = status.peak.checkpoint if status.peak else status.checkpoint
+def _kept_checkpoint(job: Job, trial: Trial, *, as_ended: bool) -> Checkpoint | None:
+    """An ended trial's status names its checkpoint for good, but storage.keep decides whether that stays."""
+    status, storage, best = trial.status, job.spec.trial_template.storage, job.status.best
+    if storage is None or storage.keep == "all" or not (as_ended or status.phase.ended):
+        return status.peak.checkpoint if status.peak else status.checkpoint
+    return best.checkpoint if storage.keep == "best" and best and best.trial == trial.name else None
+
+
+def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
+    status, checkpoint = trial.status, _kept_checkpoint(job, trial, as_ended=as_ended)
     return {
         "trial": trial.name,
         "number": trial.number,
@@ -61,9 +68,13 @@ def record(job: Job, trial: Trial, now: float) -> Json:
 class TrialTable:
     """One row a trial, the best first. A parameter's column is `params.NAME`, a metric's `metrics.NAME`."""
 
-    def __init__(self, job: Job, trials: Iterable[Trial], now: float) -> None:
+    def __init__(self, job: Job, trials: Iterable[Trial], now: float, *, as_ended: bool = False) -> None:
+        """`as_ended` lists only the checkpoints that would stay if the job ended now."""
         self._metric = job.metric
-        self.records = {trial.name: record(job, trial, now) for trial in sorted(trials, key=job.sort_key)}
+        self.records = {
+            trial.name: _record(job, trial, now, as_ended=as_ended)
+            for trial in sorted(trials, key=job.sort_key)
+        }
         self.rows = [_flat(each) for each in self.records.values()]
         metrics = sorted({name for each in self.records.values() for name in each["metrics"]})
         self.parameter_columns = [f"params.{name}" for name in job.parameter_names]

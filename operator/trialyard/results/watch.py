@@ -9,7 +9,7 @@ from trialyard.api.names import JOB_LABEL
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
 from trialyard.kube.watch import Watch
-from trialyard.results.job import ReadError, Trial
+from trialyard.results.job import ReadError, Trial, id_of
 
 
 class Watched:
@@ -64,7 +64,7 @@ class Watched:
 
     def _on_trial(self, stored: Json) -> None:
         trial = Trial.read(stored, whole=False)
-        if trial.owner_uid == self._uid:
+        if trial.owner_uid == self._uid or trial.job_id == id_of(self.stored):
             self.trials[trial.name] = trial
             self._changed.set()
 

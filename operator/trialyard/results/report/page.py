@@ -16,6 +16,7 @@ from trialyard.results.analysis import early_stopping, importance, progress, tim
 from trialyard.results.analysis.lineage import Schedule
 from trialyard.results.analysis.samples import samples
 from trialyard.results.best import best_trial_of
+from trialyard.results.env_values import Redactor
 from trialyard.results.job import Job, Trial
 from trialyard.results.report import history_charts, objective_charts, parameter_charts, style
 from trialyard.results.text import duration, number, scalar
@@ -33,6 +34,8 @@ class Section:
 
 
 def render(job: Job, trials: Sequence[Trial], now: float) -> str:
+    redactor = Redactor(job.spec.trial_template)
+    job, trials = redactor.job(job), redactor.trials(trials)
     winner = best_trial_of(job, trials)
     prediction = early_stopping.rung_prediction(job, trials)
     sections = list(_sections(job, trials, winner.schedule if winner else None, prediction, now))

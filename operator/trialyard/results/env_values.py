@@ -1,0 +1,72 @@
+"""Keeps the values of `env`, which may be secrets, out of what people pass round."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from trialyard.api.base import Json
+from trialyard.api.names import TRIAL_CONTAINER
+from trialyard.api.status import TuningJobStatus
+from trialyard.api.trialgroup import TrialTemplate
+from trialyard.results.job import Job, Trial
+
+_ONLY_REFERENCES = re.compile(r"(\$\{params\.[^{}]*\}|\$\(\w+\)|\s)*")
+# A shorter value, such as `1` or `online`, would match ordinary words and numbers.
+_SHORTEST_REDACTED = 8
+_FREE_TEXT = ("message", "logTail", "note")
+
+
+def declared_env(template: TrialTemplate, bundles: Iterable[int], *, sidecars: bool = False) -> list[Json]:
+    pod = (template.pod_template or {}).get("spec") or {}
+    containers = [*(pod.get("containers") or ()), *(pod.get("initContainers") or ())]
+    given = [each for each in containers if sidecars or each.get("name") == TRIAL_CONTAINER]
+    own = [*template.env, *(variable for bundle in bundles for variable in template.bundles[bundle].env)]
+    return [*(variable for each in given for variable in each.get("env") or ()), *(v.to_json() for v in own)]
+
+
+def is_literal(variable: Json) -> bool:
+    """Whether it holds any text of the user's own, beside parameters and other variables."""
+    return not _ONLY_REFERENCES.fullmatch(str(variable.get("value") or ""))
+
+
+class Redactor:
+    """Writes `$NAME` where a message or a log's last lines repeat a value, as a traceback may."""
+
+    def __init__(self, template: TrialTemplate) -> None:
+        self._names = {
+            part.strip(): variable.get("name")
+            for variable in declared_env(template, range(len(template.bundles)), sidecars=True)
+            for part in re.split(r"\$\{params\.[^{}]*\}|\$\(\w+\)|\n", str(variable.get("value") or ""))
+            if len(part.strip()) >= _SHORTEST_REDACTED
+        }
+        longest_first = sorted(self._names, key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    def text(self, text: str | None) -> str | None:
+        return text and self._pattern.sub(lambda found: f"${self._names[found[0]]}", text)
+
+    def status(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.status(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: self.text(item)
+            if key in _FREE_TEXT
+            else item
+            if key in ("params", "metrics")
+            else self.status(item)
+            for key, item in value.items()
+        }
+
+    def job(self, job: Job) -> Job:
+        status = self.status(job.stored_status)
+        return replace(job, status=TuningJobStatus.model_validate(status), stored_status=status)
+
+    def trials(self, trials: Iterable[Trial]) -> list[Trial]:
+        def redacted(trial: Trial) -> Trial:
+            texts = {"message": self.text(trial.status.message), "log_tail": self.text(trial.status.log_tail)}
+            return replace(trial, status=trial.status.model_copy(update=texts))
+
+        return [redacted(trial) for trial in trials]
