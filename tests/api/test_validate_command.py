@@ -143,6 +143,12 @@ def test_a_log_shows_its_reports_and_what_is_odd_about_them(manifest):
     assert "step 12 is past maxSteps" in result.stderr
 
 
+def test_a_log_whose_steps_go_back_gets_a_warning(manifest):
+    log = "step=1 loss=0.5\nstep=2 loss=0.4\nstep=1 loss=0.3\n"
+
+    assert "the steps go back from 2 to 1" in run("validate", "job.yaml", "--log", "-", input=log).stderr
+
+
 def test_a_log_without_the_objective_names_what_it_holds(manifest):
     result = run("validate", "job.yaml", "--log", "-", input="val_loss=0.5 acc=1\n")
 

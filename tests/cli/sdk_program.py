@@ -9,6 +9,7 @@ from trialyard_sdk import run
 
 def train(trial):
     name = os.environ["TRIALYARD_TRIAL"]
+    trial.params.get("note")  # A parameter that no trial reads gets a warning.
     restored = trial.restore_dir
     rates = json.loads((restored / "rates").read_text()) if restored else []
     for step in trial.steps():

@@ -81,7 +81,7 @@ def test_trials_in_every_format(jobs):
     listed = json.loads(jobs.read("trials", "asha", "-o", "json"))
     values = [trial["value"] for trial in listed]
     assert (len(listed), listed[0]["trial"]) == (30, jobs.best("asha")["trial"])
-    assert values == sorted(values, reverse=True)
+    assert listed == sorted(listed, key=lambda trial: (trial["phase"] != "Succeeded", -trial["value"]))
 
     wait_for(lambda: jobs.cluster.get("TuningJob", "asha")["status"]["swept"])
     [checkpoint] = filter(None, (trial["checkpoint"] for trial in listed))

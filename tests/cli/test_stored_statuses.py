@@ -38,7 +38,11 @@ def test_a_failed_job_with_no_trial_groups_shows_its_best_its_counts_and_its_war
     ask = with_status(phase="Failed", best=BEST, top=[BEST], conditions=conditions, **counts)
     file = manifests.write(cluster.dir / "job.yaml", manifests.sdk_job("job"))
 
-    status, best, run = ask("status", "job").stdout, ask("best", "job").stdout, ask("run", file, code=1).stdout
+    status, best, run = (
+        ask("status", "job").stdout,
+        ask("best", "job").stdout,
+        ask("run", file, code=1).stdout,
+    )
 
     for text in (status, best, "\n".join(run.splitlines()[-3:])):
         assert [each for each in conditions if each["message"] not in text] == []

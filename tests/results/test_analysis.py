@@ -162,7 +162,7 @@ def trial_table():
         ),
         made_up.trial(1, {"lr": 0.1, "optimizer": "-2"}, phase="Failed", value=9),
         made_up.trial(
-            2, {"lr": 0.001, "optimizer": "a\rb"}, phase="Stopped", value=-1e-7, metrics={"loss": 2}
+            2, {"lr": 0.001, "optimizer": "a\rb"}, phase="Succeeded", value=-1e-7, metrics={"loss": 2}
         ),
         made_up.trial(3, {"lr": 0.02, "optimizer": " -2+3"}),
     ]

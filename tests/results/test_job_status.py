@@ -63,16 +63,25 @@ def test_a_restored_job_has_its_trials_and_its_seeds():
 def test_the_report_shows_every_warning():
     conditions = [
         {"type": kind, "status": holds, "reason": kind, "message": f"<{kind}>", "lastTransitionTime": at(0)}
-        for kind, holds in [("TrialsFailed", "True"), ("OfALaterRelease", "True"), ("ReportsMissing", "False")]
+        for kind, holds in [
+            ("TrialsFailed", "True"),
+            ("OfALaterRelease", "True"),
+            ("ReportsMissing", "False"),
+        ]
     ]
     page = html.unescape(render(made_up.job({"conditions": conditions}), [], made_up.CREATED))
-    assert [each["type"] for each in conditions if each["message"] in page] == ["TrialsFailed", "OfALaterRelease"]
+    assert [each["type"] for each in conditions if each["message"] in page] == [
+        "TrialsFailed",
+        "OfALaterRelease",
+    ]
 
 
 def test_the_time_between_runs_counts_nowhere():
     def ran(number, start, end):
         times = {"queuedAt": at(0), "placedAt": at(start), "startedAt": at(start), "endedAt": at(end)}
-        return made_up.trial(number, phase="Succeeded", value=1, attempts=[{"attempt": 1, "nodes": ["n"], **times}])
+        return made_up.trial(
+            number, phase="Succeeded", value=1, attempts=[{"attempt": 1, "nodes": ["n"], **times}]
+        )
 
     runs = [(0, 34), (3634, 3640), (9000, 9007)]
     stamps = [{"startTime": at(start), "completionTime": at(end)} for start, end in runs]

@@ -45,7 +45,7 @@ class _Results:
         # A job may count a trial a moment before that trial's own status is stored.
         caught_up = sum(trial.status.phase.ended for trial in self.trials) >= status.get("done", 0)
         self.stored, self.written = stored, state if caught_up else None
-        self.folder.note_checkpoint(stored)
+        self.folder.update(stored)
         return True
 
     def writes(self, *, last: bool) -> Iterator[Callable[[], object]]:

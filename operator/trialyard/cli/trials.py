@@ -14,8 +14,8 @@ from trialyard.cli.cluster import read_job
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
-from trialyard.results.env_values import Redactor
 from trialyard.results.job import Job
+from trialyard.results.summary import deleted_note
 from trialyard.results.text import duration, plural, scalar, visible
 from trialyard.results.trial_table import BadQuery, TrialTable, short_name
 
@@ -55,8 +55,7 @@ def command(
 ) -> None:
     """List a job's trials, the best first."""
     job, trials = read_job(target, name, whole=False)
-    redactor = Redactor(job.spec.trial_template)
-    listing = TrialTable(job, redactor.trials(trials), time.time())
+    listing = TrialTable(job, trials, time.time())
     try:
         for test in tests:
             listing.keep(test)
@@ -75,6 +74,8 @@ def command(
         _print_table(job, listing, wide=output == "wide")
     else:
         show(f"None of {plural(len(trials), 'trial')} matches." if trials else "No trials yet.", stderr=True)
+    if note := deleted_note(job, trials):
+        show(note, stderr=True)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 
+from trialyard.api.reasons import WaitReason
 from trialyard.api.status import Waiting
 from trialyard.cli.console import show, table
+
+_UNAVAILABLE = (
+    "The API server, an admission webhook or the pool's configuration is failing. The operator keeps trying, "
+    "and no trial fails or spends a retry for it. If this lasts, tell the cluster's administrator."
+)
 
 
 def show_wait(waiting: Waiting) -> None:
     show(f"{waiting.reason}: {waiting.message}")
+    if waiting.reason == WaitReason.UNAVAILABLE:
+        show(_UNAVAILABLE)
     if not waiting.nodes:
         return
     rows = table("NODES", "WHAT THEY LACK", "FREE ON EACH", "WHICH", right=["NODES"])

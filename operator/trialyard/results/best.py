@@ -14,7 +14,7 @@ from trialyard.manifests.pods import trial_pod
 from trialyard.manifests.seeds import job_seed, trial_seed
 from trialyard.manifests.workload import Workload
 from trialyard.results.analysis.lineage import Schedule, schedule_of
-from trialyard.results.env_values import Redactor, declared_env, is_literal
+from trialyard.results.env_values import declared_env, is_literal
 from trialyard.results.job import Job, Trial, number_in
 
 # Stands for the value of a variable that the reader has to set. No argument can hold a NUL.
@@ -139,7 +139,7 @@ def best_json(job: Job, winner: BestTrial) -> Json:
         return text and _UNKNOWN.sub(r"$(\1)", text)
 
     answer = winner.best.to_json() | {"metric": job.metric, "params": winner.params, "claim": winner.claim}
-    answer["warnings"] = Redactor(job.spec.trial_template).status([each.to_json() for each in job.warnings])
+    answer["warnings"] = [each.to_json() for each in job.warnings]
     answer["programs"] = [
         {
             "bundle": each.bundle,

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from trialyard.api.base import Json
 from trialyard.api.names import TRIAL_CONTAINER
-from trialyard.api.status import TuningJobStatus
 from trialyard.api.trialgroup import TrialTemplate
-from trialyard.results.job import Job, Trial
 
 _ONLY_REFERENCES = re.compile(r"(\$\{params\.[^{}]*\}|\$\(\w+\)|\s)*")
 # A shorter value, such as `1` or `online`, would match ordinary words and numbers.
@@ -43,8 +40,8 @@ class Redactor:
         longest_first = sorted(self._names, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
-    def text(self, text: str | None) -> str | None:
-        return text and self._pattern.sub(lambda found: f"${self._names[found[0]]}", text)
+    def text(self, text: str) -> str:
+        return self._pattern.sub(lambda found: f"${self._names[found[0]]}", text)
 
     def status(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -59,14 +56,3 @@ class Redactor:
             else self.status(item)
             for key, item in value.items()
         }
-
-    def job(self, job: Job) -> Job:
-        status = self.status(job.stored_status)
-        return replace(job, status=TuningJobStatus.model_validate(status), stored_status=status)
-
-    def trials(self, trials: Iterable[Trial]) -> list[Trial]:
-        def redacted(trial: Trial) -> Trial:
-            texts = {"message": self.text(trial.status.message), "log_tail": self.text(trial.status.log_tail)}
-            return replace(trial, status=trial.status.model_copy(update=texts))
-
-        return [redacted(trial) for trial in trials]

@@ -32,21 +32,20 @@ class ResultsFolder:
         self._redactor = Redactor(template)
         self._storage = template.storage or Storage(claim_name="none", keep="none")
         self._volume = volumes / metadata["namespace"] / self._storage.claim_name
-        self._layout = Layout(normpath(self._storage.mount_path), stem(self._name, id_of(stored)))
         self._copied: Path | None = None
         self.path: Path | None = None
-        #: Where the best checkpoint lies on the sandbox's volume.
-        self.checkpoint: Path | None = None
+        self.update(stored)
 
-    def note_checkpoint(self, stored: Json) -> None:
+    def update(self, stored: Json) -> None:
+        self._layout = Layout(normpath(self._storage.mount_path), stem(self._name, id_of(stored)))
         status = stored.get("status") or {}
         saved = (status.get("best") or status).get("checkpoint")
         kept = self._storage.keep != "none"
+        #: Where the best checkpoint lies on the sandbox's volume.
         self.checkpoint = self._volume / self._layout.relative(saved["path"]) if saved and kept else None
 
     def write_job(self, job: Job, trials: Sequence[Trial], now: float) -> None:
         self._drop_outdated_checkpoint()
-        job, trials = self._redactor.job(job), self._redactor.trials(trials)
         self._write("trials.csv", TrialTable(job, trials, now, as_ended=True).csv())
         if best := best_trial_of(job, trials):
             self._write("best.json", json.dumps(best_json(job, best), indent=2) + "\n")
@@ -54,7 +53,7 @@ class ResultsFolder:
             (self._made() / "best.json").unlink(missing_ok=True)
         if failed := [(t.name, t.status) for t in trials if t.status.phase == TrialPhase.FAILED]:
             tails = (f"== {name}: {each.reason}\n{each.log_tail or each.message}\n" for name, each in failed)
-            self._write("failures.log", "\n".join(tails))
+            self._write("failures.log", self._redactor.text("\n".join(tails)))
         self.write_status(job.stored_status)
 
     def write_status(self, status: Json) -> None:

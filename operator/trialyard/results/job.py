@@ -1,22 +1,22 @@
 """A job and its trials, as the commands read them."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
 from trialyard.api.base import Json, Params
-from trialyard.api.names import GROUP
+from trialyard.api.names import ID_ANNOTATION
 from trialyard.api.problems import explain
-from trialyard.api.status import Condition, TrialGroupStatus, TrialPhase, TuningJobStatus
+from trialyard.api.status import Best, Condition, TrialGroupStatus, TrialPhase, TuningJobStatus
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.model import conditions, ranking
+from trialyard.results.env_values import Redactor
 
 # Most of a stored trial's size, and of no use to a table.
 _BULKY = ("history", "rungs", "lineage", "logTail", "conditions")
-_ID_ANNOTATION = f"{GROUP}/id"
-_NOT_WARNINGS = ("Complete", "Failed", "Suspended", "SuccessCriteriaMet", "FailureTarget")
 
 
 class ReadError(Exception):
@@ -25,7 +25,8 @@ class ReadError(Exception):
 
 def id_of(stored: Json) -> str:
     """What names and seeds come from. Unlike the UID, it survives a restore from a backup."""
-    return str((stored["metadata"].get("annotations") or {}).get(_ID_ANNOTATION) or stored["metadata"]["uid"])
+    metadata, status = stored["metadata"], stored.get("status") or {}
+    return str(status.get("id") or (metadata.get("annotations") or {}).get(ID_ANNOTATION) or metadata["uid"])
 
 
 def number_in(trial_name: str) -> int:
@@ -51,7 +52,7 @@ class Trial:
         return cls(
             stored["metadata"]["name"],
             owners[0].get("uid"),
-            (stored["metadata"].get("annotations") or {}).get(_ID_ANNOTATION),
+            (stored["metadata"].get("annotations") or {}).get(ID_ANNOTATION),
             stored["spec"].get("params") or {},
             TrialGroupStatus.model_validate(status),
         )
@@ -63,15 +64,8 @@ class Trial:
     @property
     def params(self) -> Params:
         """The parameters that gave its value. Under PBT they change as it trains."""
-        status = self.status
-        if status.peak and status.peak.params:
-            return status.peak.params
-        return status.params or self.first_params
-
-    @property
-    def score(self) -> float | None:
-        """Its value, if that counts."""
-        return None if self.status.phase == TrialPhase.FAILED else self.status.value
+        result = ranking.result_of(self.status)
+        return (result and result.params) or self.status.params or self.first_params
 
     def seconds_run(self, now: float) -> float:
         last = self.status.attempts[-1] if self.status.attempts else None
@@ -90,6 +84,7 @@ class Job:
     spec: TuningJobSpec
     status: TuningJobStatus
     stored_status: Json
+    redactor: Redactor
 
     @classmethod
     def read(cls, stored: Json) -> "Job":
@@ -100,7 +95,8 @@ class Job:
             # The API server takes a few specs that cannot work, and the operator then fails the job.
             cause = explain(error, TuningJobSpec, ("spec",))
             raise ReadError(f"TuningJob {metadata['name']!r} cannot run: {cause}") from error
-        status = _with_typed_params(status, spec)
+        redactor = Redactor(spec.trial_template)
+        status = redactor.status(_with_typed_params(status, spec))
         return cls(
             metadata["name"],
             metadata["namespace"],
@@ -111,6 +107,7 @@ class Job:
             spec,
             TuningJobStatus.model_validate(status),
             status,
+            redactor,
         )
 
     @property
@@ -132,7 +129,7 @@ class Job:
 
     @property
     def warnings(self) -> list[Condition]:
-        return [condition for condition in self.true_conditions if condition.type not in _NOT_WARNINGS]
+        return conditions.warnings(self.status.conditions)
 
     def owns(self, trial: Trial) -> bool:
         """A deleted job of the same name may have left trials with the same label."""
@@ -142,13 +139,46 @@ class Job:
         """Lower is better, whatever the mode."""
         return -value if self.spec.objective.mode == "max" else value
 
-    def sort_key(self, trial: Trial) -> tuple[bool, float, bool, int]:
-        """Sorts the best first and those with no value last. The status's best wins a tie."""
+    def sort_key(self, trial: Trial) -> tuple[bool, bool, tuple[float, ...], int]:
+        """The status's best first, and those whose value does not count last."""
         is_best = self.status.best is not None and self.status.best.trial == trial.name
-        return trial.score is None, self.cost(trial.score or 0), not is_best, trial.number
+        key = ranking.sort_key(trial.status, self.spec.objective)
+        return not is_best, key is None, key or (), trial.number
 
-    def top_trials(self, trials: Iterable[Trial], count: int) -> list[Trial]:
-        return heapq.nsmallest(count, (t for t in trials if t.score is not None), key=self.sort_key)
+    def with_values(self, trials: Iterable[Trial]) -> list[tuple[Trial, float]]:
+        """Those whose value counts."""
+        counted = (each for each in trials if ranking.sort_key(each.status, self.spec.objective) is not None)
+        return [(trial, trial.status.value) for trial in counted if trial.status.value is not None]
+
+    def with_deleted(self, trials: Collection[Trial]) -> list[Trial]:
+        """Adds the best trials that only the job's status still records."""
+        present = {trial.name for trial in trials}
+        recorded = {each.trial: each for each in (self.status.best, *self.status.top) if each}
+        return [*trials, *(self._recorded(each) for name, each in recorded.items() if name not in present)]
+
+    def deleted(self, trials: Iterable[Trial]) -> int:
+        """How many ended trials have no TrialGroup any more."""
+        return max(0, self.status.done - sum(trial.status.phase.ended for trial in trials))
+
+    def top_trials(self, trials: Collection[Trial], count: int) -> list[Trial]:
+        counted = (trial for trial, _ in self.with_values(self.with_deleted(trials)))
+        return heapq.nsmallest(count, counted, key=self.sort_key)
+
+    def _recorded(self, best: Best) -> Trial:
+        ended = {
+            TrialPhase.SUCCEEDED: self.status.succeeded_indexes,
+            TrialPhase.FAILED: self.status.failed_indexes,
+        }
+        phases = (phase for phase, ranges in ended.items() if _in_ranges(number_in(best.trial), ranges))
+        status = TrialGroupStatus(
+            phase=next(phases, TrialPhase.STOPPED),
+            reason=best.reason,
+            step=best.step,
+            value=best.value,
+            metrics=best.metrics or {},
+            checkpoint=best.checkpoint,
+        )
+        return Trial(best.trial, self.uid, self.id, best.params, status)
 
     def ordered(self, params: Params) -> Params:
         return _as_given(params, self.spec)
@@ -162,6 +192,12 @@ class Job:
         return " with ".join([f"{search} search", *(name for rule, name in rules if rule)])
 
 
+def _in_ranges(number: int, ranges: str | None) -> bool:
+    """Ranges as on a batch Job: `0,3-5`."""
+    bounds = (part.split("-") for part in (ranges or "").split(",") if part)
+    return any(int(ends[0]) <= number <= int(ends[-1]) for ends in bounds)
+
+
 def _as_given(params: Params, spec: TuningJobSpec) -> Params:
     """As the program got them. The API server sorts them by name, and gives 1.0 back as 1."""
     return {each.name: each.typed(params[each.name]) for each in spec.parameters if each.name in params}
@@ -173,7 +209,3 @@ def _with_typed_params(status: Json, spec: TuningJobSpec) -> Json:
 
     best = {"best": typed(status["best"])} if status.get("best") else {}
     return status | best | ({"top": [*map(typed, status["top"])]} if status.get("top") else {})
-
-
-def with_values(trials: Iterable[Trial]) -> Sequence[tuple[Trial, float]]:
-    return [(trial, trial.score) for trial in trials if trial.score is not None]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from trialyard.api.status import Condition, TrialPhase
 from trialyard.results.job import Job, Trial
-from trialyard.results.text import one_line
+from trialyard.results.text import one_line, plural
 
 _UNSEEN_SECONDS = 10
 NO_OPERATOR = (
@@ -24,6 +24,15 @@ def counts(job: Job) -> str:
     )
 
 
+def deleted_note(job: Job, trials: Collection[Trial]) -> str | None:
+    """Not while it runs: a job may count a trial a moment before the trial's own status says so."""
+    if job.ended and (count := job.deleted(trials)):
+        return (
+            f"The TrialGroups of {plural(count, 'trial')} were deleted; the job records only its best trials."
+        )
+    return None
+
+
 def reason_of(trial: Trial) -> str:
     return ": ".join(filter(None, (trial.status.reason, trial.status.message)))
 
@@ -39,7 +48,7 @@ def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[s
         yield "Note", status.note
     if failed := next((trial for trial in trials if trial.status.phase == TrialPhase.FAILED), None):
         more = f" (and {status.trials.failed - 1:,} more)" if status.trials.failed > 1 else ""
-        yield "Failed", f"{failed.name}{more}: {_shortened(one_line(reason_of(failed)))}"
+        yield "Failed", f"{failed.name}{more}: {_shortened(one_line(job.redactor.text(reason_of(failed))))}"
     for condition in job.true_conditions:
         if condition.type in ("Complete", "Suspended") and condition.reason != "Completed":
             yield "Ended" if condition.type == "Complete" else "Note", _in_words(condition)

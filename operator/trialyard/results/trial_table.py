@@ -4,7 +4,7 @@ import csv
 import io
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from typing import Any
 
@@ -53,7 +53,7 @@ def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
         "number": trial.number,
         "phase": status.phase.value,
         "reason": status.reason,
-        "message": status.message,
+        "message": status.message and job.redactor.text(status.message),
         "step": status.step,
         "value": status.value,
         "attempt": status.attempt,
@@ -68,12 +68,12 @@ def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
 class TrialTable:
     """One row a trial, the best first. A parameter's column is `params.NAME`, a metric's `metrics.NAME`."""
 
-    def __init__(self, job: Job, trials: Iterable[Trial], now: float, *, as_ended: bool = False) -> None:
+    def __init__(self, job: Job, trials: Collection[Trial], now: float, *, as_ended: bool = False) -> None:
         """`as_ended` lists only the checkpoints that would stay if the job ended now."""
         self._metric = job.metric
         self.records = {
             trial.name: _record(job, trial, now, as_ended=as_ended)
-            for trial in sorted(trials, key=job.sort_key)
+            for trial in sorted(job.with_deleted(trials), key=job.sort_key)
         }
         self.rows = [_flat(each) for each in self.records.values()]
         metrics = sorted({name for each in self.records.values() for name in each["metrics"]})

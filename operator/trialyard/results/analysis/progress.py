@@ -12,10 +12,28 @@ from trialyard.results.job import Job, Trial
 _LEAST_TO_GO_BY = 0.02
 
 
-def elapsed(job: Job, now: float) -> float:
+def latest_run(job: Job, now: float) -> tuple[float, float]:
+    """Its start and its end, which is now unless the job has ended or is suspended."""
     status = job.status
-    end = epoch(status.completion_time) if status.completion_time and job.ended else now
-    return max(0, end - (epoch(status.start_time) if status.start_time else job.created))
+    suspended = next(
+        (each.last_transition_time for each in job.true_conditions if each.type == "Suspended"), None
+    )
+    end = status.completion_time if job.ended else suspended
+    start = epoch(status.start_time) if status.start_time else job.created
+    return start, max(start, epoch(end) if end else now)
+
+
+def gaps(job: Job) -> list[tuple[float, float]]:
+    """From the end of each earlier run to the start of the next. That time counts nowhere."""
+    runs = job.status.earlier_runs
+    starts = [*(epoch(run.start_time) for run in runs[1:]), latest_run(job, 0)[0]]
+    return [(epoch(run.completion_time), start) for run, start in zip(runs, starts, strict=False)]
+
+
+def elapsed(job: Job, now: float) -> float:
+    start, end = latest_run(job, now)
+    earlier = (epoch(run.completion_time) - epoch(run.start_time) for run in job.status.earlier_runs)
+    return end - start + sum(earlier)
 
 
 def _work_done(job: Job, trial: Trial) -> float:
@@ -44,7 +62,7 @@ def seconds_left(job: Job, trials: Collection[Trial], now: float) -> float | Non
     done = fraction_done(job, trials) * status.total
     if done - earlier <= _LEAST_TO_GO_BY * (status.total - earlier) or done >= status.total:
         return None
-    spent = elapsed(job, now)
+    spent = max(0, now - epoch(since))
     left = spent * (status.total - done) / (done - earlier)
     return min(left, max(0, seconds(job.spec.timeout) - spent)) if job.spec.timeout else left
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from trialyard.api.base import Params, Scalar
 from trialyard.api.parameters import Parameter
 from trialyard.results.analysis.lineage import segments_of
-from trialyard.results.job import Job, Trial, with_values
+from trialyard.results.job import Job, Trial
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +22,12 @@ def samples(job: Job, trials: Sequence[Trial]) -> list[Sample]:
     if job.spec.scheduler.pbt:
         found = [
             Sample(f"{trial.name}, steps {segment.start:g} to {segment.end:g}", segment.params, segment.value)
-            for trial, _ in with_values(trials)
+            for trial, _ in job.with_values(trials)
             for segment in segments_of(trial)
             if segment.value is not None and segment.end > segment.start
         ]
     else:
-        found = [Sample(trial.name, trial.params, value) for trial, value in with_values(trials)]
+        found = [Sample(trial.name, trial.params, value) for trial, value in job.with_values(trials)]
     return sorted(found, key=lambda sample: job.cost(sample.value))
 
 

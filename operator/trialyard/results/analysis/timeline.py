@@ -1,4 +1,7 @@
-"""A job over time: what ran where, what waited, and the best value so far. Times count from its creation."""
+"""A job over time: what ran where, what waited, and the best value so far.
+
+Times count from its creation, less the time between its runs.
+"""
 
 import heapq
 import re
@@ -7,7 +10,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from trialyard.api.times import epoch
-from trialyard.results.job import Job, Trial, with_values
+from trialyard.results.analysis.progress import gaps, latest_run
+from trialyard.results.job import Job, Trial
 
 Series = list[tuple[float, float]]
 
@@ -44,29 +48,39 @@ class Timeline:
         return busy / (len(lanes) * self.end) if lanes and self.end else 0
 
 
-def _moment(job: Job, stamp: str | None, otherwise: float) -> float:
-    return max(0, (epoch(stamp) if stamp else otherwise) - job.created)
+class _Clock:
+    def __init__(self, job: Job, now: float) -> None:
+        self._created, self._gaps = job.created, gaps(job)
+        self.end = self._since_creation(latest_run(job, now)[1])
+
+    def at(self, stamp: str | None) -> float:
+        """The end stands for what has not happened yet."""
+        return self._since_creation(epoch(stamp)) if stamp else self.end
+
+    def _since_creation(self, moment: float) -> float:
+        between_runs = sum(max(0, min(moment, end) - start) for start, end in self._gaps)
+        return max(0, moment - self._created - between_runs)
 
 
 def timeline(job: Job, trials: Sequence[Trial], now: float) -> Timeline:
-    end = epoch(job.status.completion_time) if job.status.completion_time and job.ended else now
+    clock = _Clock(job, now)
     attempts: dict[str, list[NodeAttempt]] = defaultdict(list)
     running, waiting = [], []
     for trial in trials:
         for record in trial.status.attempts:
-            placed = _moment(job, record.placed_at, end)
-            ended = max(placed, _moment(job, record.ended_at, end))
-            started = min(ended, max(placed, _moment(job, record.started_at, ended + job.created)))
+            placed = clock.at(record.placed_at)
+            ended = max(placed, clock.at(record.ended_at))
+            started = min(ended, max(placed, clock.at(record.started_at)))
             running.append((started, ended))
             if record.queued_at:
-                waiting.append((_moment(job, record.queued_at, end), placed))
+                waiting.append((clock.at(record.queued_at), placed))
             for node in dict.fromkeys(record.nodes):
                 attempts[node].append(
                     NodeAttempt(trial, record.attempt, record.reason, placed, started, ended)
                 )
     lanes = {node: _lanes(attempts[node]) for node in sorted(attempts, key=natural_order)}
     last = max((ended for _, ended in running), default=0)
-    return Timeline(lanes, _count_over_time(running), _count_over_time(waiting), max(last, end - job.created))
+    return Timeline(lanes, _count_over_time(running), _count_over_time(waiting), max(last, clock.end))
 
 
 def natural_order(name: str) -> str:
@@ -110,18 +124,18 @@ class Result:
 def results_over_time(job: Job, trials: Sequence[Trial], now: float) -> list[Result]:
     """Each trial's value, at the end of its last attempt; under PBT, also both sides of each replacement."""
     by_name = {trial.name: trial for trial in trials}
-    results = []
-    for trial, value in with_values(trials):
+    clock, results = _Clock(job, now), []
+    for trial, value in job.with_values(trials):
         status = trial.status
         left = status.attempts[-1].ended_at if status.attempts else status.completion_time
-        results.append(Result(_moment(job, left, now), trial.name, value))
+        results.append(Result(clock.at(left), trial.name, value))
         for exploit in status.lineage:
             donor = by_name.get(exploit.donor)
             sides = [(trial.name, exploit.left_value)]
             if donor:
                 sides += [(donor.name, p.value) for p in donor.status.history if p.step == exploit.step][:1]
             if exploit.time:
-                when = _moment(job, exploit.time, now)
+                when = clock.at(exploit.time)
                 results += [Result(when, name, seen) for name, seen in sides if seen is not None]
     return sorted(results, key=lambda result: result.seconds)
 

@@ -40,7 +40,7 @@ def learning_curves(job: Job, trials: Sequence[Trial]) -> Json | None:
             hover(trial.name, [f"replaced by a copy of {exploit.donor}"]) for trial, exploit in replaced
         ]
         traces.append(marks(points, hovers, {"color": style.RED, "symbol": "x", "size": 7}, name="Replaced"))
-    for best in job.top_trials(drawn, 1):
+    for best in (trial for trial in drawn if job.status.best and trial.name == job.status.best.trial):
         line = {"color": style.BEST, "width": 3}
         traces.append(
             broken_line(

@@ -16,7 +16,6 @@ from trialyard.results.analysis import early_stopping, importance, progress, tim
 from trialyard.results.analysis.lineage import Schedule
 from trialyard.results.analysis.samples import samples
 from trialyard.results.best import best_trial_of
-from trialyard.results.env_values import Redactor
 from trialyard.results.job import Job, Trial
 from trialyard.results.report import history_charts, objective_charts, parameter_charts, style
 from trialyard.results.text import duration, number, scalar
@@ -34,8 +33,6 @@ class Section:
 
 
 def render(job: Job, trials: Sequence[Trial], now: float) -> str:
-    redactor = Redactor(job.spec.trial_template)
-    job, trials = redactor.job(job), redactor.trials(trials)
     winner = best_trial_of(job, trials)
     prediction = early_stopping.rung_prediction(job, trials)
     sections = list(_sections(job, trials, winner.schedule if winner else None, prediction, now))
@@ -77,6 +74,8 @@ def _warnings(
             f"correlation {prediction.correlation:.2f}), so trials that start slowly may have been stopped. "
             f"Raise scheduler.{rule}.graceSteps, to {number(prediction.comparisons[0].step)} for a start."
         )
+    if note := summary.deleted_note(job, trials):
+        yield f"{note} The charts leave them out."
     for label, remark in summary.remarks(job, trials, now):
         if label != "Ended" or job.status.phase == "Failed":
             yield f"{label}: {remark}"

@@ -83,7 +83,7 @@ def time_unit(seconds: float) -> tuple[float, str]:
     size, name = (
         (3600, "hours") if seconds > 3 * 3600 else (60, "minutes") if seconds > 300 else (1, "seconds")
     )
-    return size, f"{name} since the job was created"
+    return size, f"{name} of the job's time"
 
 
 def fading(count: int) -> float:
