@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tests.model.simulation import Simulation
 from trialyard.model import record
+from trialyard.model.log_reports import LogEnded
 from trialyard.model.workload_checks import WorkloadDeleted
 
 
@@ -68,3 +69,17 @@ def test_time_that_is_added_while_the_job_is_ending_is_used():
     cluster.edit(timeout="1h")
 
     cluster.until(lambda: cluster.item["status"]["done"] == 6)
+
+
+def test_a_trial_whose_logs_are_never_to_be_had_runs_again_twice_and_then_says_so():
+    cluster = Simulation(sdk=False, maxTrials=1)
+
+    def read_nothing(trial):
+        if (pod := trial.pod_to_follow()) and pod.over and not trial.attempt.log_read:
+            cluster.apply(LogEnded(trial, [], "the kubelet has no such container"))
+
+    cluster.read_log = read_nothing
+
+    assert cluster.finish()["phase"] == "Failed"
+    [status] = cluster.statuses().values()
+    assert (status["attempt"], status["failures"], status["reason"]) == (3, 0, "ReportsMissing")

@@ -10,6 +10,7 @@ from trialyard.model.trial import Outcome, Report, Trial
 from trialyard.model.warnings import Warned
 
 _COMPLETED = Outcome(TrialPhase.SUCCEEDED, TrialReason.COMPLETED)
+_MOST_LOST_LOGS = 2
 _END_MISSING = "the end of its log could not be read, so its value may not be its last"
 
 
@@ -49,8 +50,12 @@ def _finished(trial: Trial, unasked: bool) -> bool:
         return False
     overrun = [each for each in attempt.overrun or () if most is None or each.step <= most]
     last_step = overrun[-1].step if overrun else status.step
-    if not (unasked or (most is not None and last_step is not None and last_step >= most)):
+    reached_end = most is not None and last_step is not None and last_step >= most
+    if not (reached_end or (unasked and not status.cursor.end_missing)):
         return False
+    if status.cursor.end_missing:
+        status.cursor.end_missing = None
+        status.conditions = conditions.without(status.conditions, conditions.REPORTS_MISSING)
     for report in overrun:
         history.record(status, report, trial.workload.objective)
         if report.has_objective:
@@ -61,9 +66,7 @@ def _finished(trial: Trial, unasked: bool) -> bool:
 def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
     status, workload = trial.status, trial.workload
     if status.cursor.end_missing:
-        if not status.cursor.reported or workload.scheduler.needs_checkpoints:
-            return Outcome(TrialPhase.PENDING, TrialReason.INTERRUPTED, "its log was lost before it was read")
-        return Outcome(TrialPhase.SUCCEEDED, TrialReason.REPORTS_MISSING, _END_MISSING)
+        return _without_end_of_log(trial)
     resumed_at_end = status.sdk and status.restored_from and status.history
     if workload.objective and not status.cursor.reported and not resumed_at_end:
         return Outcome(TrialPhase.FAILED, "NoMetric", _no_metric(trial))
@@ -72,6 +75,19 @@ def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
     if verdicts.decision_due(trial):
         verdicts.carry_out(trial, verdicts.judge(trial, late=True), now)
     return _COMPLETED
+
+
+def _without_end_of_log(trial: Trial) -> Outcome:
+    """It runs again where reports are known to be missing, unless its logs are never to be had."""
+    status, workload = trial.status, trial.workload
+    known_missing = not status.cursor.reported or workload.max_steps is not None
+    lost_logs = sum(each.reason == TrialReason.REPORTS_MISSING for each in status.attempts)
+    if known_missing and lost_logs < _MOST_LOST_LOGS:
+        return Outcome(TrialPhase.PENDING, TrialReason.REPORTS_MISSING, "its log was lost before it was read")
+    usable = status.cursor.reported and not workload.scheduler.needs_checkpoints
+    return Outcome(
+        TrialPhase.SUCCEEDED if usable else TrialPhase.FAILED, TrialReason.REPORTS_MISSING, _END_MISSING
+    )
 
 
 def _after_interval(trial: Trial, now: float) -> Outcome:

@@ -6,7 +6,7 @@ from trialyard.api.tuningjob import Objective
 from trialyard.tuning.schedulers.base import rank_key
 
 # Failures that are the cluster's and not the program's, so that its values still count.
-_NOT_ITS_FAULT = (TrialReason.START_FAILED, TrialReason.STORAGE_ERROR)
+_NOT_ITS_FAULT = (TrialReason.START_FAILED, TrialReason.STORAGE_ERROR, TrialReason.REPORTS_MISSING)
 
 
 def sort_key(status: TrialGroupStatus, objective: Objective) -> tuple[float, ...] | None:

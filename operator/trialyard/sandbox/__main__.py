@@ -7,6 +7,7 @@ locked lock file, and `down` knows that they are gone when it gets the lock.
 import os
 import signal
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 
@@ -28,6 +29,8 @@ def _supervise(layout: Layout) -> None:
     processes.signal_when_parent_dies(signal.SIGTERM)
     from trialyard.sandbox.supervisor import supervise  # after the fork, so that the guardian stays small
 
+    # The API client keeps its certificate in a temporary file, and `os._exit` would leave that behind.
+    tempfile.tempdir = str(layout.state)
     supervise(layout)
 
 
