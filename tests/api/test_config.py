@@ -1,9 +1,13 @@
 from fractions import Fraction
 
 import pytest
+from click.testing import CliRunner
 
-from trialyard.api.config import Config, ConfigError, load_config
+from charts.generate import CHART
+from charts.values import values_schema
+from trialyard.api.config import CHART_VALUES, Config, ConfigError, load_config
 from trialyard.api.units import parse_quantity, seconds
+from trialyard.cli.main import trialyard
 
 TEXT = """\
 pools:
@@ -45,6 +49,14 @@ def test_it_reads_the_same_as_windows_saves_it(encoding):
         ("pools: [{name: a, weights: {team: 0}}]", "weights.team: must be above 0"),
         ("pools: [{name: a, gpuSharing: {kind: mps}}]", "gpuSharing.replicas: is required with mps"),
         ("pools: [{name: a, gpuSharing: {kind: mig}}]", "gpuSharing.profiles: is required with mig"),
+        (
+            "pools: [{name: a, limits: {team: {gpus: 1}}}]",
+            "limits.team.gpus: unknown field; did you mean gpu?",
+        ),
+        ("pools: [{name: a, limits: {team-*: {gpu: 1}}}]", "must be a namespace's name, or *"),
+        ("pools: [{name: a, limits: {a: {resources: {nvidia.com/gpu: 1}}}}]", "is a GPU, which `gpu` limits"),
+        ("pools: [{name: a, maxTrialTimeout: 0s}]", "maxTrialTimeout: must be longer than 0s"),
+        ("replicas: 2", "replicas: unknown field"),
         ("pools: []", "pools: must not be empty"),
         ("sizes: {big: {gpu: 1.5}}", "sizes.big.gpu: must be a whole number"),
         ("sizes: {big: {}}", "sizes.big: is empty"),
@@ -58,6 +70,26 @@ def test_a_bad_configuration_names_the_field_and_the_cause(text, message):
         load_config(text)
 
     assert message in str(refusal.value)
+
+
+def test_validate_takes_the_charts_values_and_names_a_namespace_that_is_not_admitted(tmp_path):
+    def validate(text):
+        (tmp_path / "values.yaml").write_text(text)
+        return CliRunner().invoke(trialyard, ["validate", "--config", str(tmp_path / "values.yaml")])
+
+    assert set(values_schema()["properties"]) - CHART_VALUES == {"pools", "sizes"}
+    assert "in the chart's values is valid" in validate((CHART / "values.yaml").read_text()).stdout
+    pool = (
+        "pools:\n- name: a\n  namespaces: [vision]\n  weights: {vison: 2}\n  limits: {'*': {}, nlp: {gpu: 1}}"
+    )
+    warned = validate(f"replicas: 1\n{pool}")
+    assert warned.exit_code == 0
+    assert [line.partition(".yaml:")[2] for line in warned.stderr.splitlines()] == [
+        "5: warning: pools[0].weights.vison: has no effect, since pool a does not admit namespace vison;"
+        " did you mean vision?",
+        "6: warning: pools[0].limits.nlp: has no effect, since pool a does not admit namespace nlp",
+    ]
+    assert "pool: unknown field; did you mean pools?" in validate("replicas: 1\npool: []").stderr
 
 
 def test_quantities_are_exact():

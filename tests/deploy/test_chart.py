@@ -42,6 +42,8 @@ def test_helm_3_and_4_accept_the_chart_and_render_the_same(helm, helm3):
         ({"pools": [{"name": "default", "premption": True}]}, "premption"),
         ({"pools": [{"name": "default", "policy": "fair"}]}, "policy"),
         ({"pools": [{"name": "default", "queueTimeout": "soon"}]}, "queueTimeout"),
+        ({"pools": [{"name": "default", "limits": {"team": {"gpus": 1}}}]}, "gpus"),
+        ({"pools": [{"name": "default", "limits": {"team-*": {"gpu": 1}}}]}, "team-*"),
         ({"sizes": {"small": {"cpus": 1}}}, "cpus"),
         ({"watchNamespaces": ["a\n--log-level=debug"]}, "watchNamespaces"),
     ],

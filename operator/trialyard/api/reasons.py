@@ -9,6 +9,7 @@ class WaitReason(StrEnum):
     FRAGMENTED = "Fragmented"
     QUEUED = "Queued"
     QUOTA = "Quota"
+    LIMIT = "Limit"
     REJECTED = "Rejected"
     UNSCHEDULABLE = "Unschedulable"
     STARTING = "Starting"

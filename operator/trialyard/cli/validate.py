@@ -10,7 +10,7 @@ _FILE = click.Path(dir_okay=False, allow_dash=True)
 @click.command("validate")
 @click.argument("files", metavar="FILE...", nargs=-1, type=_FILE)
 @click.option("--log", type=_FILE, help="A saved training log: show the reports that a job would read.")
-@click.option("--config", type=_FILE, help="The operator's configuration, to check as well.")
+@click.option("--config", type=_FILE, help="Pools and sizes to check: the operator's file or chart values.")
 @output_option()
 @click.pass_context
 def command(

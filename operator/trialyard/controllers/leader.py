@@ -84,7 +84,7 @@ class Leader:
                 TrialController(store, Launcher(api, store), pods, logs, placer.pool).reconcile
             )
             queues.workloads.start(WorkloadController(api, store, placer, cleaner, objects).reconcile)
-            self._metrics.sample = lambda: samples(store.workloads, placer.usage(self.planner.demands()))
+            self._metrics.sample = lambda: samples(store.workloads, placer.occupancy(self.planner.demands()))
             on_ready(Sessions(store, pods, shares, self.planner.plan_at_once))
             logger.info("planning, with %d jobs and lone TrialGroups", len(store.workloads))
             try:

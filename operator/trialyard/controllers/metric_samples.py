@@ -9,20 +9,20 @@ from trialyard.model.job import Job
 from trialyard.model.job_status import trial_counts
 from trialyard.model.trial import Stage
 from trialyard.model.workload import Workload
-from trialyard.sharing.usage import Usage
+from trialyard.sharing.occupancy import Occupancy
 from trialyard.tuning.schedulers.base import Decision
 
 
-def samples(workloads: Mapping[str, Workload], usage: Usage) -> Iterator[Sample]:
-    on_node = Counter(dict.fromkeys(usage.nodes, 0))
+def samples(workloads: Mapping[str, Workload], occupancy: Occupancy) -> Iterator[Sample]:
+    on_node = Counter(dict.fromkeys(occupancy.nodes, 0))
     for uid, workload in workloads.items():
         yield from _of_workload(workload)
         on_node.update(node for trial in workload.stages[Stage.RUNNING] for node in trial.status.nodes)
-        if share := usage.shares.get(uid):
+        if share := occupancy.shares.get(uid):
             yield "pool_share", (share[0], workload.namespace, workload.definition.job_name), share[1]
     yield from (("node_trials", (node,), count) for node, count in on_node.items())
-    yield from (("pool_resources", labels, value) for labels, value in usage.pool_resources.items())
-    yield from (("gpu_slots", labels, value) for labels, value in usage.gpu_slots.items())
+    yield from (("pool_resources", labels, value) for labels, value in occupancy.pool_resources.items())
+    yield from (("gpu_slots", labels, value) for labels, value in occupancy.gpu_slots.items())
 
 
 def _of_workload(workload: Workload) -> Iterator[Sample]:

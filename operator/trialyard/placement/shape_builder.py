@@ -10,7 +10,7 @@ from trialyard.api.config import Config, Pool, Size
 from trialyard.api.fields import MAX_PODS
 from trialyard.api.trialgroup import Bundle, TrialTemplate
 from trialyard.api.tuningjob import PlacementSpec
-from trialyard.api.units import parse_quantity
+from trialyard.api.units import parse_quantity, seconds
 from trialyard.placement.amounts import CPU, MEMORY, amount_of, as_quantity, frozen
 from trialyard.placement.charge import Charge, charge_of
 from trialyard.placement.english import listed
@@ -41,14 +41,21 @@ class Sized:
 def size_bundles(template: TrialTemplate, namespace: str, config: Config) -> list[Sized] | Invalid:
     pool = config.pool(template.pool)
     if pool is None:
-        known = [each.name for each in config.pools if _admits(each, namespace)]
+        known = [each.name for each in config.pools if each.admits(namespace)]
         choice = f"the pools are {listed(known)}" if known else f"namespace {namespace} may use no pool"
         return Invalid("UnknownPool", f"pool: there is no pool {template.pool!r}; {choice}")
-    if not _admits(pool, namespace):
+    if not pool.admits(namespace):
         return Invalid("PoolForbidden", f"pool: namespace {namespace} may not use pool {pool.name}")
     if template.priority > pool.max_priority:
         limit = f"pool {pool.name} allows at most {pool.max_priority} (maxPriority)"
         return Invalid("PriorityForbidden", f"priority: {template.priority} is too high; {limit}")
+    for field, asked, setting, most in (
+        ("timeout", template.timeout, "maxTrialTimeout", pool.max_trial_timeout),
+        ("reportTimeout", template.report_timeout, "maxReportTimeout", pool.max_report_timeout),
+    ):
+        if asked and most and seconds(asked) > seconds(most):
+            limit = f"pool {pool.name} allows at most {most} ({setting})"
+            return Invalid("TimeoutForbidden", f"{field}: {asked} is too long; {limit}")
     bundles = []
     for index, bundle in enumerate(template.bundles):
         sized = _size_bundle(bundle, pool, config)
@@ -114,10 +121,6 @@ def forbidden_pod(shape: Shape, config: Config) -> Invalid | None:
 
 def _allowed_sizes(pool: Pool) -> str:
     return f"pool {pool.name} allows pods of {listed(sorted(pool.gpus_per_pod or ()), 'or')} gpu (gpusPerPod)"
-
-
-def _admits(pool: Pool, namespace: str) -> bool:
-    return pool.namespaces is None or namespace in pool.namespaces
 
 
 def _pods(cut: Cut) -> int:

@@ -1,5 +1,6 @@
 """Decides why a trial waits, and what would change the answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from trialyard.api.config import Pool
@@ -28,6 +29,10 @@ class WaitContext:
     ahead: str | None = None
     # Pods are leaving to make room for it.
     promised: bool = False
+    # The pool's own sentences: on a limit that holds it back, on its share, and on where else it would fit.
+    limit: Callable[[], list[str]] = list
+    share: Callable[[], list[str]] = list
+    other_pool: Callable[[], list[str]] = list
 
 
 class Explainer:
@@ -74,16 +79,21 @@ class Explainer:
             else:
                 remedy = wait_messages.ASK_FOR_LESS if shortages.open.any() else wait_messages.ADD_NODES
                 hints += self._under_pack() or [remedy]
-        return WaitReason.NEVER_FITS, sentences + hints + messages.claim_note()
+        return WaitReason.NEVER_FITS, sentences + hints + self._context.other_pool() + messages.claim_note()
 
     def _not_now(self) -> tuple[WaitReason, list[str]]:
         finder, shape, context, room = self._finder, self._shape, self._context, self._room
         fitting = [each for each in finder.layouts(shape) if self._fits(each, room)]
         if shortfall := finder.lasting_shortfall(shape, fitting or [self._shortages.layout], context.batch):
             return WaitReason.QUOTA, self._messages.quota(shortfall)
+        if limit := context.limit():
+            return WaitReason.LIMIT, limit
         if fitting and context.ahead:
             policy = f"pool {self._pool.name} ({self._pool.policy})"
-            return WaitReason.QUEUED, [f"there is room, but {policy} keeps it for {context.ahead}"]
+            return WaitReason.QUEUED, [
+                f"there is room, but {policy} keeps it for {context.ahead}",
+                *context.share(),
+            ]
         if fitting:
             return WaitReason.STARTING, ["there is room, which is being booked"]
         if refused := self._refused(room):
@@ -102,7 +112,7 @@ class Explainer:
             sentences += messages.holders()
         hints = self._search_limit() + self._under_pack() + [wait_messages.PROMISED] * context.promised
         reason = WaitReason.FRAGMENTED if fragmented else WaitReason.CLUSTER_BUSY
-        return reason, sentences + hints + messages.claim_note()
+        return reason, sentences + context.share() + hints + messages.claim_note()
 
     def _fits(
         self, layout: Layout, room: NodeAmounts, fresh: bool = False, heed_refusals: bool = True

@@ -35,6 +35,8 @@ class Demand:
     together: int
     # Those of this shape. A function, since only preemption and elastic growth need the list.
     holders: Callable[[], Iterable[Holder]]
+    # How often its owner has had room taken back.
+    preemptions: int = 0
 
     @property
     def key(self) -> DemandKey:

@@ -57,7 +57,7 @@ class Fifo:
         found = pool_room.attainable(queued)
         if found and pool_room.within_quota(queued, found, pool_room.ledger.idle()):
             self._hold_nodes(queued, found.layout)
-        if found and pool_room.ledger.quotas.apply_to(queued.demand.namespace):
+        if found and pool_room.has_quota(queued.demand.namespace):
             found = pool_room.without_rivals(queued)
             if found and pool_room.within_quota_alone(queued, found):
                 pool_room.hold_quota(queued.demand, found)

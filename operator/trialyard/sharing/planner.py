@@ -11,6 +11,7 @@ from trialyard.placement.ledger import Ledger
 from trialyard.placement.shape import DemandKey, Shape
 from trialyard.placement.wait_reasons import Explainer, WaitContext
 from trialyard.sharing.demand import Demand, Growth, Plan, Start
+from trialyard.sharing.explanations import Explanations
 from trialyard.sharing.pool_cycle import POLICIES, PoolCycle, PoolState
 from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, pool_totals
@@ -80,11 +81,12 @@ class Planner:
             if cycle.cut_short:
                 plan.again_in = 0
         waiting = [queued for queued in queue if queued.demand.waiting > queued.started]
+        explain = partial(self._explain, pool, Explanations(self.finder, self.config, pool, demands))
         for queued in waiting:
             demand, left = queued.demand, queued.demand.waiting - queued.started
             batch = 1 if queued.started else min(demand.together, left)
             ahead = pool_room.ahead_of(demand, demand.namespace in plan.short_of_quota) if pool_room else None
-            wait = partial(self._explain, pool, demand, left, batch, ahead, demand.key in state.promised)
+            wait = partial(explain, demand, left, batch, ahead, demand.key in state.promised)
             plan.waits.setdefault(demand.owner, wait)
         return {queued.demand.key for queued in waiting}
 
@@ -103,10 +105,26 @@ class Planner:
         )
 
     def _explain(
-        self, pool: Pool, demand: Demand, waiting: int, batch: int, ahead: Demand | None, promised: bool
+        self,
+        pool: Pool,
+        explanations: Explanations,
+        demand: Demand,
+        waiting: int,
+        batch: int,
+        ahead: Demand | None,
+        promised: bool,
     ) -> Waiting:
         precedence = f"{ahead.name_for(demand)}, which {POLICIES[pool.policy].precedence}" if ahead else None
-        context = WaitContext(waiting, max(batch, 1), precedence, promised)
+        batch = max(batch, 1)
+        context = WaitContext(
+            waiting,
+            batch,
+            precedence,
+            promised,
+            limit=partial(explanations.limit, demand, batch),
+            share=partial(explanations.share, demand),
+            other_pool=partial(explanations.other_pool, demand, batch),
+        )
         return Explainer(self.finder, demand.shape, pool, context).explain()
 
     def _forget_all_but(self, demands: Sequence[Demand], waiting: set[DemandKey]) -> None:

@@ -65,7 +65,7 @@ class PoolCycle:
     _now: float
 
     def __post_init__(self) -> None:
-        self.pool_room = PoolRoom(self._finder, self._demands)
+        self.pool_room = PoolRoom(self._finder, self._pool, self._demands)
         self.cut_short = False
         self._ledger = self._finder.ledger
         self._shares = Shares(self._ledger, self._pool, self._totals, self._demands)
@@ -168,8 +168,8 @@ class PoolCycle:
             layout = self._finder.layouts(queued.shape)[0]
             if not _has_size(entry, layout):
                 continue
-            if not layout.any_allowed[entry.node]:
-                # Its node has been cordoned, or has left the pool.
+            if not layout.any_allowed[entry.node] or self.pool_room.is_past_limit(entry):
+                # Its node has been cordoned or has left the pool, or the limit has been lowered.
                 self._retire(entry)
             elif self.pool_room.can_spare(entry):
                 self._ledger.set_use(entry, Use.TRIAL)
@@ -183,6 +183,7 @@ class PoolCycle:
 
     def _start(self, queued: QueuedDemand, found: Found) -> None:
         shape, layout = queued.shape, found.layout
+        self.pool_room.limits.add(shape.namespace, measure_found(self._ledger, found))
         if queued.growing:
             elastic = queued.next_to_grow
             elastic.slots += self._finder.book(shape, layout, found.pods(), dict(elastic.missing[-1:]))

@@ -1,4 +1,7 @@
-"""A pool's room during one cycle: the ledger's, less what is held for those earlier in line."""
+"""A pool's room during one cycle: the ledger's, less what is held for those earlier in line.
+
+Here "quota" is all that bounds a namespace: its ResourceQuotas, and its entry in the pool's `limits`.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,6 +9,7 @@ from itertools import chain
 
 import numpy as np
 
+from trialyard.api.config import Pool
 from trialyard.placement.charge import Charge
 from trialyard.placement.finder import TRIAL_USES, Finder, Found
 from trialyard.placement.ledger import Entry
@@ -14,11 +18,13 @@ from trialyard.placement.pods import Use
 from trialyard.placement.quota import Charges
 from trialyard.placement.shape import DemandKey
 from trialyard.sharing.demand import Demand
+from trialyard.sharing.limits import Limits
 from trialyard.sharing.queued_demand import QueuedDemand
+from trialyard.sharing.shares import Measures, measure_found, measure_pods
 
 
 class PoolRoom:
-    def __init__(self, finder: Finder, demands: Sequence[Demand]) -> None:
+    def __init__(self, finder: Finder, pool: Pool, demands: Sequence[Demand]) -> None:
         self.finder = finder
         self.ledger = finder.ledger
         self.held = NodeAmounts(lambda _: zeros(self.ledger.nodes.size))
@@ -27,7 +33,12 @@ class PoolRoom:
         # By namespace, the first for whom quota is held.
         self._quota_holders: dict[str, Demand] = {}
         self._held_quota: dict[str, Charges] = {}
+        self._held_limit: dict[str, Counter[str]] = {}
         self._demands = demands
+        self.limits = Limits(self.ledger, pool)
+
+    def has_quota(self, namespace: str) -> bool:
+        return self.ledger.quotas.apply_to(namespace) or self.limits.apply_to(namespace)
 
     def now(self) -> NodeAmounts:
         """What can be booked. Those ahead take the room of warm and leaving pods before any of this."""
@@ -59,8 +70,9 @@ class PoolRoom:
         self.holders[demand.key] = demand
 
     def hold_quota(self, demand: Demand, found: Found) -> None:
-        if self.ledger.quotas.apply_to(demand.namespace):
+        if self.has_quota(demand.namespace):
             self._quota_holders.setdefault(demand.namespace, demand)
+            self._held_limit.setdefault(demand.namespace, Counter()).update(measure_found(self.ledger, found))
             self._held_quota.setdefault(demand.namespace, Counter()).update(
                 found.layout.charges(found.placements)
             )
@@ -72,6 +84,8 @@ class PoolRoom:
         return next((each for each in holders if each and each is not demand), None)
 
     def within_quota_now(self, queued: QueuedDemand, found: Found) -> bool:
+        if not self._within_limit(queued, found, (), None):
+            return False
         if not self.ledger.quotas.apply_to(queued.demand.namespace):
             return True
         freed = self._freed(queued.demand.namespace, ())
@@ -82,8 +96,11 @@ class PoolRoom:
     ) -> bool:
         """Whether the namespace's quotas would take these pods once those are gone, and those charges too."""
         namespace = queued.demand.namespace
-        if not self.ledger.quotas.apply_to(namespace):
+        if not self.has_quota(namespace):
             return True
+        gone = list(gone)
+        if not self._within_limit(queued, found, gone, ended):
+            return False
         freed = self._freed(namespace, gone)
         freed.update(ended)
         return self.finder.shortfall(queued.shape, found, freed, queued.growing, settled=True) is None
@@ -97,9 +114,17 @@ class PoolRoom:
             return False
         if warm.namespace not in self._held_quota:
             return True
+        if self._passes_limit(warm, self._freed_limit(warm.namespace, self.ledger.idle())):
+            return False
         freed = self._freed(warm.namespace, self.ledger.idle())
         wanted = Counter([warm.facts.charge])
         return self.ledger.quotas.shortfall(warm.namespace, wanted, freed=freed, settled=True) is None
+
+    def is_past_limit(self, warm: Entry) -> bool:
+        """Whether a limit that was lowered leaves no room for this warm pod."""
+        if not self.limits.apply_to(warm.namespace):
+            return False
+        return self._passes_limit(warm, self.limits.measure(warm.namespace, self.ledger.idle()))
 
     def attainable(self, queued: QueuedDemand) -> Found | None:
         """Where its next trials would fit, were the pool free of trials. Quotas are not asked."""
@@ -113,13 +138,34 @@ class PoolRoom:
     def within_quota_alone(self, queued: QueuedDemand, found: Found) -> bool:
         """Whether its quotas would take these pods once its namespace's other jobs had left the pool."""
         demand, ended = queued.demand, Counter[Charge]()
-        if not self.ledger.quotas.apply_to(demand.namespace):
+        if not self.has_quota(demand.namespace):
             return True
         neighbours = {other.owner for other in self._demands if other.namespace == demand.namespace}
         for owner in neighbours - {demand.owner}:
             if account := self.ledger.accounts.get(owner):
                 ended.update(account.charges)
         return self.within_quota(queued, found, self.ledger.idle(), ended)
+
+    def _within_limit(
+        self, queued: QueuedDemand, found: Found, gone: Iterable[Entry], ended: Charges | None
+    ) -> bool:
+        namespace = queued.demand.namespace
+        if not self.limits.apply_to(namespace):
+            return True
+        freed, node = self._freed_limit(namespace, gone), found.pods()[0][1]
+        # A charge has no node, so its GPUs are taken to be like those found.
+        for charge, count in (ended or {}).items():
+            freed.update({name: each * count for name, each in self.ledger.measures(node, charge.requests)})
+        return self.limits.excess(namespace, measure_found(self.ledger, found), freed) is None
+
+    def _passes_limit(self, warm: Entry, freed: Measures) -> bool:
+        wanted = measure_pods(self.ledger, [(warm.node, warm.requests)])
+        return self.limits.excess(warm.namespace, wanted, freed) is not None
+
+    def _freed_limit(self, namespace: str, gone: Iterable[Entry]) -> Counter[str]:
+        freed = self.limits.measure(namespace, gone)
+        freed.subtract(self._held_limit.get(namespace, {}))
+        return freed
 
     def _freed(self, namespace: str, gone: Iterable[Entry]) -> Charges:
         freed = Counter(entry.facts.charge for entry in gone if entry.namespace == namespace)

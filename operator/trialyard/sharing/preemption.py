@@ -170,7 +170,7 @@ class Preemption:
             return pool_room.within_quota(queued, found, chain(pool_room.ledger.idle(), going))
 
         nodes = {node for _, node in spare}
-        quota_matters = pool_room.ledger.quotas.apply_to(queued.demand.namespace)
+        quota_matters = pool_room.has_quota(queued.demand.namespace)
         taken = dict.fromkeys(
             victim
             for victim in victims

@@ -6,14 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from trialyard.api.config import Pool
-from trialyard.placement.amounts import GPU, Amounts, is_shared_out, summed
+from trialyard.placement.amounts import CPU, GPU, Amounts, is_shared_out, summed
 from trialyard.placement.finder import Found
 from trialyard.placement.ledger import DEVICE, Ledger
 from trialyard.placement.node_amounts import Mask, NodeAmounts
+from trialyard.placement.pods import Use
 from trialyard.sharing.demand import Demand
 
 Measures = Mapping[str, int]
 NOTHING: Measures = {}
+_UNIT = {CPU: 1000, GPU: DEVICE}
+
+
+def in_units(resource: str, measure: float) -> float:
+    """cpu in cores, memory in bytes, gpu in devices."""
+    return measure / _UNIT.get(resource, 1)
 
 
 def measure_room(ledger: Ledger, per_node: NodeAmounts, nodes: Mask) -> dict[str, int]:
@@ -34,6 +41,13 @@ def pool_totals(ledger: Ledger, pool: str) -> dict[str, int]:
     return measure_room(
         ledger, ledger.allocatable, ledger.nodes.pools().where(pool) & ledger.nodes.in_service()
     )
+
+
+def capacity_of(ledger: Ledger, pool: str) -> dict[str, int]:
+    """What shares are shown against: the pool's totals, and what trials still hold on its cordoned nodes."""
+    cordoned = ledger.nodes.pools().where(pool) & ~ledger.nodes.in_service()
+    still_held = measure_room(ledger, ledger.held[Use.TRIAL], cordoned)
+    return dict(Counter(pool_totals(ledger, pool)) + Counter(still_held))
 
 
 def measure_pods(ledger: Ledger, pods: Iterable[tuple[int, Amounts]]) -> Measures:

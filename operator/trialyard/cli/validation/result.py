@@ -75,10 +75,12 @@ class ValidationResult:
 
     def check_config(self, file: str) -> None:
         errors = len(self._findings)
-        parsed = parse_config(self._read(file, MAX_FILE_BYTES + 1))
-        self._add(file, parsed if isinstance(parsed, list) else [], "error")
-        if len(self._findings) == errors:
-            self._passed.append(Passed(file, "configuration", ""))
+        parsed = parse_config(self._read(file, MAX_FILE_BYTES + 1), or_values=True)
+        if isinstance(parsed, list):
+            self._add(file, parsed, "error")
+        elif len(self._findings) == errors:
+            self._add(file, parsed.warnings, "warning")
+            self._passed.append(Passed(file, "configuration", "in the chart's values" * parsed.from_values))
 
     def read_log(self, file: str) -> None:
         if not self.valid:

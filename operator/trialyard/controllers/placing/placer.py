@@ -19,8 +19,8 @@ from trialyard.model.changes import Changes
 from trialyard.placement.shape import Invalid, Shape
 from trialyard.placement.shape_builder import size_bundles
 from trialyard.sharing.demand import Demand, Growth, Plan, Start
+from trialyard.sharing.occupancy import Occupancy, occupancy_of
 from trialyard.sharing.planner import Planner
-from trialyard.sharing.usage import Usage, usage_of
 
 _MOST_COUNTS = 1024
 # A count that is slow to make is remade so seldom that it takes at most a twentieth of the time.
@@ -134,8 +134,8 @@ class Placer:
     def show_waiting(self, workload: Workload, shape: Shape, waiting: int) -> None:
         self._scale_up.show(workload, shape, waiting)
 
-    def usage(self, demands: Sequence[Demand]) -> Usage:
-        return usage_of(self._planner, demands)
+    def occupancy(self, demands: Sequence[Demand]) -> Occupancy:
+        return occupancy_of(self._planner, demands)
 
     def _rested(self, key: str) -> None:
         self._resting.discard(key)

@@ -1,14 +1,12 @@
-"""The ledger in the terms of the metrics."""
+"""Who holds what of each pool, in the terms of the metrics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from trialyard.placement.amounts import CPU, GPU
-from trialyard.placement.ledger import DEVICE
 from trialyard.placement.pods import Use
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.planner import Planner
-from trialyard.sharing.shares import dominant, measure_room
+from trialyard.sharing.shares import capacity_of, dominant, in_units, measure_room
 
 _STATE = {
     Use.TRIAL: "trials",
@@ -17,11 +15,10 @@ _STATE = {
     Use.DAEMON: "others",
     Use.FOREIGN: "others",
 }
-_UNIT = {CPU: 1000, GPU: DEVICE}
 
 
 @dataclass(slots=True)
-class Usage:
+class Occupancy:
     # By pool, resource and state: cpu in cores, memory in bytes, gpu in devices.
     pool_resources: dict[tuple[str, str, str], float] = field(default_factory=dict)
     # By node and state, in the units that the node advertises.
@@ -31,8 +28,8 @@ class Usage:
     shares: dict[str, tuple[str, float]] = field(default_factory=dict)
 
 
-def usage_of(planner: Planner, demands: Sequence[Demand]) -> Usage:
-    ledger, usage = planner.ledger, Usage()
+def occupancy_of(planner: Planner, demands: Sequence[Demand]) -> Occupancy:
+    ledger, occupancy = planner.ledger, Occupancy()
     for pool in planner.config.pools:
         nodes = ledger.nodes.pools().where(pool.name)
         # What is unused on a cordoned node is free for nobody.
@@ -40,18 +37,22 @@ def usage_of(planner: Planner, demands: Sequence[Demand]) -> Usage:
         amounts += [(state, measure_room(ledger, ledger.held[use], nodes)) for use, state in _STATE.items()]
         for resource in measure_room(ledger, ledger.allocatable, nodes):
             for state, measures in amounts:
-                key, amount = (pool.name, resource, state), measures.get(resource, 0) / _UNIT.get(resource, 1)
-                usage.pool_resources[key] = usage.pool_resources.get(key, 0) + amount
+                key, amount = (pool.name, resource, state), in_units(resource, measures.get(resource, 0))
+                occupancy.pool_resources[key] = occupancy.pool_resources.get(key, 0) + amount
     for position, node in enumerate(ledger.nodes.at):
         if node is None:
             continue
-        usage.nodes.append(node.name)
+        occupancy.nodes.append(node.name)
         if node.gpus:
             slots = sum(node.allocatable[offer.resource] for offer in node.gpus)
             free = sum(max(int(ledger.free[offer.resource][position]), 0) for offer in node.gpus)
-            usage.gpu_slots |= {(node.name, "used"): slots - free, (node.name, "free"): free}
+            occupancy.gpu_slots |= {
+                (node.name, "used"): slots - free,
+                (node.name, "free"): free * node.in_service,
+            }
+    totals = {name: capacity_of(ledger, name) for name in {demand.shape.pool for demand in demands}}
     for demand in demands:
         account, name = ledger.accounts.get(demand.owner), demand.shape.pool
-        share = dominant(account.measures, planner.totals(name)) if account else 0.0
-        usage.shares[demand.owner] = name, min(share, 1.0)
-    return usage
+        share = dominant(account.measures, totals[name]) if account else 0.0
+        occupancy.shares[demand.owner] = name, min(share, 1.0)
+    return occupancy
