@@ -9,19 +9,17 @@ tests:
       - {series: 'trialyard_pool_resources{pool="idle", resource="cpu", state="free"}', values: 4+0x30}
       - {series: 'trialyard_pool_resources{pool="idle", resource="cpu", state="trials"}', values: 4+0x30}
       - {series: 'trialyard_pool_resources{pool="idle", resource="gpu", state="free"}', values: 0+0x30}
-      - {series: 'trialyard_pool_share{namespace="a", tuningjob="split", pool="idle"}', values: 0+0x30}
-      - {series: 'trialyard_trials_waiting{namespace="a", tuningjob="split", reason="Fragmented"}', values: 3+0x30}
+      - {series: 'trialyard_trials_waiting{pool="idle", namespace="a", tuningjob="split", reason="Fragmented"}', values: 3+0x30}
 
       - {series: 'trialyard_pool_resources{pool="gpus", resource="cpu", state="free"}', values: 60+0x30}
       - {series: 'trialyard_pool_resources{pool="gpus", resource="gpu", state="free"}', values: 0+0x30}
       - {series: 'trialyard_pool_resources{pool="gpus", resource="gpu", state="trials"}', values: 8+0x30}
-      - {series: 'trialyard_pool_share{namespace="a", tuningjob="busy", pool="gpus"}', values: 0+0x30}
-      - {series: 'trialyard_trials_waiting{namespace="a", tuningjob="busy", reason="ClusterBusy"}', values: 3+0x30}
+      - {series: 'trialyard_trials_waiting{pool="gpus", namespace="a", tuningjob="busy", reason="ClusterBusy"}', values: 3+0x30}
 
       - {series: 'trialyard_pool_resources{pool="capped", resource="cpu", state="free"}', values: 8+0x30}
-      - {series: 'trialyard_pool_share{namespace="b", tuningjob="split", pool="capped"}', values: 0+0x30}
-      - {series: 'trialyard_trials_waiting{namespace="b", tuningjob="split", reason="Quota"}', values: 3+0x30}
-      - {series: 'trialyard_trials_waiting{namespace="b", tuningjob="split", reason="Queued"}', values: 0+0x30}
+      - {series: 'trialyard_trials_waiting{pool="capped", namespace="b", tuningjob="split", reason="Quota"}', values: 3+0x30}
+      - {series: 'trialyard_trials_waiting{pool="capped", namespace="c", tuningjob="big", reason="Limit"}', values: 3+0x30}
+      - {series: 'trialyard_trials_waiting{pool="capped", namespace="b", tuningjob="split", reason="Queued"}', values: 0+0x30}
     alert_rule_test:
       - {alertname: TrialyardTrialsWaitBesideFreeRoom, eval_time: 14m, exp_alerts: []}
       - alertname: TrialyardTrialsWaitBesideFreeRoom
@@ -32,20 +30,16 @@ tests:
               summary: Trials wait while 50% of the pool idle is free.
               description: The dashboard shows which jobs wait, and `trialyard why JOB` what would let them start.
 
-  - name: TrialGroups applied alone raise it too, where it is known in which pool they wait
+  - name: TrialGroups applied alone raise it too, for the pool in which they wait
     interval: 1m
     input_series:
       - {series: 'trialyard_pool_resources{pool="idle", resource="cpu", state="free"}', values: 4+0x30}
-      - {series: 'trialyard_pool_share{namespace="a", pool="idle", pod="1"}', values: 0+0x30}
-      - {series: 'trialyard_pool_share{namespace="a", pool="idle", pod="2"}', values: _x10 0 0 stale}
-      - {series: 'trialyard_trials_waiting{namespace="a", reason="Fragmented"}', values: 1+0x30}
+      - {series: 'trialyard_trials_waiting{pool="idle", namespace="a", reason="Fragmented"}', values: 1+0x30}
 
       - {series: 'trialyard_pool_resources{pool="full", resource="cpu", state="free"}', values: 0+0x30}
       - {series: 'trialyard_pool_resources{pool="full", resource="cpu", state="trials"}', values: 8+0x30}
       - {series: 'trialyard_pool_resources{pool="roomy", resource="cpu", state="free"}', values: 8+0x30}
-      - {series: 'trialyard_pool_share{namespace="b", pool="full"}', values: 0+0x30}
-      - {series: 'trialyard_pool_share{namespace="b", pool="roomy"}', values: 0.1+0x30}
-      - {series: 'trialyard_trials_waiting{namespace="b", reason="ClusterBusy"}', values: 1+0x30}
+      - {series: 'trialyard_trials_waiting{pool="full", namespace="b", reason="ClusterBusy"}', values: 1+0x30}
     alert_rule_test:
       - alertname: TrialyardTrialsWaitBesideFreeRoom
         eval_time: 20m
@@ -87,6 +81,22 @@ tests:
               summary: 5 trials of a/new failed in 30 minutes.
               description: '`trialyard trials JOB` gives the reason for each.'
       - {alertname: TrialyardManyTrialsFail, eval_time: 100m, exp_alerts: []}
+
+  - name: silent trials alert if they hold GPUs and stay silent
+    interval: 1m
+    input_series:
+      - {series: 'trialyard_silent_gpus{pool="gpu", namespace="a", tuningjob="hung"}', values: 4+0x30}
+      - {series: 'trialyard_silent_gpus{pool="gpu", namespace="a", tuningjob="slow"}', values: 1+0x10 0+0x20}
+      - {series: 'trialyard_silent_gpus{pool="cpu", namespace="a", tuningjob="no-gpus"}', values: 0+0x30}
+    alert_rule_test:
+      - {alertname: TrialyardSilentTrialsHoldGpus, eval_time: 10m, exp_alerts: []}
+      - alertname: TrialyardSilentTrialsHoldGpus
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {pool: gpu, namespace: a, tuningjob: hung, severity: warning}
+            exp_annotations:
+              summary: Silent trials of a/hung hold 4 GPUs.
+              description: They run, but have stopped reporting. A reportTimeout, or the pool's maxReportTimeout, ends them.
 
   - name: a hand-over is quiet, and two standbys or no replica at all are not
     interval: 1m

@@ -3,9 +3,15 @@
 import json
 import string
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, timeseries
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
-from grafana_foundation_sdk.models.common import BigValueColorMode, DataSourceRef, StackingMode
+from grafana_foundation_sdk.models.common import (
+    BigValueColorMode,
+    BigValueGraphMode,
+    DataSourceRef,
+    StackingMode,
+    VizOrientation,
+)
 from grafana_foundation_sdk.models.dashboard import DashboardCursorSync, DashboardLinkType, VariableRefresh
 
 SOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
@@ -35,9 +41,50 @@ def chart(
     return panel
 
 
-def number(title: str, query: str) -> stat.Panel:
+def number(title: str, query: str, latest: bool = False) -> stat.Panel:
+    """With `latest`, the last value in the chosen period: a finished job's series end after an hour."""
     panel = stat.Panel().title(title).datasource(SOURCE).span(6).height(4).color_mode(BigValueColorMode.NONE)
-    return panel.with_target(prometheus.Dataquery().ref_id("A").expr(query).instant())
+    target = prometheus.Dataquery().ref_id("A").expr(query)
+    panel.graph_mode(BigValueGraphMode.NONE).reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+    return panel.with_target(target.range() if latest else target.instant())
+
+
+def hours(name: str, resource: str) -> bargauge.Panel:
+    used = f'increase(trialyard_usage_seconds_total{{{POOL}, resource="{resource}"}}[$__range])'
+    query = prometheus.Dataquery().ref_id("A").expr(f"sum by (namespace) ({used}) / 3600").instant()
+    panel = bargauge.Panel().title(f"{name} hours").datasource(SOURCE).span(8).height(8).min(0).decimals(1)
+    panel.description("What each namespace's trials requested in the chosen period, deleted jobs too.")
+    return panel.orientation(VizOrientation.HORIZONTAL).with_target(query.legend_format("{{namespace}}"))
+
+
+def gpus_busy(selector: str) -> timeseries.Panel:
+    # A MIG slice has only the second.
+    busy = "DCGM_FI_DEV_GPU_UTIL / 100 or DCGM_FI_PROF_GR_ENGINE_ACTIVE"
+    # Scraped without honor_labels, the exporter's own pod takes these two labels.
+    for label in ("namespace", "pod"):
+        busy = f'label_replace({busy}, "{label}", "$1", "exported_{label}", "(.+)")'
+    jobs = f"max by (namespace, pod, tuningjob) (trialyard_gpu_pod_info{{{selector}}})"
+    query = f"avg by (namespace, tuningjob) ({busy} * on (namespace, pod) group_left (tuningjob) {jobs})"
+    description = "The mean use of the GPUs that a job holds. It needs NVIDIA's DCGM exporter."
+    series = {"{{namespace}}/{{tuningjob}}": query}
+    return chart("How busy the GPUs are", description, series, "percentunit").min(0).max(1)
+
+
+def silent(selector: str) -> timeseries.Panel:
+    query = f"sum by (namespace, tuningjob) ({gauge('trials_silent', selector)})"
+    description = "Running trials that have stopped reporting. `trialyard why JOB` names them."
+    return chart("Silent trials", description, {"{{namespace}}/{{tuningjob}}": query}, stacked=True)
+
+
+def waits_by_team() -> list[timeseries.Panel]:
+    legend, by = "{{pool}}: {{namespace}}", "pool, namespace"
+    count = f"sum by ({by}) ({gauge('trials_waiting', POOL)})"
+    buckets = f"sum by ({by}, le) (rate(trialyard_trial_wait_seconds_bucket{{{POOL}}}[$__rate_interval]))"
+    longest = f"histogram_quantile(0.95, {buckets})"
+    return [
+        chart("Who waits", "Pending trials, by pool and namespace.", {legend: count}, stacked=True),
+        chart("Wait time by team", "The 95th percentile, of trials that started.", {legend: longest}, "s"),
+    ]
 
 
 def durations(title: str, description: str, histogram: str) -> timeseries.Panel:
@@ -99,6 +146,9 @@ def cluster_dashboard() -> dashboard.Dashboard:
     phases = {phase: trials(phase) for phase in ("pending", "running")}
     per_node = {"{{node}}": gauge("node_trials")}
     slots = {"{{state}}": f"sum by (state) ({gauge('gpu_slots')})"}
+    held = f'rate(trialyard_usage_seconds_total{{{POOL}, resource="gpu"}}[$__rate_interval])'
+    gpus = {"{{namespace}}": f"sum by (namespace) ({held})"}
+    who_waits, how_long = waits_by_team()
     return (
         board("cluster")
         .with_variable(choice("pool", "trialyard_pool_resources").multi(True).include_all(True))
@@ -114,9 +164,17 @@ def cluster_dashboard() -> dashboard.Dashboard:
         .with_panel(pool_use("CPU", "cpu"))
         .with_panel(pool_use("Memory", "memory", "bytes"))
         .with_panel(chart("GPU slots", "A slot is a GPU, or a share of one.", slots, stacked=True))
-        .with_row(dashboard.Row("Sharing"))
+        .with_row(dashboard.Row("Teams"))
+        .with_panel(hours("GPU", "gpu"))
+        .with_panel(hours("CPU", "cpu"))
+        .with_panel(chart("GPUs held", "By each namespace's trials and warm pods.", gpus, stacked=True))
+        .with_panel(who_waits.span(12))
+        .with_panel(how_long.span(12))
+        .with_row(dashboard.Row("Jobs"))
         .with_panel(shares(POOL).span(12))
         .with_panel(preemptions(POOL).span(12))
+        .with_panel(gpus_busy(POOL).span(12))
+        .with_panel(silent(POOL).span(12))
         .with_row(dashboard.Row("Delays"))
         .with_panel(durations("Wait time", "How long a trial waited before it ran.", "trial_wait_seconds"))
         .with_panel(durations("Refill time", "From one trial's end to the next's start.", "refill_seconds"))
@@ -132,10 +190,10 @@ def job_dashboard() -> dashboard.Dashboard:
         board("job")
         .with_variable(choice("namespace", "trialyard_trials"))
         .with_variable(choice("tuningjob", 'trialyard_trials{namespace="$namespace"}'))
-        .with_panel(number("Best value", best))
-        .with_panel(number("Running", trials("running", JOB)))
-        .with_panel(number("Ended", trials("succeeded|stopped|failed", JOB)))
-        .with_panel(number("Reports skipped", f"sum(trialyard_skipped_reports_total{{{JOB}}})"))
+        .with_panel(number("Best value", best, latest=True))
+        .with_panel(number("Running", trials("running", JOB), latest=True))
+        .with_panel(number("Ended", trials("succeeded|stopped|failed", JOB), latest=True))
+        .with_panel(number("Reports skipped", f"sum(trialyard_skipped_reports_total{{{JOB}}})", latest=True))
         .with_row(dashboard.Row("Search"))
         .with_panel(chart("Trials by phase", "As in the job's status.", phases, stacked=True))
         .with_panel(chart("Best value", "The objective of the best trial so far.", {"best": best}, "none"))
@@ -144,6 +202,8 @@ def job_dashboard() -> dashboard.Dashboard:
         .with_panel(waiting(JOB))
         .with_panel(shares(JOB))
         .with_panel(preemptions(JOB))
+        .with_panel(gpus_busy(JOB).span(12))
+        .with_panel(silent(JOB).span(12))
     )
 
 

@@ -10,8 +10,12 @@ Sample = tuple[str, tuple[str, ...], float]
 
 _JOB = ("namespace", "tuningjob")
 _SAMPLED: dict[str, tuple[str, tuple[str, ...]]] = {
-    "trials": ("Trials, by phase.", (*_JOB, "phase")),
-    "trials_waiting": ("Pending trials, by why they wait.", (*_JOB, "reason")),
+    "trials": ("Trials, by phase.", (*_JOB, "pool", "phase")),
+    "trials_waiting": ("Pending trials, by why they wait.", (*_JOB, "pool", "reason")),
+    "trials_silent": ("Running trials that have stopped reporting.", (*_JOB, "pool")),
+    "silent_gpus": ("The GPUs that silent trials hold.", (*_JOB, "pool")),
+    "gpu_pod_info": ("Always 1; ties a pod that holds a GPU to its job.", (*_JOB, "pool", "pod")),
+    "usage_seconds_total": ("CPUs or GPUs requested, times how long.", ("pool", "namespace", "resource")),
     "pool_resources": ("A pool's resources, by who holds them.", ("pool", "resource", "state")),
     "gpu_slots": ("A node's GPUs, or slices where they are shared.", ("node", "state")),
     "node_trials": ("Trials running on a node.", ("node",)),
@@ -34,7 +38,11 @@ class Metrics:
         ProcessCollector(registry=registry)
         self.leader = Gauge("trialyard_leader", "Whether this replica leads.", registry=registry)
         self.trial_wait = Histogram(
-            "trialyard_trial_wait_seconds", "From wanting room to running.", buckets=_WAITS, registry=registry
+            "trialyard_trial_wait_seconds",
+            "From wanting room to running.",
+            ("pool", "namespace"),
+            buckets=_WAITS,
+            registry=registry,
         )
         self.refill = Histogram(
             "trialyard_refill_seconds",
@@ -59,6 +67,9 @@ class Metrics:
         for name, labels, value in self.sample():
             totals[name, labels] = totals.get((name, labels), 0) + value
         for (name, labels), value in totals.items():
+            if name == "usage_seconds_total":
+                # So that a namespace's first wait is a rise from 0, which `rate` can see.
+                self.trial_wait.labels(*labels[:2])
             families[name].add_metric(labels, value)
         yield from families.values()
 

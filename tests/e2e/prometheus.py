@@ -59,16 +59,21 @@ def scraping(release, folder):
             "rule_files": [str(ROOT / "monitoring/alerts.yaml")],
             "scrape_configs": [{"job_name": "trialyard", "honor_labels": True, "static_configs": targets}],
         }
-        (folder / "prometheus.yaml").write_text(json.dumps(config))
-        command = [
-            "prometheus",
-            f"--config.file={folder}/prometheus.yaml",
-            f"--storage.tsdb.path={folder}/data",
-            "--web.listen-address=127.0.0.1:0",
-        ]
-        log = folder / "prometheus.log"
-        with _serving(command, 'msg="Listening on" address=', log) as address:
-            wait_for(lambda: "Server is ready" in log.read_text(), what="Prometheus")
-            prometheus = Prometheus(address)
+        with started(config, folder) as prometheus:
             wait_for(lambda: prometheus.now("sum(up)") == [len(targets)], what="the first scrape")
             yield prometheus
+
+
+@contextlib.contextmanager
+def started(config, folder):
+    (folder / "prometheus.yaml").write_text(json.dumps(config))
+    command = [
+        "prometheus",
+        f"--config.file={folder}/prometheus.yaml",
+        f"--storage.tsdb.path={folder}/data",
+        "--web.listen-address=127.0.0.1:0",
+    ]
+    log = folder / "prometheus.log"
+    with _serving(command, 'msg="Listening on" address=', log) as address:
+        wait_for(lambda: "Server is ready" in log.read_text(), what="Prometheus")
+        yield Prometheus(address)

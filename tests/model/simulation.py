@@ -13,7 +13,7 @@ from trialyard.checkpoints.cleanup import Cleanup
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.controllers.assignments import action_for, assignment_for
 from trialyard.manifests.workload import Access
-from trialyard.model import identity, loading, table, trial_checks, turns, workload_checks, writes
+from trialyard.model import identity, loading, table, trial_checks, turns, usage, workload_checks, writes
 from trialyard.model.clock import Clock
 from trialyard.model.job_status import StatusRefreshed, Swept
 from trialyard.model.leaving import Deleted
@@ -59,9 +59,11 @@ class Process:
 
 
 class Simulation:
+    namespace = "n"
+
     def __init__(self, sdk=True, room=2, template=None, **spec):
         self.sdk, self.room, self.now = sdk, room, BEGINNING
-        metadata = {"namespace": "n", "name": "job", "uid": "uid", "generation": 1}
+        metadata = {"namespace": self.namespace, "name": "job", "uid": "uid", "generation": 1}
         template = {"image": "i", "bundles": [{"cpu": 1}], "storage": {"claimName": "c"}, **(template or {})}
         self.item = {
             "metadata": {**metadata, "creationTimestamp": stamp(self.now)},
@@ -103,11 +105,11 @@ class Simulation:
         return changes
 
     def observe(self, name):
-        pod, process = self.pods.expect("n", name), self.processes.get(name)
+        pod, process = self.pods.expect(self.namespace, name), self.processes.get(name)
         pod.view, pod.gone = process.view if process else pod.view, process is None
         pod.exited_first = bool(process and process.view.exit and not process.signalled)
         if pod.gone:
-            del self.pods["n", name]
+            del self.pods[self.namespace, name]
         if not pod.usable:
             self.apply(PodRetired(pod))
 
@@ -178,6 +180,8 @@ class Simulation:
 
     def write_job(self):
         self.apply(StatusRefreshed())
+        if self.job.status.to_json() != self.item.get("status") or usage.stale_at(self.job) <= self.now:
+            self.apply(usage.UsageCounted())
         self.item["status"] = self.job.status.to_json()
         self.item["metadata"]["annotations"] = {k: v for k, v in identity.annotations(self.job).items() if v}
         self.apply(writes.job_snapshot(self.job))
@@ -243,7 +247,7 @@ class Simulation:
 
     def ask(self, name):
         """The SDK sends one request, with all that it does not know to be stored."""
-        process, pod = self.processes[name], self.pods["n", name]
+        process, pod = self.processes[name], self.pods[self.namespace, name]
         if not (self.sdk and process.alive):
             return
         trial = self._send(process, pod) if process.turn else None

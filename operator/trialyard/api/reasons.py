@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+# Of a running trial that has stopped reporting.
+SILENT = "Silent"
+
 
 class WaitReason(StrEnum):
     NEVER_FITS = "NeverFits"

@@ -81,7 +81,7 @@ def _add_validations(schema: Json, model: type[Any]) -> None:
         validations += [
             _unchanged(name, model.changeable)
             for name in schema["properties"]
-            if name not in model.changeable
+            if not any(each.partition(".")[0] == name for each in model.changeable)
         ]
     if validations:
         schema[VALIDATIONS] = validations
@@ -103,7 +103,7 @@ class Checked(Model):
     model_config = ConfigDict(json_schema_extra=_add_validations, allow_inf_nan=False)
 
     rules: ClassVar[tuple[AnyRule, ...]] = ()
-    # Where set, the API server refuses an update of any other field.
+    # Where set, the API server refuses an update of any other field. `a.b` leaves that to the model of `a`.
     changeable: ClassVar[tuple[str, ...] | None] = None
 
     @model_validator(mode="after")

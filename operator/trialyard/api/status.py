@@ -138,6 +138,28 @@ class Member(StatusModel):
     """The node planned for it."""
 
 
+class ResourceSeconds(StatusModel):
+    cpu_seconds: float = 0
+    """The CPUs that pods requested, times how long they held them."""
+    gpu_seconds: float = 0
+    """The same for GPUs. A slice counts as its part of a device."""
+
+
+class Usage(ResourceSeconds):
+    failed: ResourceSeconds | None = None
+    """The part spent in attempts that failed."""
+    preempted: ResourceSeconds | None = None
+    """The part spent in attempts that were preempted or evicted, whether or not they had saved."""
+    preemptions: int | None = None
+    """How often the pool took back the room of a trial or of an elastic pod."""
+    time: str | None = None
+    """When this was counted. While pods run, that is at most ten minutes ago."""
+    cpu: float | None = None
+    """The CPUs that were held then."""
+    gpu: float | None = None
+    """The GPUs that were held then."""
+
+
 class AttemptRecord(StatusModel):
     attempt: int
     """The attempt's number."""
@@ -153,6 +175,8 @@ class AttemptRecord(StatusModel):
     """When it gave up its pods."""
     reason: str | None = None
     """Why it ended."""
+    usage: ResourceSeconds | None = None
+    """What its pods held."""
 
 
 class Leaving(StatusModel):
@@ -223,6 +247,8 @@ class TrialGroupStatus(StatusModel):
     """Every point that a decision rested on; the rest thinned to a bound."""
     reports: int = 0
     """How many reports were heard, thinned ones included."""
+    last_report_time: str | None = None
+    """When the latest was heard."""
     skipped_reports: int = 0
     """How many reports or log lines were skipped for being over 64 KiB."""
     rungs: list[Rung] = Field(default_factory=list)
@@ -257,6 +283,8 @@ class TrialGroupStatus(StatusModel):
     """How many starts in a row have failed."""
     running_seconds: float = 0
     """The running time of the attempts that have ended."""
+    usage: Usage | None = None
+    """What its pods have held, in all attempts."""
     sdk: bool = False
     """Whether the program reports through the SDK."""
     cursor: Cursor = Field(default_factory=Cursor)
@@ -342,6 +370,8 @@ class TuningJobStatus(StatusModel):
     """The numbers of those that failed."""
     params_read: list[str] | None = None
     """The parameters that trials have read through the SDK."""
+    usage: Usage | None = None
+    """What its pods have held, warm ones and those of deleted trials too."""
     drawn: int = 0
     """Every trial numbered below this has been started, and is never drawn again."""
     swept: bool = False

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -155,6 +155,7 @@ class TrialTemplate(Checked):
     pod_template: Annotated[Json, ShapedLike(PodTemplate)] | None = None
     """A pod template for all else: volumes, tolerations, sidecars, a service account."""
 
+    changeable: ClassVar[tuple[str, ...]] = ("priority", "timeout", "reportTimeout")
     rules = (
         Rule(
             "image",
@@ -201,9 +202,9 @@ class TrialGroupSpec(TrialTemplate):
     params: Point = Field(default_factory=dict)
     """The trial's parameters: strings, numbers or booleans."""
     stop: bool = False
-    """Set it to end the trial as Stopped. It is the only field that can change."""
+    """Set it to end the trial as Stopped."""
 
-    changeable = ("stop",)
+    changeable = ("stop", *TrialTemplate.changeable)
 
 
 class TrialGroup(Model):

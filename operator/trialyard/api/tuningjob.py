@@ -181,7 +181,15 @@ class TuningJobSpec(Checked):
     trial_template: TrialTemplate
     """What each trial runs: a TrialGroup's spec without params and stop."""
 
-    changeable = ("maxTrials", "parallelism", "maxFailedTrials", "timeout", "ttlAfterFinished", "suspend")
+    changeable = (
+        "maxTrials",
+        "parallelism",
+        "maxFailedTrials",
+        "timeout",
+        "ttlAfterFinished",
+        "suspend",
+        *(f"trialTemplate.{field}" for field in TrialTemplate.changeable),
+    )
     rules = (
         *SPACE_RULES,
         PythonOnly(_bad_starting_points),

@@ -26,6 +26,10 @@ COMMANDS = {
         "logs": "Print a trial's output, running or finished.",
         "report": "Write a job's charts to one HTML file.",
     },
+    "Share a cluster": {
+        "pools": "Show each pool's room, and who holds it.",
+        "usage": "Show CPU and GPU hours by namespace and job.",
+    },
     "Set up": {
         "sandbox": "Start or stop a local cluster.",
         "operator": "Run the operator in the foreground.",

@@ -9,22 +9,23 @@ from typing import BinaryIO
 import click
 
 from trialyard.api.base import Json
-from trialyard.api.config import CONFIG_KEY, CONFIG_LABEL, Config, ConfigError, load_config
-from trialyard.api.documents import MAX_FILE_BYTES, Document
+from trialyard.api.config import Config
+from trialyard.api.documents import Document
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.status import Waiting
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.errors import Failure
+from trialyard.cli.installed_config import config_option, installed_config, read_config
 from trialyard.cli.options import Target, cluster_options, output_option
 from trialyard.cli.validation.file import read_manifests, refuse_invalid
 from trialyard.cli.validation.manifest import parse
 from trialyard.cli.wait_table import show_wait, some_of
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
-from trialyard.kube.client import Api, ApiError
-from trialyard.kube.kinds import CLAIM, Kind
+from trialyard.kube.client import Api
+from trialyard.kube.kinds import CLAIM
 from trialyard.manifests.workload import Workload
 from trialyard.placement.shape import Invalid
 from trialyard.placement.volumes import read_claim
@@ -34,8 +35,6 @@ from trialyard.sharing.planner import Planner
 from trialyard.sharing.preview import Preview, preview
 from trialyard.tuning.search import make_search
 from trialyard.tuning.search.space import sample_params
-
-_CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 
 
 @dataclass(frozen=True)
@@ -47,9 +46,7 @@ class _Request:
 
 @click.command("plan")
 @click.argument("file", type=click.File("rb"))
-@click.option(
-    "--config", type=click.File("rb"), help="The operator's configuration; by default the one in the cluster."
-)
+@config_option
 @output_option()
 @cluster_options
 def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target) -> None:
@@ -61,11 +58,11 @@ def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target
     documents = read_manifests(file)
     for document in documents:
         refuse_invalid(file.name, document)
-    given = _load(config.name, config.read(MAX_FILE_BYTES + 1)) if config else None
+    given = read_config(config) if config else None
 
     async def answer(cluster: Cluster) -> list[tuple[Workload, Preview]]:
         asked = [each for document in documents if (each := _request(document, cluster.namespace))]
-        planner = Planner(given or await _installed_config(cluster.api))
+        planner = Planner(given or await installed_config(cluster.api) or Config())
         namespaces = sorted({each.workload.namespace for each in asked})
         observer = Observer(cluster.api, planner.ledger, namespaces, Listeners())
         await observer.read_once()
@@ -82,33 +79,6 @@ def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target
             _show(*each)
     if stuck := [workload.name for workload, seen in previews if not seen.starting]:
         raise Failure(f"no trial of {', '.join(stuck)} would start now")
-
-
-def _load(source: str, text: str | bytes) -> Config:
-    try:
-        return load_config(text)
-    except ConfigError as error:
-        raise Failure(f"{source}: {error}") from error
-
-
-async def _installed_config(api: Api) -> Config:
-    try:
-        found = [
-            each
-            async for each in api.list(_CONFIG_MAP, None, "=".join(CONFIG_LABEL))
-            if CONFIG_KEY in each.get("data", ())
-        ]
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        show(
-            "Warning: you may not read the operator's pools and sizes; pass them with --config.", stderr=True
-        )
-        return Config()
-    sources = [f"ConfigMap {each['metadata']['namespace']}/{each['metadata']['name']}" for each in found]
-    if len(found) > 1:
-        raise Failure(f"there are several configurations ({', '.join(sources)}); pass one with --config")
-    return _load(sources[0], found[0]["data"][CONFIG_KEY]) if found else Config()
 
 
 def _request(document: Document, default_namespace: str) -> _Request | None:

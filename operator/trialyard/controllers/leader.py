@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 
 from trialyard.api.base import Json
@@ -29,6 +30,7 @@ from trialyard.kube.watch import Watch
 from trialyard.manifests.workload import Access
 from trialyard.metrics import Metrics
 from trialyard.model.changes import Changes
+from trialyard.model.usage import Totals
 from trialyard.model.workload import Workload
 
 logger = logging.getLogger(__name__)
@@ -40,7 +42,8 @@ class Leader:
         self._namespaces: Sequence[str] | None = options.namespaces or None
         store = self._store = Store(api, self._events, Queues())
         store.listeners.append(self._follow)
-        pods = self._pods = PodController(api, store)
+        self._totals = Totals(time.time(), lambda node, requests: self._placer.measure(node, requests))
+        pods = self._pods = PodController(api, store, self._totals)
         self._placer = Placer(
             api,
             config,
@@ -84,7 +87,9 @@ class Leader:
                 TrialController(store, Launcher(api, store), pods, logs, placer.pool).reconcile
             )
             queues.workloads.start(WorkloadController(api, store, placer, cleaner, objects).reconcile)
-            self._metrics.sample = lambda: samples(store.workloads, placer.occupancy(self.planner.demands()))
+            self._metrics.sample = lambda: samples(
+                store.workloads, placer.occupancy(self.planner.demands()), self._totals, time.time()
+            )
             on_ready(Sessions(store, pods, shares, self.planner.plan_at_once))
             logger.info("planning, with %d jobs and lone TrialGroups", len(store.workloads))
             try:
@@ -103,6 +108,6 @@ class Leader:
         if workload.gone and workload.shape:
             self._placer.show_waiting(workload.definition, workload.shape, 0)
         for waited, free_for in changes.starts:
-            self._metrics.trial_wait.observe(waited)
+            self._metrics.trial_wait.labels(workload.template.pool, workload.namespace).observe(waited)
             if free_for is not None:
                 self._metrics.refill.observe(free_for)

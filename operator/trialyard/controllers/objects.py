@@ -22,6 +22,7 @@ from trialyard.model import identity, loading
 from trialyard.model.job import Job
 from trialyard.model.leaving import Deleted, StopRequested
 from trialyard.model.restart import AllLoaded
+from trialyard.model.settings import GroupEdited
 from trialyard.model.trial import Notice, Trial
 from trialyard.model.workload import Workload
 from trialyard.model.workload_checks import Orphaned, SpecChanged, WorkloadDeleted
@@ -113,6 +114,8 @@ class Objects:
                 each["uid"] != workload.uid for each in metadata.get("ownerReferences", ())
             )
             self._store.queues.trials.wake(trial)
+        if metadata["generation"] > 1 and not (trial.deleted or trial.workload.gone):
+            self._store.apply(trial.workload, GroupEdited(trial, item["spec"]))
 
     def group_gone(self, namespace: str, name: str) -> None:
         self._restores.group_gone(namespace, name)

@@ -14,6 +14,7 @@ from trialyard.api.units import seconds
 from trialyard.controllers.placing.placer import Placer
 from trialyard.controllers.store import JOB_STATUS_DELAY, Store
 from trialyard.metrics import Metrics
+from trialyard.model import usage
 from trialyard.model.events import Event
 from trialyard.model.leaving import Preempted, Shrunk
 from trialyard.model.starting import Grown, RoomGiven
@@ -73,6 +74,7 @@ class Planner:
                 waiting=workload.startable(),
                 together=workload.together(),
                 holders=partial(_holders, workload),
+                preemptions=usage.preemptions(workload),
             )
             for uid, workload in self._store.active.items()
             if workload.shape

@@ -2,8 +2,10 @@
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.api.times import epoch
 from trialyard.manifests.volume_pods import STORAGE_VOLUME
 from trialyard.model.pods import Exit, PodView
+from trialyard.placement.charge import charge_of
 
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 
@@ -28,6 +30,9 @@ def view_of(pod: Json) -> PodView:
         owner=metadata["labels"][names.OWNER_LABEL],
         node=spec.get("nodeName"),
         planned_node=annotations.get(names.PLANNED_NODE_ANNOTATION, ""),
+        requests=charge_of(pod).requests,
+        bound_at=epoch(scheduled.get("lastTransitionTime") or metadata["creationTimestamp"]),
+        ended_at=_ended_at(pod) if status.get("phase") in ("Succeeded", "Failed") else None,
         grace=metadata.get("deletionGracePeriodSeconds", spec.get("terminationGracePeriodSeconds", 30)),
         deleting="deletionTimestamp" in metadata,
         disruption=_describe(disruption) if disruption.get("status") == "True" else None,
@@ -40,6 +45,16 @@ def view_of(pod: Json) -> PodView:
         # With a second container it might never end, and would hold its room.
         kept_after_exit=len(spec["containers"]) == 1 and annotations.get(names.KEEP_ANNOTATION) == "true",
     )
+
+
+def _ended_at(pod: Json) -> float:
+    status = pod["status"]
+    containers = (*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ()))
+    ends = [each.get("state", {}).get("terminated", {}).get("finishedAt") for each in containers]
+    # A container that never ran, or that its node lost track of, has no end of its own.
+    changes = [each.get("lastTransitionTime") for each in status.get("conditions", ())]
+    times = [pod["metadata"]["creationTimestamp"], *ends, *(() if ends and all(ends) else changes)]
+    return max(map(epoch, filter(None, times)))
 
 
 def _exit(container: Json) -> Exit | None:

@@ -1,17 +1,19 @@
 """Knows Trialyard's own pods, and deletes those that nothing claims."""
 
 import asyncio
+import time
 
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.controllers.pod_view import view_of
 from trialyard.controllers.queue import Signals, WorkQueue
-from trialyard.controllers.store import Store
+from trialyard.controllers.store import JOB_STATUS_DELAY, Store
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import POD
 from trialyard.model.changes import Changes
 from trialyard.model.pods import Pod, Pods
 from trialyard.model.trial import Trial
+from trialyard.model.usage import Totals
 from trialyard.model.warm_pods import PodRetired
 from trialyard.model.workload import Workload
 
@@ -22,11 +24,13 @@ _AFTER_HAND_OVER = 0.1
 
 
 class PodController:
-    def __init__(self, api: Api, store: Store) -> None:
+    def __init__(self, api: Api, store: Store, totals: Totals) -> None:
         self.known = Pods()
         self.queue: WorkQueue[Pod] = WorkQueue()
         self.changed: Signals[Pod] = Signals()
         self._api = api
+        self._totals = totals
+        self._started = False
         self._store = store
         store.listeners.append(self._follow)
 
@@ -70,7 +74,9 @@ class PodController:
 
     def start(self) -> None:
         """A running pod that no trial names may be warm. All other unclaimed pods are left over, and go."""
+        self._started = True
         for pod in self.known.values():
+            self._meter(pod)
             workload = self.workload_of(pod)
             if workload and workload.reuses_pods and not workload.finished and not pod.trials and pod.usable:
                 pod.kept = True
@@ -117,7 +123,14 @@ class PodController:
             for pod in trial.attempt.pods.values() if trial.attempt else ():
                 self.changed.fire(pod)
 
+    def _meter(self, pod: Pod) -> None:
+        """Not before the start, since what a GPU request stands for depends on its node."""
+        workload = self.workload_of(pod)
+        if self._started and self._totals.observe(pod, workload, time.time()) and workload:
+            self._store.queues.workloads.wake(workload, JOB_STATUS_DELAY)
+
     def _changed(self, pod: Pod) -> None:
+        self._meter(pod)
         self.changed.fire(pod)
         for trial in pod.trials:
             self._store.queues.trials.wake(trial)

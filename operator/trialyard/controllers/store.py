@@ -14,7 +14,7 @@ from trialyard.controllers.queue import Queues, Signals
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.events import EventPoster
 from trialyard.kube.statuses import Handle, write_status
-from trialyard.model import changes, identity, table, writes
+from trialyard.model import changes, identity, table, usage, writes
 from trialyard.model.events import Event
 from trialyard.model.job import Job
 from trialyard.model.job_status import StatusRefreshed
@@ -136,6 +136,11 @@ class Store:
             self.apply(workload, StatusRefreshed())
             notices, written = workload.notices[:], writes.job_snapshot(workload)
             body = workload.status.to_json() if isinstance(workload, Job) else None
+            if isinstance(workload, Job) and (
+                body != known.written or usage.stale_at(workload) <= time.time()
+            ):
+                self.apply(workload, usage.UsageCounted())
+                body = workload.status.to_json()
             if await self.write(known.handle, None if body == known.written else body, notices):
                 known.written = body
                 del workload.notices[: len(notices)]

@@ -12,9 +12,10 @@ from trialyard.controllers.placing.placer import Placer
 from trialyard.controllers.store import Store
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import TUNING_JOB
-from trialyard.model import workload_checks
+from trialyard.model import usage, workload_checks
 from trialyard.model.clock import Clock
 from trialyard.model.job import Job
+from trialyard.model.settings import PoolRead
 from trialyard.model.workload import Workload
 from trialyard.placement.shape import Invalid
 
@@ -36,6 +37,7 @@ class WorkloadController:
             store.active.pop(workload.uid, None)
         else:
             store.active[workload.uid] = workload
+            store.apply(workload, PoolRead(placer.pool(workload.template.pool)))
             # First, so that no trial exists that a backup could not tie to its job.
             await store.annotate(workload)
             await self._find_shape(workload)
@@ -53,6 +55,8 @@ class WorkloadController:
         await store.annotate(workload)
         if isinstance(workload, Job) and self._expired(workload, clock):
             await self._api.delete(TUNING_JOB, workload.namespace, workload.definition.name, uid=workload.uid)
+        if isinstance(workload, Job):
+            clock.passed(usage.stale_at(workload))
         if workload.refusal and not workload.finished:
             clock.passed(self._ask_again_at(workload))
         if (delay := clock.next_pass_in) is not None:
@@ -62,7 +66,11 @@ class WorkloadController:
         version = self._placer.shape_version(workload.namespace)
         ask_again = workload.refusal and time.time() >= self._ask_again_at(workload)
         if version != workload.shape_version or ask_again:
-            answer = await self._placer.shape_of(workload.definition)
+            definition = workload.definition
+            answer = await self._placer.shape_of(definition)
+            if workload.definition is not definition:
+                # An edit came meanwhile, and has asked for another pass.
+                return
             self._asked_at[workload] = time.time()
             was_valid = isinstance(answer, Invalid) and self._placer.was_valid(workload.definition)
             self._store.apply(workload, workload_checks.ShapeFound(version, answer, was_valid))

@@ -6,7 +6,7 @@ from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.manifests.launch import is_group
-from trialyard.model import conditions
+from trialyard.model import conditions, usage
 from trialyard.model.pods import Pod
 from trialyard.model.trial import Attempt, Outcome, Trial
 from trialyard.placement.shape import Slot
@@ -98,6 +98,7 @@ def leave(trial: Trial, outcome: Outcome, now: float, told: bool = False, grace:
 
 def end(trial: Trial, outcome: Outcome, now: float) -> None:
     status, workload = trial.status, trial.workload
+    usage.end_attempt(trial, outcome, now)
     let_go(trial)
     record = status.attempts[-1]
     record.ended_at, record.reason = stamp(now), outcome.reason

@@ -11,6 +11,7 @@ from trialyard.api.status import TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
 from trialyard.manifests.workload import Workload as Definition
 from trialyard.model import conditions
+from trialyard.model.meter import Meter
 from trialyard.model.pods import Pods
 from trialyard.model.ranking import meets_goal, ran_to_end, sort_key
 from trialyard.model.trial import Stage, Trial
@@ -42,6 +43,7 @@ class Job(Workload):
         self.search = make_search(spec, seed)
         self.scheduler = make_scheduler(spec, seed)
         self.status = status
+        self.meter: Meter | None = None
         self.generation = 0
         # How many trials had ended, and how many were unsettled, when the record was last made.
         self.record_of: tuple[int, int] | None = None

@@ -3,7 +3,7 @@
 from trialyard.api.status import JobPhase, Run, TrialCounts, TrialPhase
 from trialyard.api.times import stamp
 from trialyard.manifests.launch import is_group
-from trialyard.model import conditions, endings, record, waits, warnings
+from trialyard.model import conditions, endings, record, silence, waits, warnings
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import Job
 from trialyard.model.trial import ENDED, LIVE, Notice, Stage
@@ -101,7 +101,7 @@ def _note(job: Job) -> str | None:
                 f"The population of {job.total} is larger than the room, so it takes turns at each interval."
             )
     if is_group(job.definition) and (
-        held := next((t for t in job.among(Stage.RUNNING) if t.status.message), None)
+        held := next((t for t in job.among(Stage.RUNNING) if t.status.message and not t.status.reason), None)
     ):
         notes.append(f"{held.name}: {held.status.message}.")
-    return " ".join(notes) or None
+    return " ".join([*notes, *silence.note(job)]) or None

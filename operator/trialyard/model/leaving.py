@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import TrialPhase, Waiting
-from trialyard.model import attempts, conditions
+from trialyard.model import attempts, conditions, usage
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
@@ -37,7 +37,7 @@ class Preempted(TrialEvent):
     grace: int
 
     def change(self, trial: Trial, now: float) -> None:
-        trial.workload.preemptions += 1
+        usage.count_preemption(trial)
         _try_again(trial, TrialReason.PREEMPTED, self.message, now, self.grace)
 
 
@@ -84,7 +84,7 @@ class TimedOut(TrialEvent):
 
     def change(self, trial: Trial, now: float) -> None:
         phase = TrialPhase.STOPPED if trial.status.history else TrialPhase.FAILED
-        message = f"it ran for longer than its timeout of {trial.workload.template.timeout}"
+        message = f"it ran for longer than its timeout of {trial.workload.timeout}"
         attempts.leave(trial, Outcome(phase, TrialReason.TIMEOUT, message), now)
 
 
@@ -146,7 +146,8 @@ class Shrunk(TrialEvent):
         attempt, workload = trial.attempt, trial.workload
         assert attempt
         _note_refusal(trial, self.refused_by, self.message)
-        workload.preemptions += self.grace is not None
+        if self.grace is not None:
+            usage.count_preemption(trial)
         attempts.set_members(trial, [member for member in trial.status.pods if member.name != self.pod])
         # It stays claimed, so that it can report a last checkpoint.
         attempt.uncreated.discard(self.pod)

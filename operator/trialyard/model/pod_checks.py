@@ -148,7 +148,7 @@ def _sdk_failure(trial: Trial, attempt: Attempt, pod: Pod) -> Failed | None:
 
 def _overdue(trial: Trial, attempt: Attempt, clock: Clock) -> TrialEvent | None:
     status, started_at = trial.status, trial.status.attempts[-1].started_at
-    timeout, report_timeout = trial.workload.template.timeout, trial.workload.template.report_timeout
+    timeout, report_timeout = trial.workload.timeout, trial.workload.report_timeout
     if started_at is None:
         return None
     if timeout and clock.passed(epoch(started_at) + seconds(timeout) - status.running_seconds):

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from trialyard.model.meter import Holding
+from trialyard.placement.amounts import Amounts
+
 if TYPE_CHECKING:
     from trialyard.model.trial import Trial
 
@@ -35,6 +38,10 @@ class PodView:
     planned_node: str = ""
     # Whether a kubelet has said anything of its containers.
     acknowledged: bool = True
+    # What it holds on its node, from when and until when.
+    requests: Amounts = ()
+    bound_at: float | None = None
+    ended_at: float | None = None
 
     @property
     def over(self) -> bool:
@@ -57,6 +64,7 @@ class Pod:
     delete_sent: bool = False
     # It exited of its own accord, before anyone asked it to.
     exited_first: bool = False
+    holding: Holding | None = None
 
     def __str__(self) -> str:
         return f"pod {self.namespace}/{self.name}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Leaving, Step, TrialPhase
 from trialyard.manifests.launch import is_elastic
-from trialyard.model import attempts, conditions, history
+from trialyard.model import attempts, conditions, history, silence
 from trialyard.model.events import Event, Then, TrialEvent
 from trialyard.model.ranking import meets_goal
 from trialyard.model.trial import Outcome, Report, Trial
@@ -24,6 +24,7 @@ def take(trial: Trial, report: Report, now: float) -> Generator[Event, None, boo
     status, workload, attempt = trial.status, trial.workload, trial.attempt
     assert attempt
     attempt.heard_at, leaving = now, status.leaving
+    silence.heard(trial, now)
     if leaving and leaving.reason in CUT_SHORT and not _adds_to_last_step(trial, report):
         attempt.overrun = attempt.overrun or deque(maxlen=_MOST_OVERRUN)
         attempt.overrun.append(report)

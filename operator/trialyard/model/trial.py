@@ -6,6 +6,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
 from trialyard.api.status import Checkpoint, Member, Step, TrialPhase
+from trialyard.model.meter import Meter
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
 from trialyard.placement.shape import Shape, Slot
@@ -93,6 +94,7 @@ class Attempt:
     # Since when each pod has been expected to start, and since when the scheduler has refused it.
     created_at: dict[str, float] = field(default_factory=dict)
     refused_at: dict[str, float] = field(default_factory=dict)
+    meter: Meter | None = None
     has_service: bool = False
     needs_labels: bool = False
     trouble_announced: bool = False
@@ -132,6 +134,7 @@ class Trial(TrialView):
     needs_owner: bool = False
     # Its job's stored status says that it has ended.
     recorded: bool = False
+    edit_refused: bool = False
     drawn_at: float = 0.0
     queued_at: float = 0.0
     saved_at: float = 0.0

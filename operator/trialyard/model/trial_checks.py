@@ -3,7 +3,7 @@
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Leaving, TrialPhase
 from trialyard.api.times import epoch
-from trialyard.model import pod_checks
+from trialyard.model import pod_checks, silence, usage
 from trialyard.model.clock import Clock
 from trialyard.model.events import Then
 from trialyard.model.exits import Exited, Left
@@ -44,6 +44,8 @@ def due(trial: Trial, clock: Clock, start_timeout: str) -> Then:
             yield Suspended(trial) if workload.suspended else Resumed(trial)
     if trial.attempt and trial.status.leaving and (left := _left(trial, trial.attempt, clock)):
         yield left
+    yield from silence.due(trial, clock)
+    yield from usage.due(trial, clock)
     if trial.backoff_until and clock.passed(trial.backoff_until):
         yield BackedOff(trial)
     unshown = trial.is_stored_ahead and trial.drawn_at and not trial.version

@@ -31,6 +31,8 @@ class Workload:
     def __init__(self, definition: Definition, pods: Pods, created: float, seed: int) -> None:
         self.definition = definition
         self.namespace, self.uid, self.template = definition.namespace, definition.uid, definition.template
+        # The template's, within its pool's bounds.
+        self.timeout, self.report_timeout = self.template.timeout, self.template.report_timeout
         self.pods = pods
         self.created = created
         self.seed = seed
@@ -81,6 +83,7 @@ class Workload:
 
         self.room_freed_at: deque[float] = deque(maxlen=1024)
         self.decisions: Counter[str] = Counter()
+        self.slowest_first_report: float | None = None
         self.preemptions = 0
         self.skipped_reports = 0
 

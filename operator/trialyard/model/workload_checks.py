@@ -12,6 +12,7 @@ from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
 from trialyard.model.job_status import JobStarted
 from trialyard.model.leaving import DELETED
+from trialyard.model.settings import TemplateChanged
 from trialyard.model.trial import LIVE, Notice, Stage
 from trialyard.model.verdicts import OnlyPausedLeft
 from trialyard.model.workload import Workload
@@ -51,6 +52,7 @@ class SpecChanged(JobEvent):
             job.notices.append(Notice("InvalidSpec", f"the change is ignored: {self.spec}", warning=True))
             return
         job.set_spec(self.spec)
+        yield TemplateChanged(self.spec.trial_template)
         if job.loaded:
             yield endings.Reopened()
             yield from warm_pods.unneeded(job)

@@ -12,7 +12,7 @@
 from collections.abc import Sequence
 
 from trialyard.api.status import Condition, TrialPhase
-from trialyard.model import conditions, endings
+from trialyard.model import conditions, endings, usage
 from trialyard.model.events import JobEvent, WorkloadEvent
 from trialyard.model.job import Job
 from trialyard.model.ranking import meets_goal
@@ -22,6 +22,7 @@ from trialyard.model.workload import Workload
 
 def snapshot(trial: Trial, now: float) -> Stored:
     """Of the status that is about to be written. Until that is known to have landed, either may be stored."""
+    usage.count(trial, now)
     status, in_use = trial.status, trial.checkpoints_in_use()
     trial.stored = trial.stored._replace(checkpoints=trial.stored.checkpoints | in_use)
     return Stored(trial.version, (status.attempt, status.cursor.turn, status.cursor.sequence), in_use, now)

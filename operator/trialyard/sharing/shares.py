@@ -8,6 +8,7 @@ import numpy as np
 from trialyard.api.config import Pool
 from trialyard.placement.amounts import CPU, GPU, Amounts, is_shared_out, summed
 from trialyard.placement.finder import Found
+from trialyard.placement.gpus import WHOLE
 from trialyard.placement.ledger import DEVICE, Ledger
 from trialyard.placement.node_amounts import Mask, NodeAmounts
 from trialyard.placement.pods import Use
@@ -52,6 +53,14 @@ def capacity_of(ledger: Ledger, pool: str) -> dict[str, int]:
 
 def measure_pods(ledger: Ledger, pods: Iterable[tuple[int, Amounts]]) -> Measures:
     return summed(ledger.measures(node, requests) for node, requests in pods)
+
+
+def cpus_and_gpus(ledger: Ledger, node: str, requests: Amounts) -> tuple[float, float]:
+    """Of one pod. On a node that is not known, a GPU is taken to be whole."""
+    position = ledger.nodes.position.get(node)
+    measures = dict(requests) if position is None else measure_pods(ledger, [(position, requests)])
+    gpus = in_units(GPU, measures.get(GPU, 0)) + measures.get(WHOLE.resource, 0)
+    return in_units(CPU, measures.get(CPU, 0)), gpus
 
 
 def measure_found(ledger: Ledger, found: Found) -> Measures:

@@ -1,6 +1,7 @@
 """All that the controllers ask of placement and sharing."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from trialyard.api.base import Json
 from trialyard.api.config import Config, Pool
+from trialyard.api.problems import dotted
 from trialyard.api.status import Waiting
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
@@ -16,11 +18,15 @@ from trialyard.kube.client import Api
 from trialyard.kube.watch import run_together
 from trialyard.manifests.workload import Workload
 from trialyard.model.changes import Changes
+from trialyard.placement.amounts import Amounts
 from trialyard.placement.shape import Invalid, Shape
 from trialyard.placement.shape_builder import size_bundles
 from trialyard.sharing.demand import Demand, Growth, Plan, Start
 from trialyard.sharing.occupancy import Occupancy, occupancy_of
 from trialyard.sharing.planner import Planner
+from trialyard.sharing.shares import cpus_and_gpus
+
+logger = logging.getLogger(__name__)
 
 _MOST_COUNTS = 1024
 # A count that is slow to make is remade so seldom that it takes at most a twentieth of the time.
@@ -30,6 +36,11 @@ _SLOW_COUNT_SECONDS, _REST_FACTOR = 0.02, 20
 class _Count(NamedTuple):
     trials: int
     version: tuple[int, int]
+
+
+def _warn_of(config: Config) -> None:
+    for path, message in config.warnings():
+        logger.warning("the configuration's %s %s", dotted(path), message)
 
 
 class Placer:
@@ -49,6 +60,7 @@ class Placer:
         self._api = api
         self._on_change = on_change
         self._planner = Planner(config)
+        _warn_of(config)
         self._ledger = self._planner.ledger
         listeners = Listeners(on_change, on_pod, on_pod_gone, on_node_gone)
         self._observer = Observer(api, self._ledger, namespaces, listeners)
@@ -72,6 +84,7 @@ class Placer:
     def configure(self, config: Config) -> None:
         self._earlier_configs.append(self._planner.config)
         self._planner.configure(config)
+        _warn_of(config)
         self._config_version += 1
         self._on_change()
 
@@ -110,6 +123,9 @@ class Placer:
 
     def release(self, booked: Start | Growth) -> None:
         self._planner.release(booked)
+
+    def measure(self, node: str, requests: Amounts) -> tuple[float, float]:
+        return cpus_and_gpus(self._ledger, node, requests)
 
     def has_node(self, name: str) -> bool:
         nodes = self._ledger.nodes
