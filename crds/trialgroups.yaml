@@ -407,7 +407,7 @@ spec:
               stop:
                 type: boolean
                 default: false
-                description: Set it to end the trial as Stopped. It is the only field that can change.
+                description: Set it to end the trial as Stopped.
             required:
             - bundles
             x-kubernetes-validations:
@@ -440,63 +440,63 @@ spec:
               message: must be longer than 0s
               fieldPath: .reportTimeout
             - rule: dyn(self).?image in [dyn(oldSelf).?image]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .image
               reason: FieldValueForbidden
             - rule: dyn(self).?command in [dyn(oldSelf).?command]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .command
               reason: FieldValueForbidden
             - rule: dyn(self).?args in [dyn(oldSelf).?args]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .args
               reason: FieldValueForbidden
             - rule: dyn(self).?env in [dyn(oldSelf).?env]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .env
               reason: FieldValueForbidden
             - rule: dyn(self).?strategy in [dyn(oldSelf).?strategy]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .strategy
               reason: FieldValueForbidden
             - rule: dyn(self).?topologyKey in [dyn(oldSelf).?topologyKey]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .topologyKey
               reason: FieldValueForbidden
             - rule: dyn(self).?bundles in [dyn(oldSelf).?bundles]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .bundles
               reason: FieldValueForbidden
             - rule: dyn(self).?storage in [dyn(oldSelf).?storage]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .storage
               reason: FieldValueForbidden
             - rule: dyn(self).?pool in [dyn(oldSelf).?pool]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .pool
               reason: FieldValueForbidden
-            - rule: dyn(self).?priority in [dyn(oldSelf).?priority]
-              message: cannot be changed (only stop can); delete it and apply it again
-              fieldPath: .priority
-              reason: FieldValueForbidden
             - rule: dyn(self).?retries in [dyn(oldSelf).?retries]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .retries
               reason: FieldValueForbidden
-            - rule: dyn(self).?timeout in [dyn(oldSelf).?timeout]
-              message: cannot be changed (only stop can); delete it and apply it again
-              fieldPath: .timeout
-              reason: FieldValueForbidden
-            - rule: dyn(self).?reportTimeout in [dyn(oldSelf).?reportTimeout]
-              message: cannot be changed (only stop can); delete it and apply it again
-              fieldPath: .reportTimeout
-              reason: FieldValueForbidden
             - rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .podTemplate
               reason: FieldValueForbidden
             - rule: dyn(self).?params in [dyn(oldSelf).?params]
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
               fieldPath: .params
               reason: FieldValueForbidden
             description: What to run, and on what.
@@ -529,6 +529,7 @@ spec:
                     - Fragmented
                     - Queued
                     - Quota
+                    - Limit
                     - Rejected
                     - Unschedulable
                     - Starting
@@ -601,6 +602,9 @@ spec:
               reports:
                 type: integer
                 description: How many reports were heard, thinned ones included.
+              lastReportTime:
+                type: string
+                description: When the latest was heard.
               skippedReports:
                 type: integer
                 description: How many reports or log lines were skipped for being over 64 KiB.
@@ -789,6 +793,16 @@ spec:
                     reason:
                       type: string
                       description: Why it ended.
+                    usage:
+                      type: object
+                      properties:
+                        cpuSeconds:
+                          type: number
+                          description: The CPUs that pods requested, times how long they held them.
+                        gpuSeconds:
+                          type: number
+                          description: The same for GPUs. A slice counts as its part of a device.
+                      description: What its pods held.
                 description: The latest attempts, up to 32.
               leaving:
                 type: object
@@ -842,6 +856,49 @@ spec:
               runningSeconds:
                 type: number
                 description: The running time of the attempts that have ended.
+              usage:
+                type: object
+                properties:
+                  cpuSeconds:
+                    type: number
+                    description: The CPUs that pods requested, times how long they held them.
+                  gpuSeconds:
+                    type: number
+                    description: The same for GPUs. A slice counts as its part of a device.
+                  failed:
+                    type: object
+                    properties:
+                      cpuSeconds:
+                        type: number
+                        description: The CPUs that pods requested, times how long they held them.
+                      gpuSeconds:
+                        type: number
+                        description: The same for GPUs. A slice counts as its part of a device.
+                    description: The part spent in attempts that failed.
+                  preempted:
+                    type: object
+                    properties:
+                      cpuSeconds:
+                        type: number
+                        description: The CPUs that pods requested, times how long they held them.
+                      gpuSeconds:
+                        type: number
+                        description: The same for GPUs. A slice counts as its part of a device.
+                    description: The part spent in attempts that were preempted or evicted, whether or not they
+                      had saved.
+                  preemptions:
+                    type: integer
+                    description: How often the pool took back the room of a trial or of an elastic pod.
+                  time:
+                    type: string
+                    description: When this was counted. While pods run, that is at most ten minutes ago.
+                  cpu:
+                    type: number
+                    description: The CPUs that were held then.
+                  gpu:
+                    type: number
+                    description: The GPUs that were held then.
+                description: What its pods have held, in all attempts.
               sdk:
                 type: boolean
                 description: Whether the program reports through the SDK.

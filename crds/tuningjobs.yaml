@@ -801,6 +801,61 @@ spec:
                 - rule: '!has(self.reportTimeout) || self.reportTimeout.matches(''[1-9]'')'
                   message: must be longer than 0s
                   fieldPath: .reportTimeout
+                - rule: dyn(self).?image in [dyn(oldSelf).?image]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .image
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?command in [dyn(oldSelf).?command]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .command
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?args in [dyn(oldSelf).?args]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .args
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?env in [dyn(oldSelf).?env]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .env
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?strategy in [dyn(oldSelf).?strategy]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .strategy
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?topologyKey in [dyn(oldSelf).?topologyKey]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .topologyKey
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?bundles in [dyn(oldSelf).?bundles]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .bundles
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?storage in [dyn(oldSelf).?storage]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .storage
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?pool in [dyn(oldSelf).?pool]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .pool
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .retries
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .podTemplate
+                  reason: FieldValueForbidden
                 description: 'What each trial runs: a TrialGroup''s spec without params and stop.'
             required:
             - objective
@@ -861,43 +916,45 @@ spec:
               fieldPath: .timeout
             - rule: dyn(self).?objective in [dyn(oldSelf).?objective]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
+                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
+                it and apply it again
               fieldPath: .objective
               reason: FieldValueForbidden
             - rule: dyn(self).?parameters in [dyn(oldSelf).?parameters]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
+                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
+                it and apply it again
               fieldPath: .parameters
               reason: FieldValueForbidden
             - rule: dyn(self).?search in [dyn(oldSelf).?search]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
+                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
+                it and apply it again
               fieldPath: .search
               reason: FieldValueForbidden
             - rule: dyn(self).?scheduler in [dyn(oldSelf).?scheduler]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
+                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
+                it and apply it again
               fieldPath: .scheduler
               reason: FieldValueForbidden
             - rule: dyn(self).?maxSteps in [dyn(oldSelf).?maxSteps]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
+                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
+                it and apply it again
               fieldPath: .maxSteps
               reason: FieldValueForbidden
             - rule: dyn(self).?placement in [dyn(oldSelf).?placement]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
+                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
+                it and apply it again
               fieldPath: .placement
               reason: FieldValueForbidden
             - rule: dyn(self).?warmPods in [dyn(oldSelf).?warmPods]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
+                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
+                it and apply it again
               fieldPath: .warmPods
-              reason: FieldValueForbidden
-            - rule: dyn(self).?trialTemplate in [dyn(oldSelf).?trialTemplate]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend can); delete it and apply it again
-              fieldPath: .trialTemplate
               reason: FieldValueForbidden
             description: What to search for, and how.
           status:
@@ -954,6 +1011,7 @@ spec:
                     - Fragmented
                     - Queued
                     - Quota
+                    - Limit
                     - Rejected
                     - Unschedulable
                     - Starting
@@ -1076,6 +1134,49 @@ spec:
                 items:
                   type: string
                 description: The parameters that trials have read through the SDK.
+              usage:
+                type: object
+                properties:
+                  cpuSeconds:
+                    type: number
+                    description: The CPUs that pods requested, times how long they held them.
+                  gpuSeconds:
+                    type: number
+                    description: The same for GPUs. A slice counts as its part of a device.
+                  failed:
+                    type: object
+                    properties:
+                      cpuSeconds:
+                        type: number
+                        description: The CPUs that pods requested, times how long they held them.
+                      gpuSeconds:
+                        type: number
+                        description: The same for GPUs. A slice counts as its part of a device.
+                    description: The part spent in attempts that failed.
+                  preempted:
+                    type: object
+                    properties:
+                      cpuSeconds:
+                        type: number
+                        description: The CPUs that pods requested, times how long they held them.
+                      gpuSeconds:
+                        type: number
+                        description: The same for GPUs. A slice counts as its part of a device.
+                    description: The part spent in attempts that were preempted or evicted, whether or not they
+                      had saved.
+                  preemptions:
+                    type: integer
+                    description: How often the pool took back the room of a trial or of an elastic pod.
+                  time:
+                    type: string
+                    description: When this was counted. While pods run, that is at most ten minutes ago.
+                  cpu:
+                    type: number
+                    description: The CPUs that were held then.
+                  gpu:
+                    type: number
+                    description: The GPUs that were held then.
+                description: What its pods have held, warm ones and those of deleted trials too.
               drawn:
                 type: integer
                 description: Every trial numbered below this has been started, and is never drawn again.

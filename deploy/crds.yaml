@@ -377,8 +377,7 @@ spec:
                 type: integer
               stop:
                 default: false
-                description: Set it to end the trial as Stopped. It is the only field
-                  that can change.
+                description: Set it to end the trial as Stopped.
                 type: boolean
               storage:
                 description: A shared volume for checkpoints and for each trial's
@@ -476,63 +475,63 @@ spec:
               message: must be longer than 0s
               rule: '!has(self.reportTimeout) || self.reportTimeout.matches(''[1-9]'')'
             - fieldPath: .image
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?image in [dyn(oldSelf).?image]
             - fieldPath: .command
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?command in [dyn(oldSelf).?command]
             - fieldPath: .args
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?args in [dyn(oldSelf).?args]
             - fieldPath: .env
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?env in [dyn(oldSelf).?env]
             - fieldPath: .strategy
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?strategy in [dyn(oldSelf).?strategy]
             - fieldPath: .topologyKey
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?topologyKey in [dyn(oldSelf).?topologyKey]
             - fieldPath: .bundles
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?bundles in [dyn(oldSelf).?bundles]
             - fieldPath: .storage
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?storage in [dyn(oldSelf).?storage]
             - fieldPath: .pool
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?pool in [dyn(oldSelf).?pool]
-            - fieldPath: .priority
-              message: cannot be changed (only stop can); delete it and apply it again
-              reason: FieldValueForbidden
-              rule: dyn(self).?priority in [dyn(oldSelf).?priority]
             - fieldPath: .retries
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?retries in [dyn(oldSelf).?retries]
-            - fieldPath: .timeout
-              message: cannot be changed (only stop can); delete it and apply it again
-              reason: FieldValueForbidden
-              rule: dyn(self).?timeout in [dyn(oldSelf).?timeout]
-            - fieldPath: .reportTimeout
-              message: cannot be changed (only stop can); delete it and apply it again
-              reason: FieldValueForbidden
-              rule: dyn(self).?reportTimeout in [dyn(oldSelf).?reportTimeout]
             - fieldPath: .podTemplate
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
             - fieldPath: .params
-              message: cannot be changed (only stop can); delete it and apply it again
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?params in [dyn(oldSelf).?params]
           status:
@@ -568,6 +567,18 @@ spec:
                     startedAt:
                       description: When all of its pods had started.
                       type: string
+                    usage:
+                      description: What its pods held.
+                      properties:
+                        cpuSeconds:
+                          description: The CPUs that pods requested, times how long
+                            they held them.
+                          type: number
+                        gpuSeconds:
+                          description: The same for GPUs. A slice counts as its part
+                            of a device.
+                          type: number
+                      type: object
                   type: object
                 type: array
               checkpoint:
@@ -708,6 +719,9 @@ spec:
                     description: Its value.
                     type: number
                 type: object
+              lastReportTime:
+                description: When the latest was heard.
+                type: string
               leaving:
                 description: Set while the attempt is being ended.
                 properties:
@@ -927,6 +941,57 @@ spec:
                     description: The trial that went on in the pod.
                     type: string
                 type: object
+              usage:
+                description: What its pods have held, in all attempts.
+                properties:
+                  cpu:
+                    description: The CPUs that were held then.
+                    type: number
+                  cpuSeconds:
+                    description: The CPUs that pods requested, times how long they
+                      held them.
+                    type: number
+                  failed:
+                    description: The part spent in attempts that failed.
+                    properties:
+                      cpuSeconds:
+                        description: The CPUs that pods requested, times how long
+                          they held them.
+                        type: number
+                      gpuSeconds:
+                        description: The same for GPUs. A slice counts as its part
+                          of a device.
+                        type: number
+                    type: object
+                  gpu:
+                    description: The GPUs that were held then.
+                    type: number
+                  gpuSeconds:
+                    description: The same for GPUs. A slice counts as its part of
+                      a device.
+                    type: number
+                  preempted:
+                    description: The part spent in attempts that were preempted or
+                      evicted, whether or not they had saved.
+                    properties:
+                      cpuSeconds:
+                        description: The CPUs that pods requested, times how long
+                          they held them.
+                        type: number
+                      gpuSeconds:
+                        description: The same for GPUs. A slice counts as its part
+                          of a device.
+                        type: number
+                    type: object
+                  preemptions:
+                    description: How often the pool took back the room of a trial
+                      or of an elastic pod.
+                    type: integer
+                  time:
+                    description: When this was counted. While pods run, that is at
+                      most ten minutes ago.
+                    type: string
+                type: object
               value:
                 description: 'The objective: its last or its best value, as objective.summary
                   says.'
@@ -969,6 +1034,7 @@ spec:
                     - Fragmented
                     - Queued
                     - Quota
+                    - Limit
                     - Rejected
                     - Unschedulable
                     - Starting
@@ -1820,6 +1886,61 @@ spec:
                 - fieldPath: .reportTimeout
                   message: must be longer than 0s
                   rule: '!has(self.reportTimeout) || self.reportTimeout.matches(''[1-9]'')'
+                - fieldPath: .image
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?image in [dyn(oldSelf).?image]
+                - fieldPath: .command
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?command in [dyn(oldSelf).?command]
+                - fieldPath: .args
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?args in [dyn(oldSelf).?args]
+                - fieldPath: .env
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?env in [dyn(oldSelf).?env]
+                - fieldPath: .strategy
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?strategy in [dyn(oldSelf).?strategy]
+                - fieldPath: .topologyKey
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?topologyKey in [dyn(oldSelf).?topologyKey]
+                - fieldPath: .bundles
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?bundles in [dyn(oldSelf).?bundles]
+                - fieldPath: .storage
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?storage in [dyn(oldSelf).?storage]
+                - fieldPath: .pool
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?pool in [dyn(oldSelf).?pool]
+                - fieldPath: .retries
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+                - fieldPath: .podTemplate
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
               ttlAfterFinished:
                 description: Deletes the job this long after it has ended.
                 maxLength: 64
@@ -1923,44 +2044,46 @@ spec:
               rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
             - fieldPath: .objective
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?objective in [dyn(oldSelf).?objective]
             - fieldPath: .parameters
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?parameters in [dyn(oldSelf).?parameters]
             - fieldPath: .search
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?search in [dyn(oldSelf).?search]
             - fieldPath: .scheduler
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?scheduler in [dyn(oldSelf).?scheduler]
             - fieldPath: .maxSteps
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?maxSteps in [dyn(oldSelf).?maxSteps]
             - fieldPath: .placement
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?placement in [dyn(oldSelf).?placement]
             - fieldPath: .warmPods
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?warmPods in [dyn(oldSelf).?warmPods]
-            - fieldPath: .trialTemplate
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend can); delete it and apply it again
-              reason: FieldValueForbidden
-              rule: dyn(self).?trialTemplate in [dyn(oldSelf).?trialTemplate]
           status:
             description: What has happened, written by the operator.
             properties:
@@ -2171,6 +2294,58 @@ spec:
                     description: Trials that ran to their end.
                     type: integer
                 type: object
+              usage:
+                description: What its pods have held, warm ones and those of deleted
+                  trials too.
+                properties:
+                  cpu:
+                    description: The CPUs that were held then.
+                    type: number
+                  cpuSeconds:
+                    description: The CPUs that pods requested, times how long they
+                      held them.
+                    type: number
+                  failed:
+                    description: The part spent in attempts that failed.
+                    properties:
+                      cpuSeconds:
+                        description: The CPUs that pods requested, times how long
+                          they held them.
+                        type: number
+                      gpuSeconds:
+                        description: The same for GPUs. A slice counts as its part
+                          of a device.
+                        type: number
+                    type: object
+                  gpu:
+                    description: The GPUs that were held then.
+                    type: number
+                  gpuSeconds:
+                    description: The same for GPUs. A slice counts as its part of
+                      a device.
+                    type: number
+                  preempted:
+                    description: The part spent in attempts that were preempted or
+                      evicted, whether or not they had saved.
+                    properties:
+                      cpuSeconds:
+                        description: The CPUs that pods requested, times how long
+                          they held them.
+                        type: number
+                      gpuSeconds:
+                        description: The same for GPUs. A slice counts as its part
+                          of a device.
+                        type: number
+                    type: object
+                  preemptions:
+                    description: How often the pool took back the room of a trial
+                      or of an elastic pod.
+                    type: integer
+                  time:
+                    description: When this was counted. While pods run, that is at
+                      most ten minutes ago.
+                    type: string
+                type: object
               waiting:
                 description: Why the pending trials wait.
                 properties:
@@ -2208,6 +2383,7 @@ spec:
                     - Fragmented
                     - Queued
                     - Quota
+                    - Limit
                     - Rejected
                     - Unschedulable
                     - Starting

@@ -39,7 +39,13 @@ def test_limits_usage_and_pools(cluster):
 
     wait_for(lambda: operator.metric("trialyard_usage_seconds_total", resource="gpu") > 3)
     operator.kill()
+    # Falling silent takes a minute, so it is left to the simulation.
+    silent = {"status": {"reason": "Silent", "message": "it has reported nothing"}}
+    cluster.patch("TrialGroup", job.trials()[0]["name"], silent, subresource="status")
     operator.start()
+    job.until(lambda status: "note" in status)
+    assert all("silent" in ask(command, "job") for command in ("status", "trials", "why"))
+    assert (operator.metric("trialyard_trials_silent"), operator.metric("trialyard_silent_gpus")) == (1, 0.5)
     cluster.evict(job.pods()[0]["metadata"]["name"])
     job.until(lambda status: "preempted" in status["usage"])
     job.patch(suspend=True)

@@ -91,7 +91,7 @@ def test_every_panel_gets_an_answer_and_the_teams_panels_the_right_one(tmp_path)
     subprocess.run(fill, check=True)
     variables = VARIABLES | {"__range": f"{HOURS + 1}h"}
     queries = [
-        (panel["title"], string.Template(target["expr"]).substitute(variables))
+        (panel["title"], string.Template(target["expr"]).safe_substitute(variables))
         for path in sorted(ROOT.glob("monitoring/dashboards/*.json"))
         for panel in json.loads(path.read_text())["panels"]
         for target in panel.get("targets", [])

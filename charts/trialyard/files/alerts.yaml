@@ -2,20 +2,13 @@ groups:
   - name: trialyard
     rules:
       - alert: TrialyardTrialsWaitBesideFreeRoom
-        # A quota is meant to hold trials back, and NeverFits has an alert of its own.
-        # pool_share names the pool of all that is unfinished. A namespace's TrialGroups applied alone share
-        # their labels, so where they use several pools it is not known in which they wait.
+        # A quota or a limit is meant to hold trials back, and NeverFits has an alert of its own.
         expr: |
           min by (pool) (
             sum by (pool, resource) (trialyard_pool_resources{resource=~"cpu|memory|gpu", state="free"})
             / (sum by (pool, resource) (trialyard_pool_resources) > 0)
           ) > 0.25
-          and on (pool) (
-            trialyard_pool_share
-            and on (namespace, tuningjob) trialyard_trials_waiting{reason!~"NeverFits|Quota"} > 0
-            and on (namespace, tuningjob)
-              count by (namespace, tuningjob) (max by (namespace, tuningjob, pool) (trialyard_pool_share)) == 1
-          )
+          and on (pool) trialyard_trials_waiting{reason!~"NeverFits|Quota|Limit"} > 0
         for: 15m
         labels:
           severity: warning
@@ -36,15 +29,24 @@ groups:
         # A job younger than the window has no earlier sample, and all its failures count.
         expr: |
           (
-            max by (namespace, tuningjob) (trialyard_trials{phase="failed"})
-            - max by (namespace, tuningjob) (last_over_time(trialyard_trials{phase="failed"}[1h] offset 30m))
-            or max by (namespace, tuningjob) (trialyard_trials{phase="failed"})
+            max by (pool, namespace, tuningjob) (trialyard_trials{phase="failed"})
+            - max by (pool, namespace, tuningjob) (last_over_time(trialyard_trials{phase="failed"}[1h] offset 30m))
+            or max by (pool, namespace, tuningjob) (trialyard_trials{phase="failed"})
           ) >= 5
         labels:
           severity: warning
         annotations:
           summary: '{{ $value }} trials of {{ $labels.namespace }}/{{ or $labels.tuningjob "TrialGroups" }} failed in 30 minutes.'
           description: '`trialyard trials JOB` gives the reason for each.'
+
+      - alert: TrialyardSilentTrialsHoldGpus
+        expr: max by (pool, namespace, tuningjob) (trialyard_silent_gpus) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Silent trials of {{ $labels.namespace }}/{{ or $labels.tuningjob "TrialGroups" }} hold {{ $value }} GPUs.
+          description: They run, but have stopped reporting. A reportTimeout, or the pool's maxReportTimeout, ends them.
 
       - alert: TrialyardHasNoLeader
         expr: absent(trialyard_leader == 1)

@@ -9,6 +9,7 @@ import click
 from rich.cells import cell_len
 
 from trialyard.api.base import Scalar
+from trialyard.api.reasons import SILENT
 from trialyard.api.status import TrialPhase
 from trialyard.cli.cluster import read_job
 from trialyard.cli.console import show, show_json
@@ -91,9 +92,8 @@ def _print_table(job: Job, listing: TrialTable, *, wide: bool) -> None:
     if wide:
         titles |= {column: short_name(column) for column in listing.metric_columns}
         titles |= {"seconds": "TIME", "attempt": "ATTEMPT", "nodes": "NODES", "reason": "REASON"}
-    columns = [
-        _column(title, key, [row.get(key) for row in listing.rows], wide) for key, title in titles.items()
-    ]
+    rows = [row | {"phase": "Running (silent)"} if row["reason"] == SILENT else row for row in listing.rows]
+    columns = [_column(title, key, [row.get(key) for row in rows], wide) for key, title in titles.items()]
 
     if sys.stdout.isatty() and not wide:
         room = shutil.get_terminal_size().columns + len(_GAP)
