@@ -22,8 +22,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("promtool"), reason="needs Debi
 
 HOURS = 6
 VARIABLES = {"namespace": "hung", "tuningjob": "job", "pool": "default", "__rate_interval": "1h"}
-# These need a planner or a replica. The end-to-end test gives them data.
-ELSEWHERE = {"Leaders", "CPU", "Memory", "GPU slots", "Trials per node", "Planning time"}
+# These need nodes. The end-to-end test gives them data.
+ELSEWHERE = {"CPU", "Memory", "GPU slots"}
 
 
 class Hung(Metered, Hanging):

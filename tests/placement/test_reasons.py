@@ -21,7 +21,8 @@ def test_cluster_busy_says_who_holds_the_room():
     assert wait_of(sim, sim.job("job", 15, {"cpu": 2})) == (
         "ClusterBusy",
         "12 trials wait: each needs 2 cpu, and the most free on any of 4 nodes is 1.5 cpu. "
-        "Of the 16 cpu there, this job holds 6, other jobs 2 and other pods 2.",
+        "Of the 16 cpu there, this job holds 6, other jobs 2 and other pods 2."
+        " You are below your share of 8 of 16 CPUs: your namespace holds 6.",
     )
 
 

@@ -155,7 +155,7 @@ def _meter_of(job: Workload) -> Meter | None:
     usage = job.status.usage
     # The few pods that are left of a job that ended unmetered would give a wrong figure.
     if job.meter is None and (usage or not job.finished):
-        job.meter = Meter(_counted_to(usage), usage and _held_then(usage, job.created))
+        job.meter = Meter(_counted_to(usage), _held_then(usage or Usage(), job.created))
     return job.meter
 
 
