@@ -40,12 +40,12 @@ def test_a_job_changes_only_in_the_fields_that_may(cluster):
         "trialTemplate: {bundles: [{cpu: 500m}]}",
         "trialTemplate: {podTemplate: {spec: {priority: 1}}}",
     ):
-        assert f"spec.{patch.partition(':')[0]}: Forbidden: cannot be changed" in refusal(
-            cluster, manifest, patch
-        )
+        field = patch.split(":")[: 1 + patch.startswith("trialTemplate")]
+        path = ".".join(each.strip(" {") for each in field)
+        assert f"spec.{path}: Forbidden: cannot be changed" in refusal(cluster, manifest, patch)
 
 
-def test_a_trial_group_changes_only_in_stop(cluster):
+def test_a_trial_group_changes_only_in_the_fields_that_may(cluster):
     manifest = group("{params: {lr: 0.1}, podTemplate: {spec: {priority: 1}}}")
     cluster.apply(manifest)
 
