@@ -160,7 +160,7 @@ def test_a_job_deleted_before_its_end_keeps_only_what_keep_names(cluster, operat
 
     cluster.kubectl("delete", "tj", "--all", "--timeout=10s")
 
-    wait_for(lambda: [path.split("/")[3][:4] for path in checkpoints(volume)] == ["best"], 40)
+    wait_for(lambda: {path.split("/")[3][:4] for path in checkpoints(volume)} == {"best"}, 40)
 
 
 @pytest.mark.parametrize("statuses", [True, False])

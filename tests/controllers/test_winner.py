@@ -223,3 +223,17 @@ def test_a_rank_that_hangs_is_named(cluster, volume):
         assert hanging in cluster.trialyard(command, job.name).stdout
     go(cluster)
     job.ended()
+
+
+def test_a_winner_that_saved_nothing_at_its_end_fails_its_job_and_keeps_what_it_saved(cluster, volume):
+    script = (
+        'echo "step=1 score=1"; [ "$TRIALYARD_UNTIL_STEP" = 3 ] || echo 1 > "$TRIALYARD_CHECKPOINT_DIR/w"'
+    )
+    promotion = {"asha": {"promotion": True}}
+    job = Job(cluster, shell(cluster, script, storage=SHARED), scheduler=promotion, maxSteps=3, **ONE)
+
+    assert "checkpoint" not in job.ended("Failed")["best"]
+    assert job.condition("Failed")["reason"] == "NoCheckpoint"
+    assert job.condition("AmbiguousMetric")["reason"] == "EndedShort"
+    job.until(lambda status: status["swept"])
+    assert [path.read_text() for path in volume.glob("*/checkpoints/*/*/w")] == ["1\n"]

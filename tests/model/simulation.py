@@ -15,6 +15,7 @@ from trialyard.controllers.assignments import action_for, assignment_for
 from trialyard.manifests.workload import Access
 from trialyard.model import identity, loading, table, trial_checks, turns, usage, workload_checks, writes
 from trialyard.model.clock import Clock
+from trialyard.model.endings import SaveChecked
 from trialyard.model.job_status import StatusRefreshed, Swept
 from trialyard.model.leaving import Deleted
 from trialyard.model.log_reports import LogEnded, LogReported
@@ -174,8 +175,7 @@ class Simulation:
             for removal in removals.values():
                 self._remove(removal.trial, removal.keep, (removal.through_attempt + 1,))
             self.cleanup.ended(removals, True, self.now)
-            if not removals:
-                self.apply(Swept())
+            self.apply(SaveChecked(next(iter(removals)), empty=False) if removals else Swept())
         self.write_job()
 
     def write_job(self):

@@ -2,6 +2,7 @@
 
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.manifests.volume_pods import Removal
+from trialyard.model import endings
 from trialyard.model.clock import Clock
 from trialyard.model.job import Job
 from trialyard.model.trial import Trial
@@ -37,7 +38,9 @@ class Cleanup:
             return None
         self.result_written &= workload.finished
         attempts = workload.attempts_ended - self._attempts_before
-        if workload.volume_full and not workload.finished:
+        if isinstance(workload, Job) and endings.awaits_save_check(workload, clock):
+            ready = not workload.unsettled
+        elif workload.volume_full and not workload.finished:
             ready = not any(trial.status.leaving for trial in workload.unsettled)
         elif workload.finished:
             ready = not workload.unsettled and not (self.gave_up and not attempts)
@@ -67,11 +70,14 @@ class Cleanup:
 
     def removals(self, workload: Workload) -> dict[Trial, Removal]:
         best, rule, removals = workload.best_candidates(), workload.scheduler, {}
-        keeps_all = workload.template.storage and workload.template.storage.keep == "all"
-        for trial in [each for each in workload.untidy if each.settled or workload.gone]:
+        keep = workload.template.storage and workload.template.storage.keep
+        settled = [each for each in workload.untidy if each.settled or workload.gone]
+        # The leader comes first, since the pod says of the first whether it saved anything.
+        for trial in sorted(settled, key=lambda each: each not in best[:1]):
             # A running attempt's checkpoints are left to the SDK, which knows what it is writing.
-            through = trial.status.attempt - bool(trial.status.pods)
-            if trial.deleted and trial.recorded and not through and not keeps_all:
+            kept = keep == "all" or (keep == "best" and trial in best)
+            through = trial.status.attempt - bool(trial.status.pods or (trial.unheard and kept))
+            if trial.deleted and trial.recorded and not through and keep != "all":
                 # Nothing is left of it but its job's word that it has ended.
                 through = _ANY_ATTEMPT
             removal = Removal(trial.name, through, names_to_keep(trial, best))

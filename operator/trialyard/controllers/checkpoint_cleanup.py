@@ -12,10 +12,11 @@ from trialyard.controllers.pods import PodController
 from trialyard.controllers.store import Store
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD, TUNING_JOB
-from trialyard.manifests.volume_pods import Removal, cleanup_pod
+from trialyard.manifests.volume_pods import NOTHING_SAVED, Removal, cleanup_pod
 from trialyard.model import identity
 from trialyard.model.changes import Changes
 from trialyard.model.clock import Clock
+from trialyard.model.endings import SaveChecked
 from trialyard.model.job import Job
 from trialyard.model.job_status import Swept
 from trialyard.model.pods import Pod
@@ -101,7 +102,8 @@ class CheckpointCleaner:
         try:
             await self._api.create(POD, pod.namespace, body)
             if await self._pods.changed.until(pod, lambda: not pod.usable, _PATIENCE):
-                problem = None if pod.exit_code == 0 else f"pod {name} ended with exit code {pod.exit_code}"
+                done = pod.exit_code in (0, NOTHING_SAVED)
+                problem = None if done else f"pod {name} ended with exit code {pod.exit_code}"
                 outage = pod.going
             else:
                 view = pod.view
@@ -110,6 +112,8 @@ class CheckpointCleaner:
             problem, outage = error.message, error.transient
         self._pods.delete(pod)
         cleanup.ended(removals, problem is None, time.time(), outage and owned)
+        if removals and not outage:
+            self._store.apply(workload, SaveChecked(next(iter(removals)), pod.exit_code == NOTHING_SAVED))
         cleanup.result_written = at_end and problem is None
         if problem:
             message = f"old checkpoints were not removed: {problem}"

@@ -69,7 +69,7 @@ class PodController:
     def lose_node(self, node: str) -> None:
         """Kubernetes would take a minute to clear a deleted node's pods, and no kubelet is left to ask."""
         for pod in list(self.known.values()):
-            if pod.view and pod.view.node == node and not pod.over:
+            if pod.view and pod.view.node == node:
                 self.delete(pod, grace=0)
 
     def start(self) -> None:

@@ -17,11 +17,18 @@ NOTHING_SAVED = 3
 _CHECK = f'saved=$(ls -A "$1") || exit 0; [ -n "$saved" ] || exit {NOTHING_SAVED}'.replace("$", "$$")
 # The arguments: the job's folder, three for each removal, then `--`, and the result's size and base64.
 # Only the names that checkpoints get are removed, and no link is followed. Removing writes nothing, so
-# it works on a full volume, and makes room for the result.
+# it works on a full volume, and makes room for the result. A trial that keeps an empty checkpoint loses none
+# of its others, and the exit code is NOTHING_SAVED if that is the first trial.
 _CLEAN_UP = r"""
 [ -e "$1" ] || exit 0
 cd "$1" || exit 1; shift
+first=$1
 while [ "$1" != -- ]; do
+  empty=
+  for name in $3; do
+    if saved=$(ls -A "checkpoints/$1/$name" 2>/dev/null) && [ -z "$saved" ]; then empty=1; fi
+  done
+  if [ -n "$empty" ]; then [ "$1" != "$first" ] || code=3; shift 3; continue; fi
   for path in checkpoints/"$1"/a*-t*-*; do
     name=${path##*/}; numbers=${name%.partial}; numbers=${numbers#a}
     attempt=${numbers%%-t*}; numbers=${numbers#*-t}
@@ -40,7 +47,7 @@ if [ $# -gt 0 ]; then
   { [ $(wc -c <$draft) -eq "$size" ] && mv -f $draft result.json; } ||
     { rm -f $draft; echo "result.json was not written" >&2; }
 fi
-exit ${failed:-0}
+exit ${failed:-${code:-0}}
 """.replace("$", "$$")
 # Linux starts no program with an argument of 128 KiB.
 _PIECE = 65536

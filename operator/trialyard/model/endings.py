@@ -8,10 +8,12 @@ from trialyard.model import conditions, warnings
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import OPENING_TRIALS, Job
-from trialyard.model.trial import LIVE, Notice, Outcome, Stage
+from trialyard.model.ranking import result_of
+from trialyard.model.trial import LIVE, Notice, Outcome, Stage, Trial
 from trialyard.model.workload import Workload
 
 _MOST_RUNS = 100
+_SAVE_CHECK_PATIENCE = 60.0
 # The conditions that a reopened job works out again.
 _OF_ONE_END = (
     *(conditions.COMPLETE, conditions.FAILED, conditions.WILL_SUCCEED, conditions.WILL_FAIL),
@@ -93,12 +95,37 @@ def due(job: Job, clock: Clock) -> EndDecided | None:
     return None
 
 
+def awaits_save_check(job: Job, clock: Clock) -> bool:
+    """Without the SDK, only a look at the volume tells whether the winner's last attempt saved anything."""
+    decided, best = (
+        conditions.holding(job.status.conditions, conditions.WILL_SUCCEED),
+        next(job.ranked(), None),
+    )
+    if not (decided and best and job.scheduler.needs_checkpoints) or job.finished or job.count(*LIVE):
+        return False
+    unchecked = not (best.status.sdk or best in job.saves_checked) and best in job.untidy
+    return unchecked and not clock.passed(epoch(decided.last_transition_time) + _SAVE_CHECK_PATIENCE)
+
+
+class SaveChecked(JobEvent):
+    trial: Trial
+    empty: bool
+
+    def change(self, job: Job, now: float) -> None:
+        if self.trial.status.phase.ended:
+            job.saves_checked[self.trial] = not self.empty
+            if self.empty and (result := result_of(self.trial.status)):
+                result.checkpoint, job.record_of = None, None
+
+
 class Finished(JobEvent):
     """Applies once the end is decided, and every trial has ended and is stored."""
 
     def change(self, job: Job, now: float) -> Then:
         status, decided = job.status, conditions.decided_end(job.status.conditions)
         if decided is None or job.finished or job.count(*LIVE, Stage.WITHDRAWN) or job.unsettled:
+            return
+        if awaits_save_check(job, Clock(now)):
             return
         succeeded, reason, message = decided.type == conditions.WILL_SUCCEED, decided.reason, decided.message
         if succeeded:

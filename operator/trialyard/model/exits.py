@@ -20,6 +20,7 @@ class Exited(TrialEvent):
     def change(self, trial: Trial, now: float) -> Then:
         # A quick program may have ended before it was ever seen running.
         yield Started(trial)
+        yield from _ended_short(trial)
         outcome = _outcome_of_exit(trial, now)
         if trial.status.cursor.end_missing and outcome.phase.ended:
             yield Warned(conditions.REPORTS_MISSING, "LogUnreadable", f"{trial.name}: {_END_MISSING}")
@@ -75,6 +76,20 @@ def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
     if verdicts.decision_due(trial):
         verdicts.carry_out(trial, verdicts.judge(trial, late=True), now)
     return _COMPLETED
+
+
+def _ended_short(trial: Trial) -> Then:
+    """A program that trains by intervals cannot end early, and may not know that."""
+    status, workload, history = trial.status, trial.workload, trial.status.history
+    if status.sdk or not (workload.scheduler.needs_checkpoints and status.cursor.numbered and history):
+        return
+    until, stride = workload.scheduler.next_decision(trial) or workload.max_steps, history[0].step
+    if until and stride and history[-1].step + stride <= until and not status.cursor.end_missing:
+        message = (
+            f"{trial.name} was to train to step {until}, and exited 0 after step {history[-1].step}. "
+            "It counts as having got there; train to $TRIALYARD_UNTIL_STEP, and report that step"
+        )
+        yield Warned(conditions.AMBIGUOUS_METRIC, "EndedShort", message)
 
 
 def _without_end_of_log(trial: Trial) -> Outcome:

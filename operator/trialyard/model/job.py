@@ -57,6 +57,8 @@ class Job(Workload):
         self.last_failure: str | None = None
         self.was_suspended = False
         self.uses_sdk = False
+        # Of ended trials whose checkpoint was looked at: whether it holds anything.
+        self.saves_checked: dict[Trial, bool] = {}
         # How many of its trials the pool could hold.
         self.room_for = status.fits_at_once
         # Whether the program prints the objective once a step; None until one has shown it.

@@ -132,6 +132,8 @@ class Trial(TrialView):
     withdrawn: bool = False
     # Its TrialGroup was restored without its owner reference.
     needs_owner: bool = False
+    # It was running when its job was deleted, so it may have saved once more.
+    unheard: bool = False
     # Its job's stored status says that it has ended.
     recorded: bool = False
     edit_refused: bool = False

@@ -55,7 +55,7 @@ def at_end(job: Job) -> Then:
         message = f"{failed} of {job.count(*ENDED)} trials failed. {job.latest_failure()}"
         yield Warned(conditions.TRIALS_FAILED, "SomeFailed", message.partition("\n")[0])
     best, storage = next(job.ranked(), None), job.template.storage
-    if best is None or best.status.reason == TrialReason.STORAGE_ERROR:
+    if best is None or no_winner(job):
         return
     result = result_of(best.status)
     assert result
@@ -83,6 +83,12 @@ def no_winner(job: Job) -> tuple[str, str] | None:
         return (
             TrialReason.STORAGE_ERROR,
             f"{best.name} leads with {best.status.value:g}, but could not be saved",
+        )
+    if best and job.saves_checked.get(best) is False and job.layout:
+        folder = job.layout.absolute(job.layout.checkpoints(best.name))
+        return (
+            "NoCheckpoint",
+            f"{best.name} won, but saved nothing at its end; its earlier saves are in {folder}",
         )
     if unsaved and unsaved.reason == VALUE_LOST:
         return (

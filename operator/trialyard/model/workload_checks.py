@@ -110,6 +110,7 @@ class WorkloadDeleted(WorkloadEvent):
         ended_alone = workload.finished and not isinstance(workload, Job)
         workload.gone, workload.changes.deleted = True, not (self.orphans or workload.is_tidy or ended_alone)
         for trial in list(workload.among(*LIVE)):
+            trial.unheard = trial.attempt is not None
             attempts.let_go(trial)
             # Nothing is stored any more. It ends so that `storage.keep` can be applied.
             attempts.take_outcome(trial, DELETED, now)

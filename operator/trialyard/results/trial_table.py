@@ -13,6 +13,7 @@ from trialyard.api.fields import is_number
 from trialyard.api.placeholders import format_value
 from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.api.suggestions import did_you_mean
+from trialyard.model.ranking import result_of
 from trialyard.results.job import Job, Trial
 
 Row = dict[str, Scalar | None]
@@ -48,20 +49,22 @@ def _kept_checkpoint(job: Job, trial: Trial, *, as_ended: bool) -> Checkpoint | 
 
 def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
     status, checkpoint = trial.status, _kept_checkpoint(job, trial, as_ended=as_ended)
+    # An ended trial's row is that of the report that stands for it.
+    result = result_of(status) if status.phase.ended else None
     return {
         "trial": trial.name,
         "number": trial.number,
         "phase": status.phase.value,
         "reason": status.reason,
         "message": status.message and job.redactor.text(status.message),
-        "step": status.step,
+        "step": result.step if result else status.step,
         "value": status.value,
         "attempt": status.attempt,
         "nodes": status.nodes,
         "seconds": round(trial.seconds_run(now), 3),
         "checkpoint": checkpoint.path if checkpoint else None,
         "params": job.ordered(trial.params),
-        "metrics": status.metrics,
+        "metrics": status.metrics | ((result and result.metrics) or {}),
     }
 
 
