@@ -83,3 +83,38 @@ def test_a_trial_whose_logs_are_never_to_be_had_runs_again_twice_and_then_says_s
     assert cluster.finish()["phase"] == "Failed"
     [status] = cluster.statuses().values()
     assert (status["attempt"], status["failures"], status["reason"]) == (3, 0, "ReportsMissing")
+
+
+def warnings(status):
+    return {each["reason"]: each["message"] for each in status["conditions"]}
+
+
+def test_a_better_trial_that_a_timeout_stopped_is_named():
+    cluster = Simulation(room=1, maxTrials=2, search={"startWith": [{"x": 0.1}, {"x": 0.9}]}, timeout="1h")
+    cluster.score = lambda x, step: x
+    cluster.until(lambda: len(cluster.reported) == 2)
+    cluster.now += 3600
+
+    status = cluster.finish()
+
+    assert status["best"]["value"] == 0.1
+    assert "had 0.9" in warnings(status)["BetterTimedOut"]
+
+
+def test_a_job_whose_trials_all_ended_early_says_so():
+    assert "AllEndedEarly" not in warnings(Simulation(sdk=False).finish())
+    assert "step 6 of 20" in warnings(Simulation(sdk=False, maxSteps=20).finish())["AllEndedEarly"]
+
+
+def test_an_end_that_only_the_job_has_stored_does_not_replace_a_trials_reports():
+    cluster = Simulation(room=1, maxTrials=2)
+    cluster.until(lambda: cluster.item["status"]["done"] == 2)
+    name = max(cluster.groups)
+    del cluster.groups[name]["status"]
+    cluster.item["status"] |= {"phase": "Running", "conditions": []}
+
+    cluster.restart()
+    cluster.finish()
+
+    assert cluster.statuses()[name]["step"] == 6
+    assert cluster.statuses()[name]["history"]

@@ -11,6 +11,7 @@ STATUS_LOST = "StatusLost"
 # Warnings.
 AMBIGUOUS_METRIC, UNUSED_PARAMETER, REPORTS_MISSING = "AmbiguousMetric", "UnusedParameter", "ReportsMissing"
 CHECKPOINT_NOT_SAVED, TRIALS_FAILED, BEST_UNFINISHED = "CheckpointNotSaved", "TrialsFailed", "BestUnfinished"
+RESULT_RESTORED = "ResultRestored"
 PERCENT_AND_GOAL = "PercentAndGoal"
 
 

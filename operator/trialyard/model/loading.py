@@ -25,6 +25,7 @@ from trialyard.tuning.search.space import restore_types, sample_params
 
 INVALID_SPEC = "InvalidSpec"
 _DEEPEST_TEMPLATE = 64
+_COPY = "its result comes from an annotation, and is that of when the manifest was saved; nothing was run"
 _LOST = (
     "it was restored in mid-job without its status, so nobody knows which trials had finished. Nothing was "
     "run or removed. Restore it again with the statuses of TuningJobs and TrialGroups, or delete it and "
@@ -47,6 +48,9 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
         if result := identity.annotated_result(item):
             # Nothing is removed on the word of a copy.
             status = TuningJobStatus.model_validate_json(result).model_copy(update={"swept": True})
+            conditions.set_condition(
+                status.conditions, conditions.RESULT_RESTORED, "NoStatus", _COPY, created
+            )
         elif has_trials:
             conditions.set_condition(
                 status.conditions, conditions.WILL_FAIL, conditions.STATUS_LOST, _LOST, created

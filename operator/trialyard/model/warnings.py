@@ -2,12 +2,13 @@
 
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.reasons import TrialReason
-from trialyard.api.status import TrialPhase
+from trialyard.api.status import Result, TrialPhase
 from trialyard.model import conditions
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import OPENING_TRIALS, Job
 from trialyard.model.ranking import ran_to_end, result_of
-from trialyard.model.trial import ENDED, Notice, Stage
+from trialyard.model.trial import ENDED, Notice, Stage, Trial
+from trialyard.tuning.schedulers.base import rank_key
 
 # The reason of CheckpointNotSaved where the trial's value was lost too, so that nobody knows the winner.
 VALUE_LOST = "ValueLost"
@@ -59,11 +60,8 @@ def at_end(job: Job) -> Then:
         return
     result = result_of(best.status)
     assert result
-    if job.objective.summary == "last" and not ran_to_end(best.status, job.objective):
-        message = (
-            f"no trial is known to have run to its end; the best, {best.name}, stands at step {result.step}"
-        )
-        yield Warned(conditions.BEST_UNFINISHED, "NoTrialFinished", message)
+    if unfinished := _unfinished(job, best, result):
+        yield Warned(conditions.BEST_UNFINISHED, *unfinished)
     if storage and storage.keep != "none" and best.status.checkpoint and not result.checkpoint:
         kept = best.status.checkpoint
         message = (
@@ -71,6 +69,25 @@ def at_end(job: Job) -> Then:
             f"its checkpoint of step {kept.step} is {kept.path}"
         )
         yield Warned(conditions.CHECKPOINT_NOT_SAVED, "OtherStep", message)
+
+
+def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None:
+    """Why more training might have given another winner, as (reason, message)."""
+    objective = job.objective
+    if objective.summary == "last" and not ran_to_end(best.status, objective):
+        where = f"the best, {best.name}, stands at step {result.step}"
+        return "NoTrialFinished", f"no trial is known to have run to its end; {where}"
+    for trial in job.among(Stage.STOPPED):
+        status = trial.status
+        ahead = rank_key(status.value, objective.mode) < rank_key(result.value, objective.mode)
+        if ahead and status.reason in (TrialReason.TIMEOUT, "JobEnded"):
+            had = f"had {status.value:g} at step {status.step}"
+            return "BetterTimedOut", f"{trial.name} {had}, better than the best, when a timeout stopped it"
+    furthest = max(trial.status.step or 0 for trial in job.trials.values())
+    if job.max_steps and 2 * furthest < job.max_steps and not job.at_goal():
+        cause = "if they crashed, their exit code was lost, as it is before a pipe"
+        return "AllEndedEarly", f"no trial got past step {furthest} of {job.max_steps}; {cause}"
+    return None
 
 
 def no_winner(job: Job) -> tuple[str, str] | None:
