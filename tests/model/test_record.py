@@ -108,13 +108,23 @@ def test_a_job_whose_trials_all_ended_early_says_so():
 
 def test_an_end_that_only_the_job_has_stored_does_not_replace_a_trials_reports():
     cluster = Simulation(room=1, maxTrials=2)
-    cluster.until(lambda: cluster.item["status"]["done"] == 2)
-    name = max(cluster.groups)
-    del cluster.groups[name]["status"]
-    cluster.item["status"] |= {"phase": "Running", "conditions": []}
+    cluster.until(lambda: len(cluster.groups) == 2)
+    first, second = cluster.job.trials.values()
+    [pod] = cluster.processes
+
+    def train_to_its_end(trial):
+        while not trial.status.phase.ended:
+            cluster.run(pod)
+            cluster.ask(pod)
+
+    train_to_its_end(first)
+    cluster.plan()
+    cluster.write(first)
+    train_to_its_end(second)
+    cluster.write_job()
+    assert (cluster.item["status"]["succeededIndexes"], cluster.statuses()[second.name]) == ("0-1", {})
 
     cluster.restart()
     cluster.finish()
 
-    assert cluster.statuses()[name]["step"] == 6
-    assert cluster.statuses()[name]["history"]
+    assert [point["step"] for point in cluster.statuses()[second.name]["history"]] == [1, 2, 3, 4, 5, 6]
