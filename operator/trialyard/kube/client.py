@@ -3,6 +3,8 @@
 import asyncio
 import json
 import os
+import re
+import secrets
 import socket
 import sys
 import time
@@ -17,11 +19,14 @@ from yarl import URL
 from trialyard.api.base import Json
 from trialyard.kube.credentials import Credentials, NoCluster
 from trialyard.kube.kinds import Kind
+from trialyard.kube.limits import RequestLimits
 
 __all__ = ["Api", "ApiError", "NoCluster", "connect"]
 
 _PAGE = 250
-_CALLS_AT_ONCE = 32
+_NAMESPACE = re.compile(r"/namespaces/([^/]+)/")
+_TRIES_WHEN_ASKED_TO_WAIT = 5
+_LONGEST_RETRY_AFTER = 60
 _TOKEN_CHECK_SECONDS = 30
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=10)
 _STREAM_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)
@@ -56,10 +61,25 @@ class Api:
         self.server = credentials.server
         # Raises to forbid a write: a leader that has lost its Lease must make none.
         self.before_write: Callable[[], None] = lambda: None
+        # Tells this process's writes of a status from those of any other.
+        self.field_manager = f"trialyard-{secrets.token_hex(4)}"
         self.followed_logs = 0
         self._session = session
-        self._calls = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._limits = RequestLimits()
         self._authorization: str | None = None
+        self._check_token_at = 0.0
+
+    async def authorization(self) -> dict[str, str]:
+        """The header, if there is a token."""
+        if time.monotonic() > self._check_token_at:
+            try:
+                self._authorization = await asyncio.to_thread(self.credentials.authorization)
+            except NoCluster as error:
+                raise ApiError(0, "Unreachable", f"cannot renew the kubeconfig's token: {error}") from error
+            self._check_token_at = time.monotonic() + _TOKEN_CHECK_SECONDS
+        return {"Authorization": self._authorization} if self._authorization else {}
+
+    def forget_token(self) -> None:
         self._check_token_at = 0.0
 
     @asynccontextmanager
@@ -73,31 +93,32 @@ class Api:
         data: bytes | None = None,
         timeout: aiohttp.ClientTimeout = _STREAM_TIMEOUT,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        if time.monotonic() > self._check_token_at:
-            self._authorization = await asyncio.to_thread(self.credentials.authorization)
-            self._check_token_at = time.monotonic() + _TOKEN_CHECK_SECONDS
-        if method != "GET":
-            self.before_write()
-        sent = dict(headers or {})
-        if self._authorization:
-            sent["Authorization"] = self._authorization
-        settings = self.credentials.settings
         try:
-            async with self._session.request(
-                method,
-                URL(self.server + path, encoded=True),
-                params=query,
-                headers=sent,
-                data=data,
-                timeout=timeout,
-                proxy=settings.proxy or None,
-                server_hostname=settings.tls_server_name or None,
-            ) as response:
+            for _ in range(_TRIES_WHEN_ASKED_TO_WAIT):
+                sent = {**(headers or {}), **await self.authorization()}
+                if method != "GET":
+                    self.before_write()
+                async with self._session.request(
+                    method,
+                    URL(self.server + path, encoded=True),
+                    params=query,
+                    headers=sent,
+                    data=data,
+                    timeout=timeout,
+                    server_hostname=self.credentials.server_name,
+                ) as response:
+                    if response.status < 400:
+                        yield response
+                        return
+                    refusal = ApiError.from_answer(response.status, await response.read())
                 if response.status == 401:
-                    self._check_token_at = 0.0
-                if response.status >= 400:
-                    raise ApiError.from_answer(response.status, await response.read())
-                yield response
+                    self.forget_token()
+                wait = response.headers.get("Retry-After", "")
+                if not (wait.isdecimal() and refusal.transient):
+                    raise refusal
+                # After the last try too, so that the caller's own retry does not come too soon.
+                await asyncio.sleep(min(int(wait), _LONGEST_RETRY_AFTER))
+            raise refusal
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or "no answer in time"
             raise ApiError(0, "Unreachable", f"cannot reach {self.server}: {cause}") from error
@@ -114,8 +135,9 @@ class Api:
     ) -> Json:
         headers = {"Content-Type": content_type, "Accept": accept, "Accept-Encoding": "identity"}
         data = None if body is None else orjson.dumps(body)
+        namespace = _NAMESPACE.search(path)
         async with (
-            self._calls,
+            self._limits.slot(namespace[1] if namespace else ""),
             self.stream(
                 path, query, method=method, headers=headers, data=data, timeout=_CALL_TIMEOUT
             ) as response,
@@ -190,8 +212,10 @@ class Api:
 
 def decode(data: bytes) -> Json:
     """Not orjson: a podTemplate may nest ten times as deep as it reads, which must not stop a watch."""
-    decoded: Json = json.loads(data)
-    return decoded
+    try:
+        return {**json.loads(data)}
+    except (ValueError, TypeError):
+        raise ApiError(0, "BadAnswer", f"the answer is not the API server's: {data[:200]!r}") from None
 
 
 def _write_query(dry_run: bool) -> dict[str, str]:
@@ -209,14 +233,25 @@ def _keep_alive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return made
 
 
+def open_session(
+    credentials: Credentials, *middlewares: aiohttp.ClientMiddlewareType
+) -> aiohttp.ClientSession:
+    # No limit here: every followed log holds a connection. Calls are limited by Api.
+    connector = aiohttp.TCPConnector(
+        ssl=credentials.tls(), limit=0, keepalive_timeout=60, socket_factory=_keep_alive_socket
+    )
+    return aiohttp.ClientSession(
+        connector=connector,
+        headers={"User-Agent": "trialyard"},
+        proxy=credentials.proxy,
+        middlewares=middlewares,
+    )
+
+
 @asynccontextmanager
 async def connect(
     kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None
 ) -> AsyncIterator[Api]:
     credentials = Credentials(kubeconfig, context)
-    # No limit here: every followed log holds a connection. Calls are limited by Api.
-    connector = aiohttp.TCPConnector(
-        ssl=credentials.tls(), limit=0, keepalive_timeout=60, socket_factory=_keep_alive_socket
-    )
-    async with aiohttp.ClientSession(connector=connector, headers={"User-Agent": "trialyard"}) as session:
+    async with open_session(credentials) as session:
         yield Api(credentials, session)

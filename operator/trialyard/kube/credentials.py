@@ -1,5 +1,6 @@
 """Finds the cluster as kubectl does. The official client does the loading: exec plugins, rotating tokens."""
 
+import logging
 import os
 import ssl
 from pathlib import Path
@@ -12,12 +13,21 @@ class NoCluster(Exception):
     """There is no usable kubeconfig, and this is no pod."""
 
 
+def _raise_loader_error(record: logging.LogRecord) -> bool:
+    """The loader only logs that an exec plugin has failed, and would go on as an anonymous user."""
+    if record.module == "kube_config" and record.levelno >= logging.ERROR:
+        raise NoCluster(f"its exec plugin failed: {record.getMessage()}")
+    return True
+
+
 class Credentials:
     def __init__(self, kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None) -> None:
         # Importing the client takes a second, which commands that need no cluster should not pay.
         import kubernetes
 
         client: Any = kubernetes
+        logging.getLogger().addFilter(_raise_loader_error)
+        loader = None
         self.settings: Any = client.client.Configuration()
         chosen = os.fspath(kubeconfig) if kubeconfig else os.environ.get("KUBECONFIG")
         path = chosen or os.path.expanduser("~/.kube/config")
@@ -25,19 +35,20 @@ class Credentials:
             if not chosen and not os.path.exists(path) and "KUBERNETES_SERVICE_HOST" in os.environ:
                 client.config.load_incluster_config(self.settings)
                 self.namespace = _POD_NAMESPACE.read_text().strip()
-                return
-            merged = client.config.kube_config.KubeConfigMerger(path).config
-            loader = client.config.kube_config.KubeConfigLoader(merged, active_context=context)
-            loader.load_and_set(self.settings)
+            else:
+                merged = client.config.kube_config.KubeConfigMerger(path).config
+                loader = client.config.kube_config.KubeConfigLoader(merged, active_context=context)
+                loader.load_and_set(self.settings)
+                self.namespace = loader.current_context["context"].get("namespace") or "default"
         except Exception as error:  # The loader lets every kind of error through.
             found = any(map(os.path.exists, path.split(os.pathsep)))
             cause = " ".join(str(error).split()) if found else "there is no such file"
             raise NoCluster(f"cannot use the kubeconfig {path}: {cause}") from error
-        self.namespace = loader.current_context["context"].get("namespace") or "default"
-
-    @property
-    def server(self) -> str:
-        return str(self.settings.host).rstrip("/")
+        self.server = str(self.settings.host).rstrip("/")
+        self.server_name: str | None = self.settings.tls_server_name or None
+        # As for kubectl, NO_PROXY exempts from the environment's proxy, and not from the kubeconfig's.
+        exempt = client.client.rest.should_bypass_proxies(self.server, self.settings.no_proxy or "")
+        self.proxy: str | None = (getattr(loader, "proxy", None) if exempt else self.settings.proxy) or None
 
     def authorization(self) -> str | None:
         """May block: an expired token is fetched again, perhaps by running a plugin."""

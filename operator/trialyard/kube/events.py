@@ -1,8 +1,9 @@
-"""Posts Events in the background. They are a courtesy, so a flood is dropped rather than queued."""
+"""Posts Events in the background. Each namespace has a backlog of its own, of a bounded length."""
 
 import asyncio
 import logging
 import time
+from collections import deque
 
 from trialyard.api.base import Json
 from trialyard.api.times import stamp
@@ -12,23 +13,37 @@ from trialyard.kube.statuses import Handle
 
 logger = logging.getLogger(__name__)
 
-_BACKLOG = 200
+_BACKLOG = 1000
 _PER_SECOND = 20
+_TRIES = 12
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 _LONGEST_MESSAGE = 1024
+
+
+class _Backlog:
+    """Warnings go first, and no flood of other Events pushes one out."""
+
+    def __init__(self) -> None:
+        self.warnings = deque[Json](maxlen=_BACKLOG)
+        self.others = deque[Json](maxlen=_BACKLOG)
 
 
 class EventPoster:
     def __init__(self, api: Api) -> None:
         self._api = api
-        self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+        self._backlogs: dict[str, _Backlog] = {}
+        self._new_backlogs: asyncio.Queue[str] = asyncio.Queue()
+        self._rate_limit = asyncio.Lock()
 
     def post(self, about: Handle, reason: str, message: str, warning: bool = False) -> None:
-        if self._backlog.full():
-            self._backlog.get_nowait()
-        now = stamp(time.time())
-        self._backlog.put_nowait(
+        if about.namespace not in self._backlogs:
+            self._backlogs[about.namespace] = _Backlog()
+            self._new_backlogs.put_nowait(about.namespace)
+        backlog, now = self._backlogs[about.namespace], stamp(time.time())
+        (backlog.warnings if warning else backlog.others).append(
             {
-                "metadata": {"generateName": f"{about.name}-", "namespace": about.namespace},
+                # Named here, so that sending it again after a lost answer cannot double it.
+                "metadata": {"name": f"{about.name[:200].rstrip('.-')}.{time.time_ns():x}"},
                 "involvedObject": {
                     "apiVersion": about.kind.api_version,
                     "kind": about.kind.name,
@@ -47,10 +62,25 @@ class EventPoster:
         )
 
     async def run(self) -> None:
-        while True:
-            event = await self._backlog.get()
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                tasks.create_task(self._drain(await self._new_backlogs.get()))
+
+    async def _drain(self, namespace: str) -> None:
+        backlog = self._backlogs[namespace]
+        while events := backlog.warnings or backlog.others:
+            await self._send(namespace, events.popleft())
+        del self._backlogs[namespace]
+
+    async def _send(self, namespace: str, event: Json) -> None:
+        for tries in range(_TRIES):
+            async with self._rate_limit:
+                await asyncio.sleep(1 / _PER_SECOND)
             try:
-                await self._api.create(EVENT, event["metadata"]["namespace"], event)
+                await self._api.create(EVENT, namespace, event)
+                return
             except ApiError as error:
                 logger.debug("cannot post an Event: %s", error)
-            await asyncio.sleep(1 / _PER_SECOND)
+                if not error.transient:
+                    return
+            await asyncio.sleep(min(_FIRST_PAUSE * 2**tries, _LONGEST_PAUSE))

@@ -17,7 +17,10 @@ _ADDRESS = f"{GROUP}/report-url"
 _DURATION = 15
 # Shorter than the duration, so that a leader stops before another may start.
 _RENEW_DEADLINE = 10
+# So that a request that hangs leaves time for another.
+_TRY_SECONDS = _RENEW_DEADLINE / 2
 _RENEW_EVERY = 2
+_RETRY_AFTER = 0.5
 _ASK_EVERY = 1
 
 
@@ -41,24 +44,27 @@ class Election:
     async def win(self) -> None:
         while self._renewed_at is None:
             try:
-                await self._try_to_hold()
-            except ApiError as error:
-                if not error.transient and error.status != 409:
+                await asyncio.wait_for(self._try_to_hold(), _TRY_SECONDS)
+            except (ApiError, TimeoutError) as error:
+                if isinstance(error, ApiError) and not error.transient and error.status != 409:
                     raise
-                logger.debug("cannot take the Lease: %s", error)
+                logger.debug("cannot take the Lease: %r", error)
             if self._renewed_at is None:
                 await asyncio.sleep(_ASK_EVERY)
 
     async def hold(self) -> None:
         """Renews the Lease until cancelled, and raises LeaseLost as soon as it may be someone else's."""
+        pause: float = _RENEW_EVERY
         while True:
-            await asyncio.sleep(_RENEW_EVERY)
+            await asyncio.sleep(pause)
             try:
-                async with asyncio.timeout(self._time_left()):
+                async with asyncio.timeout(min(_TRY_SECONDS, self._time_left())):
                     if not await self._try_to_hold():
                         raise LeaseLost("another replica holds the Lease")
+                pause = _RENEW_EVERY
             except (ApiError, TimeoutError) as error:
-                logger.warning("cannot renew the Lease: %s", error)
+                logger.warning("cannot renew the Lease: %s", str(error) or "no answer in time")
+                pause = _RETRY_AFTER
             self.check()
 
     def check(self) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 
 import aiohttp
@@ -18,6 +19,7 @@ _WATCH_SECONDS = 300
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=_WATCH_SECONDS + 30)
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _LONGEST_PAUSE = 3.0
+_VERY_SHORT_SECONDS = 1.0
 
 _Known = dict[tuple[str, str], str]
 
@@ -74,9 +76,14 @@ class Watch:
                     self._unsynced.discard(namespace)
                     if not self._unsynced:
                         self.synced.set()
+                version, began = position.version, time.monotonic()
                 await self._watch(namespace, known, position)
-                pause = 0.1
-                await asyncio.sleep(0.01)
+                if position.version != version or time.monotonic() - began > _VERY_SHORT_SECONDS:
+                    pause = 0.1
+                    await asyncio.sleep(0.01)
+                    continue
+            except (KeyError, TypeError):
+                logger.warning("watching %s failed: the answer is not the API server's", self._kind.plural)
             except ApiError as error:
                 if error.status == 410 or "Too large resource version" in error.message:
                     position.version = None
@@ -84,8 +91,8 @@ class Watch:
                     raise
                 else:
                     logger.warning("watching %s failed: %s", self._kind.plural, error)
-                await asyncio.sleep(pause * random.uniform(0.5, 1))
-                pause = min(pause * 2, _LONGEST_PAUSE)
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            pause = min(pause * 2, _LONGEST_PAUSE)
 
     async def _list(self, namespace: str | None, known: _Known) -> str:
         unseen = set(known)
