@@ -70,6 +70,8 @@ class Values(Config):
 
     image: Image
     image_pull_secrets: list[SecretName] = Field(default_factory=list)
+    name_override: OptionalName = ""
+    fullname_override: OptionalName = ""
     replicas: int = Field(ge=0)
     watch_namespaces: list[Namespace]
     helper_image: str = ""
@@ -91,7 +93,8 @@ class Values(Config):
     node_selector: Labels = Field(default_factory=dict)
     tolerations: list[Json] = Field(default_factory=list)
     affinity: Json = Field(default_factory=dict)
-    # Helm adds this to a chart that is another's dependency.
+    # For a chart that is another's dependency: Helm adds `global`, and `enabled` is the usual condition.
+    enabled: bool = True
     shared: Json = Field(default_factory=dict, alias="global")
 
 

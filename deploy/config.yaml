@@ -6,7 +6,7 @@ metadata:
   name: trialyard
   namespace: "trialyard"
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 data:

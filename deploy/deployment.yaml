@@ -6,14 +6,14 @@ metadata:
   name: trialyard
   namespace: "trialyard"
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 spec:
   maxUnavailable: 1
   selector:
     matchLabels:
-      app.kubernetes.io/name: trialyard
+      app.kubernetes.io/name: "trialyard"
       app.kubernetes.io/instance: "trialyard"
 ---
 apiVersion: apps/v1
@@ -22,7 +22,7 @@ metadata:
   name: trialyard
   namespace: "trialyard"
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 spec:
@@ -31,7 +31,7 @@ spec:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels:
-      app.kubernetes.io/name: trialyard
+      app.kubernetes.io/name: "trialyard"
       app.kubernetes.io/instance: "trialyard"
   template:
     metadata:
@@ -52,7 +52,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: trialyard
+              app.kubernetes.io/name: "trialyard"
               app.kubernetes.io/instance: "trialyard"
       containers:
         - name: operator
@@ -60,11 +60,12 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - --config=/etc/trialyard/config/config.yaml
-            - --address=0.0.0.0
+            # Every address, of IPv4 and of IPv6.
+            - --address=
             - --report-port=8080
             - --health-port=8081
             - --metrics-port=9090
-            - --report-url=http://trialyard.$(POD_NAMESPACE).svc:8080
+            - --report-url=https://trialyard.$(POD_NAMESPACE).svc:8080
             - --leader-elect
             - --lease-namespace=$(POD_NAMESPACE)
             - --lease-name=trialyard
@@ -73,6 +74,8 @@ spec:
             - --placeholder-priority-class=trialyard-placeholder
             - --log-format=json
             - --log-level=info
+            - --tls-secret=trialyard-tls
+            - --upgrade-crds
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}

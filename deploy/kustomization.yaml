@@ -5,6 +5,7 @@ resources:
 - config.yaml
 - crds.yaml
 - deployment.yaml
+- metrics-reader.yaml
 - namespace.yaml
 - priority-class.yaml
 - rbac.yaml

@@ -5,7 +5,7 @@ kind: PriorityClass
 metadata:
   name: trialyard-placeholder
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 description: Pods that show waiting trials to a cluster autoscaler, and yield to any real pod.

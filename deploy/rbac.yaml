@@ -6,7 +6,7 @@ metadata:
   name: trialyard
   namespace: "trialyard"
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 ---
@@ -15,7 +15,7 @@ kind: ClusterRole
 metadata:
   name: trialyard
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 rules:
@@ -27,6 +27,14 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  # Tells who may read the metrics.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [tuningjobs.trialyard.dev, trialgroups.trialyard.dev]
+    verbs: [get, patch]
   - apiGroups: [trialyard.dev]
     resources: [tuningjobs]
     verbs: [get, list, watch, patch, delete]
@@ -57,7 +65,7 @@ kind: ClusterRoleBinding
 metadata:
   name: trialyard
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: trialyard}
@@ -72,7 +80,7 @@ metadata:
   name: trialyard-leader
   namespace: "trialyard"
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 rules:
@@ -84,6 +92,11 @@ rules:
     resources: [leases]
     resourceNames: [trialyard]
     verbs: [get, update]
+  # Its certificate. It is created by a server-side apply, which RBAC can limit to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [trialyard-tls]
+    verbs: [get, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -91,7 +104,7 @@ metadata:
   name: trialyard-leader
   namespace: "trialyard"
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: trialyard-leader}

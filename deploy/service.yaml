@@ -6,12 +6,12 @@ metadata:
   name: trialyard
   namespace: "trialyard"
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
 spec:
   selector:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
   ports:
     - {name: reports, port: 8080, targetPort: reports}

@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata:
   name: trialyard-view
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
@@ -19,7 +19,7 @@ kind: ClusterRole
 metadata:
   name: trialyard-edit
   labels:
-    app.kubernetes.io/name: trialyard
+    app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
     app.kubernetes.io/version: "0.1.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"

@@ -7,6 +7,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# The first takes the place of "trialyard" in names and labels, the second of the objects' whole name.
+nameOverride: ""
+fullnameOverride: ""
+
 # One replica leads. The others pass reports on to it, and take over when it goes.
 replicas: 2
 
@@ -38,23 +42,23 @@ log:
   format: json
 
 crds:
-  # Turn this off where another release, or something else, looks after the CRDs.
+  # Creates the CRDs, and lets the operator upgrade them. Turn it off where something else does that.
   install: true
 
 rbac:
   # Lets those who have the view, edit or admin role use TuningJobs and TrialGroups.
   aggregate: true
 
-# HTTPS for the endpoint that trials report to.
+# HTTPS for the endpoint that trials report to, and for the metrics.
 tls:
-  enabled: false
+  enabled: true
   # A Secret with tls.crt, tls.key and ca.crt, for <service>.<namespace>.svc.
-  # Empty makes a self-signed one, which upgrades keep.
+  # Empty lets the operator make one, which it keeps in the Secret <service>-tls.
   secretName: ""
 
 networkPolicy:
   enabled: false
-  # The peers that may read the metrics. Empty means everyone.
+  # The peers that may reach the metrics. Empty means everyone.
   metricsFrom: []
 
 # These two need the Prometheus Operator's CRDs.

@@ -12,8 +12,8 @@ class Helm:
     def __init__(self, major):
         self._program = ensure(f"kubernetes-helm={major}") / "helm"
 
-    def run(self, *arguments, values=None):
-        command = [self._program, *arguments, CHART, "--values=-"]
+    def run(self, *arguments, values=None, chart=CHART):
+        command = [self._program, *arguments, chart, "--values=-"]
         return subprocess.run(command, input=json.dumps(values or {}), capture_output=True, text=True)
 
     def render(self, values=None, namespace="system", release="trialyard"):

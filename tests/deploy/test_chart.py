@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 import yaml
@@ -6,7 +7,7 @@ import yaml
 from charts.generate import CHART, ROOT
 from trialyard.api.config import Config, load_config
 
-OPTIONS = ("tls", "networkPolicy", "serviceMonitor", "prometheusRule", "dashboards")
+OPTIONS = ("networkPolicy", "serviceMonitor", "prometheusRule", "dashboards")
 EVERYTHING = {option: {"enabled": True} for option in OPTIONS}
 
 
@@ -30,8 +31,9 @@ def test_helm_3_and_4_accept_the_chart_and_render_the_same(helm, helm3):
         lint = version.run("lint", "--strict", values=EVERYTHING)
         assert lint.returncode == 0, lint.stdout
         objects = version.render({**EVERYTHING, "crds": {"install": True}, "watchNamespaces": ["a", "b"]})
-        rendered.append([obj for obj in objects if obj["kind"] != "Secret"])  # whose keys are random
+        rendered.append(objects)
     assert rendered[0] == rendered[1]
+    assert not any("data" in secret for secret in of_kind(rendered[0], "Secret"))
 
 
 @pytest.mark.parametrize(
@@ -44,11 +46,15 @@ def test_helm_3_and_4_accept_the_chart_and_render_the_same(helm, helm3):
         ({"pools": [{"name": "default", "queueTimeout": "soon"}]}, "queueTimeout"),
         ({"pools": [{"name": "default", "limits": {"team": {"gpus": 1}}}]}, "gpus"),
         ({"pools": [{"name": "default", "limits": {"team-*": {"gpu": 1}}}]}, "team-*"),
+        (
+            {"pools": [{"name": "a"}, {"name": "b"}, {"name": "a"}]},
+            "pools[2].name: there are two pools named a",
+        ),
         ({"sizes": {"small": {"cpus": 1}}}, "cpus"),
         ({"watchNamespaces": ["a\n--log-level=debug"]}, "watchNamespaces"),
     ],
 )
-def test_a_misspelled_value_is_refused_by_name(helm, helm3, values, named):
+def test_a_wrong_value_is_refused_by_name(helm, helm3, values, named):
     for version in (helm, helm3):
         done = version.run("template", "trialyard", values=values)
         assert done.returncode != 0
@@ -80,6 +86,45 @@ def test_the_operator_takes_the_charts_arguments(helm):
     _, unknown, _ = command.make_parser(command.context_class(command)).parse_args(list(arguments))
     assert not unknown
     assert {"--namespace=a", "--namespace=b", "--pause-image=pause:3"} <= set(arguments)
+
+
+@pytest.mark.parametrize(
+    ("tls", "scheme", "argument", "secret"),
+    [
+        ({}, "https", "--tls-secret=trialyard-tls", "trialyard-tls"),
+        ({"secretName": "mine"}, "https", "--tls-cert=/etc/trialyard/tls/tls.crt", "mine"),
+        ({"enabled": False}, "http", None, None),
+    ],
+)
+def test_the_operator_its_role_and_the_service_monitor_agree_on_tls(helm, tls, scheme, argument, secret):
+    objects = helm.render({"tls": tls, "serviceMonitor": {"enabled": True}})
+    arguments = operator_container(objects)["args"]
+    [endpoint] = of_kind(objects, "ServiceMonitor")[0]["spec"]["endpoints"]
+    assert f"--report-url={scheme}://trialyard.$(POD_NAMESPACE).svc:8080" in arguments
+    assert next((each for each in arguments if each.startswith("--tls")), None) == argument
+    assert endpoint.get("scheme", "http") == scheme
+    assert endpoint.get("tlsConfig") == (
+        secret and {"serverName": "trialyard.system.svc", "ca": {"secret": {"name": secret, "key": "ca.crt"}}}
+    )
+    rules = [
+        rule for obj in objects for rule in obj.get("rules", ()) if "secrets" in rule.get("resources", ())
+    ]
+    assert [rule["resourceNames"] for rule in rules] == ([] if tls else [["trialyard-tls"]])
+
+
+def test_it_can_be_another_charts_dependency(helm, tmp_path):
+    shutil.copytree(CHART, tmp_path / "charts/trialyard")
+    dependency = {"name": "trialyard", "version": "*", "condition": "trialyard.enabled"}
+    parent = {"apiVersion": "v2", "name": "platform", "version": "1.0.0", "dependencies": [dependency]}
+    (tmp_path / "Chart.yaml").write_text(json.dumps(parent))
+    values = {"trialyard": {"enabled": True, "fullnameOverride": "tuner", "nameOverride": "tuning"}}
+    done = helm.run("template", "platform", values=values, chart=tmp_path)
+    assert done.returncode == 0, done.stderr
+    [service] = of_kind(filter(None, yaml.load_all(done.stdout, yaml.CSafeLoader)), "Service")
+    assert (service["metadata"]["name"], service["spec"]["selector"]["app.kubernetes.io/name"]) == (
+        "tuner",
+        "tuning",
+    )
 
 
 def test_the_crds_are_those_in_crds_and_outlive_the_release(helm):

@@ -1,11 +1,25 @@
 {{/* Short enough for the longest suffix that the templates add. */}}
 {{- define "trialyard.name" -}}
-{{- $name := contains "trialyard" .Release.Name | ternary .Release.Name (print .Release.Name "-trialyard") -}}
-{{- $name | replace "." "-" | trunc 53 | trimSuffix "-" -}}
+{{- $chart := .Values.nameOverride | default "trialyard" -}}
+{{- $name := contains $chart .Release.Name | ternary .Release.Name (print .Release.Name "-" $chart) -}}
+{{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 53 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For what has no namespace. The release's is added if a release of this name elsewhere came first. */}}
+{{- define "trialyard.clusterName" -}}
+{{- $name := include "trialyard.name" . -}}
+{{- $long := print $name "-" .Release.Namespace -}}
+{{- $first := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $name | dig "metadata" "annotations" "meta.helm.sh/release-namespace" .Release.Namespace -}}
+{{- $before := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" $long | dig "metadata" "annotations" "meta.helm.sh/release-namespace" "" -}}
+{{- or (ne $first .Release.Namespace) (eq $before .Release.Namespace) | ternary $long $name -}}
+{{- end }}
+
+{{- define "trialyard.tlsSecret" -}}
+{{- .Values.tls.secretName | default (print (include "trialyard.name" .) "-tls") -}}
 {{- end }}
 
 {{- define "trialyard.selector" -}}
-app.kubernetes.io/name: trialyard
+app.kubernetes.io/name: {{ .Values.nameOverride | default "trialyard" | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 

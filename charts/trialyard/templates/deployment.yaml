@@ -1,4 +1,5 @@
 {{- $name := include "trialyard.name" . -}}
+{{- $mountsCertificate := and .Values.tls.enabled .Values.tls.secretName -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "trialyard.metadata" (dict "root" .) }}
@@ -40,7 +41,8 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --config=/etc/trialyard/config/config.yaml
-            - --address=0.0.0.0
+            # Every address, of IPv4 and of IPv6.
+            - --address=
             - --report-port=8080
             - --health-port=8081
             - --metrics-port=9090
@@ -50,7 +52,7 @@ spec:
             - --lease-name={{ $name }}
             - --advertise-address=$(POD_IP)
             - {{ print "--helper-image=" (.Values.helperImage | default (include "trialyard.image" .)) | quote }}
-            - --placeholder-priority-class={{ .Values.placeholders.priorityClassName | default (print $name "-placeholder") }}
+            - --placeholder-priority-class={{ .Values.placeholders.priorityClassName | default (print (include "trialyard.clusterName" .) "-placeholder") }}
             {{- with .Values.placeholders.image }}
             - {{ print "--pause-image=" . | quote }}
             {{- end }}
@@ -59,10 +61,15 @@ spec:
             {{- range uniq .Values.watchNamespaces }}
             - --namespace={{ . }}
             {{- end }}
-            {{- if .Values.tls.enabled }}
+            {{- if $mountsCertificate }}
             - --tls-cert=/etc/trialyard/tls/tls.crt
             - --tls-key=/etc/trialyard/tls/tls.key
             - --tls-ca=/etc/trialyard/tls/ca.crt
+            {{- else if .Values.tls.enabled }}
+            - --tls-secret={{ include "trialyard.tlsSecret" . }}
+            {{- end }}
+            {{- if .Values.crds.install }}
+            - --upgrade-crds
             {{- end }}
           env:
             - name: POD_NAMESPACE
@@ -94,15 +101,15 @@ spec:
             {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/trialyard/config, readOnly: true}
-            {{- if .Values.tls.enabled }}
+            {{- if $mountsCertificate }}
             - {name: tls, mountPath: /etc/trialyard/tls, readOnly: true}
             {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
-        {{- if .Values.tls.enabled }}
+        {{- if $mountsCertificate }}
         - name: tls
-          secret: {secretName: {{ .Values.tls.secretName | default (print $name "-tls") | quote }}}
+          secret: {secretName: {{ quote .Values.tls.secretName }}}
         {{- end }}
 {{- if gt (int .Values.replicas) 1 }}
 ---

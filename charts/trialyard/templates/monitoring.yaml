@@ -12,6 +12,15 @@ spec:
       interval: {{ .Values.serviceMonitor.interval }}
       # Keeps the job's namespace in the label of that name, where Prometheus would put the operator's.
       honorLabels: true
+      authorization:
+        credentials: {name: {{ include "trialyard.name" . }}-metrics, key: token}
+      {{- if .Values.tls.enabled }}
+      scheme: https
+      tlsConfig:
+        serverName: {{ include "trialyard.name" . }}.{{ .Release.Namespace }}.svc
+        ca:
+          secret: {name: {{ include "trialyard.tlsSecret" . | quote }}, key: ca.crt}
+      {{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

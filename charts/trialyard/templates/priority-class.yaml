@@ -2,7 +2,7 @@
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  name: {{ include "trialyard.name" . }}-placeholder
+  name: {{ include "trialyard.clusterName" . }}-placeholder
   labels:
     {{- include "trialyard.labels" . | nindent 4 }}
 description: Pods that show waiting trials to a cluster autoscaler, and yield to any real pod.

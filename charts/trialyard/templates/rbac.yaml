@@ -1,4 +1,5 @@
 {{- $name := include "trialyard.name" . -}}
+{{- $clusterName := include "trialyard.clusterName" . -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "trialyard.metadata" (dict "root" .) }}
@@ -6,7 +7,7 @@ kind: ServiceAccount
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}
+  name: {{ $clusterName }}
   labels:
     {{- include "trialyard.labels" . | nindent 4 }}
 rules:
@@ -18,6 +19,16 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
+  # Tells who may read the metrics.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- if .Values.crds.install }}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [tuningjobs.trialyard.dev, trialgroups.trialyard.dev]
+    verbs: [get, patch]
+  {{- end }}
   {{- if not .Values.watchNamespaces }}
   {{- include "trialyard.jobRules" . | nindent 2 }}
   {{- end }}
@@ -25,10 +36,10 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ $name }}
+  name: {{ $clusterName }}
   labels:
     {{- include "trialyard.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $clusterName }}}
 {{ include "trialyard.subjects" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,6 +54,13 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}]
     verbs: [get, update]
+  {{- if and .Values.tls.enabled (not .Values.tls.secretName) }}
+  # Its certificate. It is created by a server-side apply, which RBAC can limit to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "trialyard.tlsSecret" . }}]
+    verbs: [get, create, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

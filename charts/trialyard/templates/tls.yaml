@@ -1,19 +1,16 @@
-{{- if and .Values.tls.enabled (not .Values.tls.secretName) }}
-{{- $name := include "trialyard.name" . -}}
+{{- /*
+The operator makes its own Secret. One that an earlier chart made is carried over, since running trials trust it.
+*/}}
+{{- if not .Values.tls.secretName }}
+{{- $secret := lookup "v1" "Secret" .Release.Namespace (include "trialyard.tlsSecret" .) }}
+{{- if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $secret) .Release.Name }}
 apiVersion: v1
 kind: Secret
 {{ include "trialyard.metadata" (dict "root" . "suffix" "-tls") }}
+  annotations:
+    helm.sh/resource-policy: keep
 type: kubernetes.io/tls
 data:
-  {{- /* Running trials trust the authority that they started with, so an upgrade must keep it. */}}
-  {{- with lookup "v1" "Secret" .Release.Namespace (print $name "-tls") }}
-  {{- toYaml .data | nindent 2 }}
-  {{- else }}
-  {{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
-  {{- $authority := genCA "trialyard-ca" 3650 }}
-  {{- $certificate := genSignedCert "trialyard" nil (list $host) 3650 $authority }}
-  ca.crt: {{ b64enc $authority.Cert }}
-  tls.crt: {{ b64enc $certificate.Cert }}
-  tls.key: {{ b64enc $certificate.Key }}
-  {{- end }}
+  {{- toYaml $secret.data | nindent 2 }}
+{{- end }}
 {{- end }}

@@ -1,7 +1,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "trialyard.name" . }}-view
+  name: {{ include "trialyard.clusterName" . }}-view
   labels:
     {{- include "trialyard.labels" . | nindent 4 }}
     {{- if .Values.rbac.aggregate }}
@@ -15,7 +15,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "trialyard.name" . }}-edit
+  name: {{ include "trialyard.clusterName" . }}-edit
   labels:
     {{- include "trialyard.labels" . | nindent 4 }}
     {{- if .Values.rbac.aggregate }}

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 import resource
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from trialyard.cli.errors import Failure
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _PORT = click.IntRange(1, 65535)
+_LOOPBACK = re.compile(r"localhost|::1|127(\.\d+){3}")
 
 
 @click.command("operator", context_settings={"show_default": True})
@@ -21,14 +23,23 @@ _PORT = click.IntRange(1, 65535)
 @click.option(
     "-n", "--namespace", "namespaces", multiple=True, help="Watch this one; may be repeated. Default: all."
 )
-@click.option("--address", default="127.0.0.1", help="Where the three ports listen.")
+@click.option(
+    "--address", default="127.0.0.1", help="Where the three ports listen. Empty: IPv4 and IPv6, everywhere."
+)
 @click.option("--metrics-port", type=_PORT, default=9090, help="Serves /metrics and /readyz.")
+@click.option(
+    "--metrics-auth/--no-metrics-auth",
+    default=None,
+    help="Ask for a token that may get /metrics. Default: unless the address is loopback.",
+)
 @click.option("--report-port", type=_PORT, default=8080, help="Serves the SDK.")
 @click.option("--health-port", type=_PORT, help="Serves /healthz.")
 @click.option("--report-url", help="How pods reach the report port. Default: this machine's loopback.")
-@click.option("--tls-cert", type=_FILE, help="Serve the SDK over TLS with this certificate.")
+@click.option("--tls-secret", help="Serve TLS with the certificate in this Secret, which is made if missing.")
+@click.option("--tls-cert", type=_FILE, help="Serve TLS with this certificate.")
 @click.option("--tls-key", type=_FILE, help="The certificate's key.")
 @click.option("--tls-ca", type=_FILE, help="The authority that pods are told to trust.")
+@click.option("--upgrade-crds", is_flag=True, help="Bring older CRDs up to this version.")
 @click.option("--leader-elect", is_flag=True, help="Lead only while holding a Lease.")
 @click.option("--lease-namespace", help="The Lease's namespace. Default: the operator's own.")
 @click.option("--lease-name", default="trialyard", help="The Lease's name.")
@@ -49,7 +60,11 @@ def command(log_format: str, log_level: str, **settings: Any) -> None:
     from trialyard.kube.lease import LeaseLost
     from trialyard.kube.rights import NotInstalled
 
+    if settings["metrics_auth"] is None:
+        settings["metrics_auth"] = not _LOOPBACK.fullmatch(settings["address"])
     options = Options(**settings)
+    if options.tls_secret and options.tls_cert:
+        raise click.UsageError("give --tls-secret or --tls-cert, not both")
     if bool(options.tls_cert) != bool(options.tls_key):
         raise click.UsageError("--tls-cert and --tls-key go together")
     try:

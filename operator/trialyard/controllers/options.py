@@ -15,6 +15,9 @@ class Options:
     report_port: int
     health_port: int | None
     report_url: str | None
+    metrics_auth: bool
+    upgrade_crds: bool
+    tls_secret: str | None
     tls_cert: Path | None
     tls_key: Path | None
     tls_ca: Path | None
@@ -26,6 +29,10 @@ class Options:
     pause_image: str
     placeholder_priority_class: str | None
 
+    @property
+    def url_for_pods(self) -> str:
+        return self.report_url or self.url_at("127.0.0.1")
+
     def url_at(self, host: str) -> str:
         bracketed = f"[{host}]" if ":" in host else host
-        return f"{'https' if self.tls_cert else 'http'}://{bracketed}:{self.report_port}"
+        return f"{'https' if self.tls_cert or self.tls_secret else 'http'}://{bracketed}:{self.report_port}"

@@ -5,8 +5,7 @@ import contextlib
 import logging
 import secrets
 import socket
-import ssl
-from urllib.parse import urlsplit
+from pathlib import Path
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -19,7 +18,10 @@ from trialyard.kube.client import Api
 from trialyard.kube.lease import Election
 from trialyard.manifests.workload import Access
 from trialyard.metrics import Metrics
-from trialyard.reporting.endpoint import Endpoint, Peer, SdkSessions
+from trialyard.reporting.endpoint import Endpoint, SdkSessions
+from trialyard.reporting.listener import listening
+from trialyard.reporting.protocol import Refused
+from trialyard.reporting.tls import Tls
 from trialyard.reporting.tokens import TokenChecker
 
 logger = logging.getLogger(__name__)
@@ -28,8 +30,8 @@ _RELOAD_SECONDS = 1.0
 
 
 class Replica:
-    def __init__(self, api: Api, lease_api: Api, options: Options, config: Config) -> None:
-        self._api, self._options, self._config = api, options, config
+    def __init__(self, api: Api, lease_api: Api, options: Options, config: Config, tls: Tls | None) -> None:
+        self._api, self._options, self._config, self._tls = api, options, config, tls
         self._metrics = Metrics()
         self._leader: Leader | None = None
         # The latest of each TuningJob, for the day that this replica takes over.
@@ -40,8 +42,8 @@ class Replica:
             address = options.url_at(options.advertise_address or "127.0.0.1")
             namespace = options.lease_namespace or api.namespace
             self._election = Election(lease_api, namespace, options.lease_name, identity, address)
-        self._tls = _server_tls(options)
-        self._endpoint = Endpoint(TokenChecker(api), self._leader_address, _peer(options))
+        self._tokens = TokenChecker(api)
+        self._endpoint = Endpoint(self._tokens, self._leader_address, tls)
 
     @property
     def stuck(self) -> bool:
@@ -67,16 +69,17 @@ class Replica:
         async with contextlib.AsyncExitStack() as stack:
             if self._election:
                 stack.push_async_callback(self._election.resign)
-            for app, port, tls in (
-                (status_app, options.metrics_port, None),
-                (self._endpoint.application(), options.report_port, self._tls),
+            tls = self._tls.server if self._tls else None
+            for app, port in (
+                (status_app, options.metrics_port),
+                (self._endpoint.application(), options.report_port),
             ):
-                runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
-                await runner.setup()
-                stack.push_async_callback(runner.cleanup)
-                await web.TCPSite(runner, options.address, port, ssl_context=tls, backlog=1024).start()
+                await stack.enter_async_context(listening(app, options.address, port, tls))
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._reload())
+                if options.config:
+                    tasks.create_task(self._reload(options.config))
+                if self._tls:
+                    tasks.create_task(self._tls.maintain())
                 if self._election:
                     await self._election.win()
                     self._api.before_write = self._election.check
@@ -85,8 +88,9 @@ class Replica:
 
     async def _lead(self) -> None:
         options = self._options
-        authority = options.tls_ca.read_text() if options.tls_ca else None
-        access = Access(options.report_url or options.url_at("127.0.0.1"), authority, options.helper_image)
+        access = Access(
+            options.url_for_pods, self._tls.authority if self._tls else None, options.helper_image
+        )
         leader = self._leader = Leader(self._api, options, self._config, access, self._metrics)
         while self._jobs:
             leader.jobs.job_changed(self._jobs.popitem()[1])
@@ -99,33 +103,37 @@ class Replica:
     def _leader_address(self) -> str | None:
         return self._election.leader_address if self._election else None
 
-    async def _serve_metrics(self, _: web.Request) -> web.Response:
+    async def _serve_metrics(self, request: web.Request) -> web.Response:
+        if self._options.metrics_auth:
+            try:
+                if self._tls and not request.secure:
+                    raise Refused(403, "use https, with a token that may get /metrics")
+                await self._tokens.check_scraper(
+                    request.headers.get("Authorization", ""), request.remote or ""
+                )
+            except Refused as refusal:
+                return web.Response(status=refusal.status, text=f"{refusal}\n")
         return web.Response(body=self._metrics.render(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def _serve_ready(self, _: web.Request) -> web.Response:
         ready = self._endpoint.sessions is not None or self._leader_address() is not None
         return web.Response(status=200 if ready else 503, text="ready\n" if ready else "starting\n")
 
-    async def _reload(self) -> None:
-        """Compares contents, since a mounted ConfigMap or Secret changes by a swap of links."""
-        options = self._options
-        seen: dict[str, bytes | None] = {}
-        while options.config or options.tls_cert:
-            for name, path, take in (
-                ("configuration", options.config, self._take_config),
-                ("certificate", options.tls_cert, self._take_certificate),
-            ):
-                if path is None:
-                    continue
-                content = None
-                try:
-                    content = path.read_bytes()
-                    if content != seen.get(name):
-                        take(content)
-                except (OSError, ConfigError) as error:
-                    if content != seen.get(name):
-                        logger.error("the last good %s stays, since %s cannot be used: %s", name, path, error)
-                seen[name] = content
+    async def _reload(self, path: Path) -> None:
+        """Compares contents, since a mounted ConfigMap changes by a swap of links."""
+        seen = None
+        while True:
+            content = None
+            try:
+                content = path.read_bytes()
+                if content != seen:
+                    self._take_config(content)
+            except (OSError, ConfigError) as error:
+                if content != seen:
+                    logger.error(
+                        "the last good configuration stays, since %s cannot be used: %s", path, error
+                    )
+            seen = content
             await asyncio.sleep(_RELOAD_SECONDS)
 
     def _take_config(self, content: bytes) -> None:
@@ -135,24 +143,3 @@ class Replica:
             logger.info("the configuration was reloaded")
             if self._leader:
                 self._leader.configure(config)
-
-    def _take_certificate(self, _: bytes) -> None:
-        assert self._tls and self._options.tls_cert
-        self._tls.load_cert_chain(self._options.tls_cert, self._options.tls_key)
-
-
-def _server_tls(options: Options) -> ssl.SSLContext | None:
-    if options.tls_cert is None:
-        return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(options.tls_cert, options.tls_key)
-    return context
-
-
-def _peer(options: Options) -> Peer | None:
-    """The leader is reached by its address, but its certificate is for the Service's name."""
-    if options.tls_cert is None:
-        return None
-    return Peer(
-        ssl.create_default_context(cafile=options.tls_ca), urlsplit(options.report_url or "").hostname
-    )

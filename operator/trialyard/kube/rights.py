@@ -2,103 +2,90 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from trialyard.api.base import Json
 from trialyard.api.names import API_VERSION
 from trialyard.kube import kinds
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import Kind
+from trialyard.kube.retries import with_retries
 
-_Right = tuple[Kind, str, str]
 
-_CLUSTER_WIDE: list[_Right] = [
-    (kinds.NODE, "", "list watch"),
-    (kinds.POD, "", "list watch"),
-    (kinds.VOLUME, "", "list watch"),
-    (kinds.TOKEN_REVIEW, "", "create"),
+class Right(NamedTuple):
+    kind: Kind
+    verbs: str
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+_CLUSTER_WIDE = [
+    Right(kinds.NODE, "list watch"),
+    Right(kinds.POD, "list watch"),
+    Right(kinds.VOLUME, "list watch"),
+    Right(kinds.TOKEN_REVIEW, "create"),
 ]
-_WHERE_WATCHED: list[_Right] = [
-    (kinds.TUNING_JOB, "", "get list watch patch delete"),
-    (kinds.TUNING_JOB, "status", "update"),
-    (kinds.TRIAL_GROUP, "", "get list watch create patch delete"),
-    (kinds.TRIAL_GROUP, "status", "update"),
-    (kinds.POD, "", "create patch delete"),
-    (kinds.POD, "log", "get"),
-    (kinds.SERVICE, "", "create delete"),
-    (kinds.EVENT, "", "create"),
-    (kinds.QUOTA, "", "list watch"),
-    (kinds.LIMIT_RANGE, "", "list watch"),
-    (kinds.CLAIM, "", "list watch"),
+_WHERE_WATCHED = [
+    Right(kinds.TUNING_JOB, "get list watch patch delete"),
+    Right(kinds.TUNING_JOB, "update", "status"),
+    Right(kinds.TRIAL_GROUP, "get list watch create patch delete"),
+    Right(kinds.TRIAL_GROUP, "update", "status"),
+    Right(kinds.POD, "create patch delete"),
+    Right(kinds.POD, "get", "log"),
+    Right(kinds.SERVICE, "create delete"),
+    Right(kinds.EVENT, "create"),
+    Right(kinds.QUOTA, "list watch"),
+    Right(kinds.LIMIT_RANGE, "list watch"),
+    Right(kinds.CLAIM, "list watch"),
 ]
 
 
 class NotInstalled(Exception):
-    """A CRD or a permission is missing."""
+    """A CRD or a permission is missing, or the Secret cannot be used."""
 
 
-async def check_installation(api: Api, namespaces: Sequence[str], lease: tuple[str, str] | None) -> None:
+async def check_crds(api: Api) -> None:
     try:
-        served = {
-            entry["name"]
-            for entry in (await _request_with_retries(api, "GET", f"/apis/{API_VERSION}"))["resources"]
-        }
+        resources = (await with_retries(api.request, "GET", f"/apis/{API_VERSION}"))["resources"]
     except ApiError as error:
         if error.status != 404:
             raise
-        served = set()
+        resources = []
     for kind in (kinds.TUNING_JOB, kinds.TRIAL_GROUP):
-        if kind.plural not in served:
+        if kind.plural not in {entry["name"] for entry in resources}:
             raise NotInstalled(
                 f"the CRD {kind.plural}.{_group(kind)} is missing; install the chart, or apply crds/"
             )
 
-    needed = [(right, "") for right in _CLUSTER_WIDE]
-    needed += [(right, namespace) for namespace in namespaces or [""] for right in _WHERE_WATCHED]
-    if lease:
-        needed.append(((kinds.LEASE, "", "get create update"), lease[0]))
+
+async def check_rights(api: Api, namespaces: Sequence[str], extra: Sequence[Right]) -> None:
+    watched = [right._replace(namespace=each) for each in namespaces or [""] for right in _WHERE_WATCHED]
+    needed = [*_CLUSTER_WIDE, *watched, *extra]
     answers = await asyncio.gather(
-        *(
-            _missing_right(
-                api, kind, subresource, verb, namespace, lease[1] if lease and kind is kinds.LEASE else ""
-            )
-            for (kind, subresource, verbs), namespace in needed
-            for verb in verbs.split()
-        )
+        *(_if_missing(api, right, verb) for right in needed for verb in right.verbs.split())
     )
     if missing := [answer for answer in answers if answer]:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise NotInstalled(f"the operator has no permission to {', '.join(missing[:5])}{more}")
 
 
-async def _missing_right(
-    api: Api, kind: Kind, subresource: str, verb: str, namespace: str, name: str
-) -> str | None:
+async def _if_missing(api: Api, right: Right, verb: str) -> str | None:
+    kind, _, subresource, namespace, name = right
     asked = {
         "group": _group(kind),
         "resource": kind.plural,
         "subresource": subresource,
         "verb": verb,
         "namespace": namespace,
-        "name": "" if verb == "create" else name,
+        "name": name,
     }
-    review = await _request_with_retries(
-        api, "POST", kinds.ACCESS_REVIEW.path(None), {"spec": {"resourceAttributes": asked}}
+    review = await with_retries(
+        api.create, kinds.ACCESS_REVIEW, None, {"spec": {"resourceAttributes": asked}}
     )
     if review["status"]["allowed"]:
         return None
-    resource = f"{kind.plural}/{subresource}" if subresource else kind.plural
+    resource = "/".join(filter(None, (kind.plural, subresource, name)))
     return f"{verb} {resource}" + (f" in {namespace}" if namespace else "")
-
-
-async def _request_with_retries(api: Api, method: str, path: str, body: Json | None = None) -> Json:
-    for pause in (0.1, 0.5, 1, 2, 4):
-        try:
-            return await api.request(method, path, body)
-        except ApiError as error:
-            if not error.transient:
-                raise
-        await asyncio.sleep(pause)
-    return await api.request(method, path, body)
 
 
 def _group(kind: Kind) -> str:

@@ -1,8 +1,7 @@
 """The HTTP side of the SDK's protocol. A standby passes requests on to the leader."""
 
-import ssl
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import aiohttp
 from aiohttp import web
@@ -19,18 +18,13 @@ from trialyard.reporting.protocol import (
     Receipt,
     Refused,
 )
+from trialyard.reporting.tls import Tls
 from trialyard.reporting.tokens import Caller, TokenChecker
 
+# Its value is the scheme by which the request reached the standby.
 _FORWARDED = "X-Trialyard-Forwarded"
 _FORWARD_TIMEOUT = aiohttp.ClientTimeout(total=LONG_POLL_SECONDS + 10, sock_connect=2)
 Request = TypeVar("Request", bound=Message)
-
-
-class Peer(NamedTuple):
-    """How to trust the other replica."""
-
-    tls: ssl.SSLContext
-    name: str | None
 
 
 class SdkSessions(Protocol):
@@ -50,13 +44,13 @@ def parse_message(model: type[Request], body: bytes) -> Request:
 
 class Endpoint:
     def __init__(
-        self, tokens: TokenChecker, leader_address: Callable[[], str | None], peer: Peer | None
+        self, tokens: TokenChecker, leader_address: Callable[[], str | None], tls: Tls | None
     ) -> None:
         # Set once this replica leads and knows its trials.
         self.sessions: SdkSessions | None = None
         self._tokens = tokens
         self._leader_address = leader_address
-        self._peer = peer
+        self._tls = tls
         self._session: aiohttp.ClientSession | None = None
 
     def application(self) -> web.Application:
@@ -70,6 +64,8 @@ class Endpoint:
             if self.sessions is None:
                 return await self._forward(request)
             caller = await self._tokens.caller(request.headers.get("Authorization", ""), request.remote or "")
+            if self._tls and "http" in (request.scheme, request.headers.get(_FORWARDED)):
+                await self._tokens.check_plain_http(caller)
             body = await _read(request)
             answer: Message
             if request.match_info["call"] == "report":
@@ -85,16 +81,16 @@ class Endpoint:
         if leader is None or _FORWARDED in request.headers:
             raise Refused(503, "no replica leads yet; try again")
         self._session = self._session or aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._peer.tls if self._peer else True),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls.client if self._tls else True),
             timeout=_FORWARD_TIMEOUT,
         )
-        headers = {"Authorization": request.headers.get("Authorization", ""), _FORWARDED: "1"}
+        headers = {"Authorization": request.headers.get("Authorization", ""), _FORWARDED: request.scheme}
         try:
             async with self._session.post(
                 leader + request.path,
                 data=await _read(request),
                 headers=headers,
-                server_hostname=self._peer.name if self._peer else None,
+                server_hostname=self._tls.host if self._tls else None,
             ) as answer:
                 return web.json_response(body=await answer.read(), status=answer.status)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:

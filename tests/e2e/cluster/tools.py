@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
+# The commit of the last release, which the tests upgrade from.
+RELEASED = "eb16647"
 
 
 class ClusterError(Exception):
@@ -32,6 +34,12 @@ def succeeds(*command):
     except (ClusterError, FileNotFoundError):
         return False
     return True
+
+
+def unpack_release(folder):
+    run("git", "-C", ROOT, "archive", f"--output={folder}/release.tar", RELEASED)
+    run("tar", "--extract", f"--file={folder}/release.tar", f"--directory={folder}")
+    return Path(folder)
 
 
 def require(*programs):
