@@ -29,6 +29,27 @@ def home(own_cluster):
 
 
 @pytest.fixture(scope="module")
+def service_monitors(home):
+    """A CRD for them that takes anything, unless the cluster has the real one."""
+    name = "servicemonitors.monitoring.coreos.com"
+    if home.kubectl("get", "crd", name, "--ignore-not-found"):
+        yield
+        return
+    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "monitoring.coreos.com",
+        "names": {"kind": "ServiceMonitor", "plural": "servicemonitors"},
+        "scope": "Namespaced",
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": anything}],
+    }
+    kind = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    home.apply({**kind, "metadata": {"name": name}, "spec": spec})
+    home.kubectl("wait", "crd", name, "--for=condition=Established")
+    yield
+    home.kubectl("delete", "crd", name)
+
+
+@pytest.fixture(scope="module")
 def values():
     return {}
 

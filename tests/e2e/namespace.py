@@ -12,6 +12,7 @@ from tests.harness import wait_for
 # A cluster that pulls from a registry needs other names.
 IMAGES = {
     images.OPERATOR: os.environ.get("E2E_OPERATOR_IMAGE", images.OPERATOR),
+    images.RELEASED_OPERATOR: os.environ.get("E2E_RELEASED_IMAGE", images.RELEASED_OPERATOR),
     images.EXAMPLES: os.environ.get("E2E_EXAMPLES_IMAGE", images.EXAMPLES),
     images.SHELL: os.environ.get("E2E_SHELL_IMAGE", images.SHELL),
 }

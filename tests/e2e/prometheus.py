@@ -1,4 +1,4 @@
-"""A real Prometheus on loopback, which scrapes the operator's pods through `kubectl proxy`."""
+"""A real Prometheus on loopback, which scrapes the operator's pods as the chart's ServiceMonitor says."""
 
 import contextlib
 import json
@@ -41,23 +41,40 @@ def _serving(command, announcement, log):
             process.kill()
 
 
+def _scrape_config(release, folder):
+    """What the Prometheus Operator makes of the ServiceMonitor."""
+    [endpoint] = release.home.get("servicemonitor/trialyard")["spec"]["endpoints"]
+    tls = endpoint["tlsConfig"]
+    (folder / "ca.crt").write_text(release.secret(**tls["ca"]["secret"]))
+    return {
+        "job_name": "trialyard",
+        "honor_labels": endpoint["honorLabels"],
+        "scheme": endpoint["scheme"],
+        "authorization": {"credentials": release.secret(**endpoint["authorization"]["credentials"])},
+        "tls_config": {"ca_file": str(folder / "ca.crt"), "server_name": tls["serverName"]},
+    }
+
+
 @contextlib.contextmanager
 def scraping(release, folder):
-    proxy = ["kubectl", "proxy", "--port=0", "--accept-paths=/proxy/metrics$"]
-    with _serving(proxy, "serve on ", folder / "proxy.log") as address:
-        # The labels that a ServiceMonitor gives, `namespace` among them.
-        common = {"namespace": release.home.name}
-        targets = [
-            {
-                "targets": [address],
-                "labels": {"__metrics_path__": release.metrics_path(pod), "pod": pod, **common},
-            }
-            for pod in release.pods()
-        ]
+    with contextlib.ExitStack() as stack:
+        namespace, targets = release.home.name, []
+        for pod in release.pods():
+            forward = [
+                "kubectl",
+                "port-forward",
+                f"--namespace={namespace}",
+                "--address=127.0.0.1",
+                pod,
+                ":9090",
+            ]
+            address = stack.enter_context(_serving(forward, "Forwarding from ", folder / f"{pod}.log"))
+            # The labels that a ServiceMonitor gives, `namespace` among them.
+            targets.append({"targets": [address], "labels": {"pod": pod, "namespace": namespace}})
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(ROOT / "monitoring/alerts.yaml")],
-            "scrape_configs": [{"job_name": "trialyard", "honor_labels": True, "static_configs": targets}],
+            "scrape_configs": [{**_scrape_config(release, folder), "static_configs": targets}],
         }
         with started(config, folder) as prometheus:
             wait_for(lambda: prometheus.now("sum(up)") == [len(targets)], what="the first scrape")

@@ -1,5 +1,6 @@
 """The operator, installed with Helm."""
 
+import base64
 import json
 import os
 
@@ -18,15 +19,12 @@ class Release:
         self.home = home
         self.account = f"system:serviceaccount:{home.name}:trialyard"
         self._helm = (ensure(f"kubernetes-helm={helm_version}") / "helm", f"--namespace={home.name}")
-        repository, tag = IMAGES[images.OPERATOR].rsplit(":", 1)
-        self._values = {
-            "image": {"repository": repository, "tag": tag},
-            "placeholders": {"image": os.environ.get("E2E_PAUSE_IMAGE", "")},
-        }
+        self._values = {"placeholders": {"image": os.environ.get("E2E_PAUSE_IMAGE", "")}}
 
-    def upgrade(self, chart=CHART, **changes):
+    def upgrade(self, chart=CHART, image=images.OPERATOR, **changes):
         """Installs or upgrades, and returns the notes once the rollout is complete."""
-        self._values |= changes
+        repository, tag = IMAGES[image].rsplit(":", 1)
+        self._values |= {"image": {"repository": repository, "tag": tag}, **changes}
         options = ("--install", "--wait", "--timeout=2m", "--values=-")
         notes = run(*self._helm, "upgrade", "trialyard", chart, *options, input=json.dumps(self._values))
         self.home.kubectl("rollout", "status", "deployment/trialyard", "--timeout=3m")
@@ -42,19 +40,15 @@ class Release:
         pods = self.home.list("pods", "app.kubernetes.io/name=trialyard")
         return {pod["metadata"]["name"]: pod for pod in pods if "deletionTimestamp" not in pod["metadata"]}
 
-    def metrics_path(self, pod):
-        return f"/api/v1/namespaces/{self.home.name}/pods/{pod}:9090/proxy/metrics"
-
     def leader(self):
         def leading():
-            ready = [name for name, pod in self.pods().items() if _is_ready(pod)]
-            return [pod for pod in ready if "\ntrialyard_leader 1" in self.metrics(pod)]
+            holder = self.home.get("lease/trialyard")["spec"].get("holderIdentity", "").partition("_")[0]
+            return (pod := self.pods().get(holder)) and _is_ready(pod) and holder
 
-        [leader] = wait_for(leading, what="a leader")
-        return leader
+        return wait_for(leading, what="a leader")
 
-    def metrics(self, pod):
-        return run("kubectl", "get", f"--raw={self.metrics_path(pod)}")
+    def secret(self, name, key):
+        return base64.b64decode(self.home.get(f"secret/{name}")["data"][key]).decode()
 
     def log(self):
         return self.home.kubectl("logs", "--selector=app.kubernetes.io/name=trialyard", "--tail=-1")

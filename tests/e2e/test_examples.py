@@ -64,6 +64,36 @@ def test_the_command_line_reads_a_finished_trials_whole_log_from_the_volume(team
     assert [int(line) for line in log.splitlines() if line.isdigit()] == list(range(2000))
 
 
+def test_a_trial_reports_over_tls_and_cannot_read_the_metrics(team):
+    asking = """
+import ssl, urllib.error, urllib.request
+url, context = os.environ["TRIALYARD_URL"], ssl.create_default_context(cafile=os.environ["TRIALYARD_CA_FILE"])
+def status(url, token_file, data=None):
+    headers = {"Authorization": "Bearer " + open(token_file).read()} if token_file else {}
+    try:
+        return urllib.request.urlopen(urllib.request.Request(url, data, headers), context=context).status
+    except urllib.error.HTTPError as error:
+        return error.code
+own, account = os.environ["TRIALYARD_TOKEN_FILE"], "/var/run/secrets/kubernetes.io/serviceaccount/token"
+metrics = url.replace(":8080", ":9090/metrics")
+trial.report({
+    "score": url.count("https://"),
+    "plain_report": status(url.replace("https", "http") + "/v1/report", own, b"{}"),
+    "plain": status(metrics.replace("https", "http"), None),
+    "anonymous": status(metrics, None),
+    "own": status(metrics, own),
+    "account": status(metrics, account),
+})
+"""
+    spec = sdk_template(asking)
+    spec["podTemplate"]["spec"]["automountServiceAccountToken"] = True
+    team.apply(job("ask", spec, maxTrials=1))
+    assert team.wait("tuningjob/ask", phase="Succeeded")["best"]["value"] == 1
+    [trial] = team.trials("ask").values()
+    refusals = {"plain_report": 403, "plain": 403, "anonymous": 401, "own": 401, "account": 403}
+    assert refusals.items() <= trial["metrics"].items()
+
+
 def test_a_strict_spread_group_runs_on_different_nodes(team):
     [spread] = example("groups/strict-spread.yaml")
     spread["spec"]["podTemplate"]["metadata"] = {"annotations": {"trialyard.dev/keep-after-exit": "true"}}

@@ -1,65 +1,31 @@
-"""The operator is replaced in mid-job. Each program counts its reports, so a lost or doubled one shows."""
+"""The operator, a kubelet or a node goes away in mid-job."""
 
-import contextlib
-import shutil
+import os
 
-import yaml
+import pytest
 
-from tests.e2e.cluster.tools import ClusterError
-from tests.e2e.namespace import group, job, sdk_template, template
-from tests.e2e.release import CHART
+from tests.e2e.cluster.tools import run
+from tests.e2e.counting import GATE, finish, in_mid_job, steps
+from tests.e2e.namespace import example, group, job, sdk_template, template
 from tests.harness import wait_for
 
-GATE = "/dev/shm/finish"
-SHELL = f"""
-n=0
-while n=$((n + 1)); [ ! -e {GATE} ]; do echo "step=$n score=$n"; sleep 0.1; done
-echo "step=$n score=$n total=$n"
-"""
-SDK = f"""
-for n, _ in enumerate(trial.steps(), 1):
+# Its weights are the list of the steps that it has trained, and it counts every step in its own folder too.
+SAVING = f"""
+weights = (trial.restore_dir / "weights").read_text().split() if trial.restore_dir else []
+for step in trial.steps():
+    time.sleep(0.2)
+    weights.append(step)
+    with open(trial.trial_dir / "trained", "a") as trained:
+        trained.write(".")
+    metrics = {{"score": len(weights), "trained": (trial.trial_dir / "trained").stat().st_size}}
+    trial.report(metrics, save=lambda folder: (folder / "weights").write_text(" ".join(map(str, weights))))
     if os.path.exists("{GATE}"):
-        return trial.report({{"score": n, "total": n}})
-    trial.report({{"score": n}})
-    time.sleep(0.1)
+        return
 """
 
-
-def steps(team):
-    """How far each trial that has reported has come."""
-    trials = team.trials("log") | team.trials("sdk")
-    return {name: trial["step"] for name, trial in trials.items() if "step" in trial}
-
-
-def pod_ids(team):
-    return {pod["metadata"]["uid"] for pod in team.list("pods")}
-
-
-@contextlib.contextmanager
-def in_mid_job(team):
-    """Four trials report while the body runs, and two more can start only after it."""
-    size = {"maxTrials": 3, "parallelism": 2}
-    team.apply(job("log", template(SHELL), **size), job("sdk", sdk_template(SDK), **size))
-    wait_for(lambda: len(steps(team)) == 4, what="four trials to report")
-    pods = pod_ids(team)
-
-    yield
-
-    after = steps(team)
-    wait_for(lambda: all(now > after[name] for name, now in steps(team).items()), what="reports to go on")
-    assert pod_ids(team) == pods
-
-    def finished():
-        for pod in team.list("pods"):
-            with contextlib.suppress(ClusterError):  # It has not started yet, or has ended.
-                team.kubectl("exec", pod["metadata"]["name"], "--", "touch", GATE)
-        return all(each["status"]["phase"] == "Succeeded" for each in team.list("tuningjobs"))
-
-    wait_for(finished, 120, what="both jobs to finish")
-    trials = [*team.trials("log").values(), *team.trials("sdk").values()]
-    assert [(trial["phase"], trial["attempt"]) for trial in trials] == [("Succeeded", 1)] * 6
-    for trial in trials:
-        assert trial["reports"] == trial["step"] == trial["value"] == trial["metrics"]["total"]
+disturbs_nodes = pytest.mark.skipif(
+    "E2E_RESTART_KUBELET" not in os.environ, reason="the nodes of a cluster of your own are left alone"
+)
 
 
 def test_deleting_the_leaders_pod_loses_nothing(release, team):
@@ -71,26 +37,48 @@ def test_deleting_the_leaders_pod_loses_nothing(release, team):
         release.home.kubectl("rollout", "status", "deployment/trialyard")
 
 
-def test_helm_upgrade_loses_nothing_and_upgrades_the_crds(release, team, tmp_path):
-    chart = shutil.copytree(CHART, tmp_path / "trialyard")
-    [path] = chart.glob("files/crds/*tuningjobs*")
-    crd = yaml.safe_load(path.read_text())
-    crd["spec"]["names"]["shortNames"] = ["upgraded"]
-    path.write_text(yaml.safe_dump(crd))
+@disturbs_nodes
+def test_restarting_the_kubelets_loses_no_report(release, team):
+    def starts():
+        events = team.kubectl(
+            "get", "events", "--all-namespaces", "--field-selector=reason=Starting", "-o=name"
+        )
+        return len(events.split())
 
     with in_mid_job(team):
-        before = release.pods()
-        release.upgrade(chart, podAnnotations={"example.com/release": "next"})
-        assert not release.pods().keys() & before.keys()
-        release.leader()
-    assert team.get("crd/tuningjobs.trialyard.dev")["spec"]["names"]["shortNames"] == ["upgraded"]
+        nodes, before = {pod["spec"]["nodeName"] for pod in team.list("pods")}, starts()
+        for node in nodes:
+            run("sh", "-c", os.environ["E2E_RESTART_KUBELET"], env=os.environ | {"NODE": node})
+        wait_for(lambda: starts() >= before + len(nodes), what="the kubelets to start again")
+
+
+@disturbs_nodes
+def test_draining_a_node_loses_no_step(release, team):
+    claim, _ = example("shell/pbt.yaml")
+    team.apply(claim, job("sdk", sdk_template(SAVING) | {"storage": {"claimName": "shared"}}, maxTrials=1))
+    wait_for(lambda: any(step > 2 for step in steps(team).values()), what="the trial to report")
+    [(name, before)] = team.trials("sdk").items()
+    [node] = before["nodes"]
+    try:
+        run("kubectl", "drain", node, "--ignore-daemonsets", "--delete-emptydir-data", "--timeout=2m")
+        team.wait(f"trialgroup/{name}", attempt=2, phase="Running")
+        finish(team)
+    finally:
+        run("kubectl", "uncordon", node)
+    release.home.kubectl("rollout", "status", "deployment/trialyard")
+
+    trial = team.trials("sdk")[name]
+    assert (trial["phase"], trial["attempt"]) == ("Succeeded", 2)
+    assert before["step"] < trial["step"] == trial["value"] == trial["reports"] == trial["metrics"]["trained"]
 
 
 def test_new_pools_arrive_with_no_restart_and_a_bad_configuration_changes_nothing(release, team):
     before = release.pods().keys()
     release.upgrade(pools=[{"name": "new"}])
     wait_for(lambda: release.log().count("was reloaded") == 2, 180, what="both replicas to reload")
-    release.upgrade(pools=[{"name": "twice"}, {"name": "twice"}])
+    release.home.patch(
+        "configmap/trialyard", {"data": {"config.yaml": "pools: [{name: twice}, {name: twice}]"}}
+    )
     wait_for(lambda: release.log().count("last good configuration") == 2, 180, what="their complaints")
     assert "twice" in release.log()
     team.apply(group("late", template("true", pool="new")))

@@ -13,8 +13,9 @@ GPU = "nvidia.com/gpu"
 
 
 @pytest.fixture(scope="module")
-def values():
-    return {"pools": [{"name": "default", "preemption": True, "reclaimGracePeriod": "5s"}]}
+def values(service_monitors):
+    pool = {"name": "default", "preemption": True, "reclaimGracePeriod": "5s"}
+    return {"pools": [pool], "serviceMonitor": {"enabled": True}}
 
 
 @pytest.fixture

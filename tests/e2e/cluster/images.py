@@ -8,10 +8,11 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.e2e.cluster.tools import ROOT, run, say
+from tests.e2e.cluster.tools import RELEASED, ROOT, run, say, unpack_release
 from trialyard.sandbox.binaries import cache_dir
 
 OPERATOR = "trialyard:0.1.0"
+RELEASED_OPERATOR = f"trialyard:{RELEASED}"
 EXAMPLES = "trialyard-examples:0.1.0"
 SHELL = "busybox:1.37"
 PAUSE = "trialyard-pause:0.1.0"
@@ -47,7 +48,11 @@ def build_archives(folder):
         before = set(_CACHE.glob("*.tar"))
         _ensure_base()
         with ThreadPoolExecutor() as pool:
-            archives = [*pool.map(_from_dockerfile, DOCKERFILES), *map(_from_one_program, _FROM_ONE_PROGRAM)]
+            builds = [
+                pool.submit(_from_release),
+                *(pool.submit(_from_dockerfile, each) for each in DOCKERFILES),
+            ]
+            archives = [*map(_from_one_program, _FROM_ONE_PROGRAM), *(build.result() for build in builds)]
         for stale in before - set(archives):
             stale.unlink()
         if before - set(archives):
@@ -81,8 +86,17 @@ def _from_dockerfile(image):
     for path in files:
         if "__pycache__" not in path.parts:
             digest.update(bytes(path.relative_to(ROOT)) + b"\0" + path.read_bytes())
-    options = ("--layers", "--build-arg", f"BASE={_BASE}", *_pip_settings(), "--file", sources[0])
-    return _archive(image, digest.hexdigest(), *options, ROOT)
+    return _archive(image, digest.hexdigest(), *_build_options(), "--file", sources[0], ROOT)
+
+
+def _from_release():
+    with tempfile.TemporaryDirectory() as folder:
+        digest = hashlib.sha256(_BASE.encode()).hexdigest()
+        return _archive(RELEASED_OPERATOR, digest, *_build_options(), unpack_release(folder))
+
+
+def _build_options():
+    return "--layers", "--build-arg", f"BASE={_BASE}", *_pip_settings()
 
 
 def _pip_settings():

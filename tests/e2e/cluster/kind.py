@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from tests.e2e.cluster import images, volumes
-from tests.e2e.cluster.tools import ROOT, run, say
+from tests.e2e.cluster.tools import ROOT, run, say, unpack_release
 from trialyard.sandbox.binaries import ensure
 
 _VOLUMES = "/mnt/volumes"
@@ -12,10 +12,15 @@ _VOLUMES = "/mnt/volumes"
 
 def run_in_cluster(command, folder, nodes, environment):
     kind, name = ensure("kubernetes-kind") / "kind", f"--name={folder.name.replace('_', '0').lower()}"
-    environment = environment | {"KUBECONFIG": str(folder / "kubeconfig")}
+    environment = environment | {
+        "KUBECONFIG": str(folder / "kubeconfig"),
+        "E2E_RESTART_KUBELET": 'docker exec "$NODE" systemctl restart kubelet',
+    }
     for image, (dockerfile, *_) in images.DOCKERFILES.items():
         say(f"Building {image}")
         run("docker", "build", "--file", ROOT / dockerfile, "--tag", image, ROOT)
+    (folder / "release").mkdir()
+    run("docker", "build", "--tag", images.RELEASED_OPERATOR, unpack_release(folder / "release"))
 
     (folder / "volumes").mkdir()
     worker = {"role": "worker", "extraMounts": [{"hostPath": f"{folder}/volumes", "containerPath": _VOLUMES}]}
@@ -24,7 +29,9 @@ def run_in_cluster(command, folder, nodes, environment):
     say(f"Starting kind with {nodes} workers")
     try:
         run(kind, "create", "cluster", name, "--config=-", "--wait=5m", input=config, env=environment)
-        run(kind, "load", "docker-image", name, *images.DOCKERFILES, env=environment)
+        run(
+            kind, "load", "docker-image", name, *images.DOCKERFILES, images.RELEASED_OPERATOR, env=environment
+        )
         # kind's own default class serves one node only.
         run("kubectl", "delete", "storageclass", "standard", env=environment)
         volumes.provide(folder / "volumes", _VOLUMES, environment)

@@ -28,4 +28,10 @@ done
 kube-proxy --kubeconfig "$kubeconfig" --proxy-mode iptables --cluster-cidr 10.201.0.0/16 \
     --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0 \
     --oom-score-adj 0 >"$dir/kube-proxy.log" 2>&1 &
-exec kubelet --config "$dir/kubelet.yaml" --kubeconfig "$kubeconfig"
+# A kubelet that is told to stop exits with 0 and is started again, after a time in which logs cannot be read.
+while :; do
+    kubelet --config "$dir/kubelet.yaml" --kubeconfig "$kubeconfig" &
+    echo $! >"$dir/kubelet.pid"
+    wait $!
+    sleep 5
+done

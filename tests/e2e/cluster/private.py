@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -24,6 +25,7 @@ def run_in_cluster(command, folder, nodes, environment):
         "PATH": os.pathsep.join([*map(str, programs), environment["PATH"]]),
         "PYTHONPATH": str(ROOT),
         "E2E_PAUSE_IMAGE": images.PAUSE,
+        "E2E_RESTART_KUBELET": f'kill "$(cat {shlex.quote(str(folder))}/"$NODE"/kubelet.pid)"',
     }
     isolate = [*_UNSHARE, Path(__file__).with_name("isolate.sh"), folder, str(nodes)]
     inside = [sys.executable, "-m", "tests.e2e.cluster.inside", folder, str(nodes)]

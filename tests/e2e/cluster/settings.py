@@ -67,6 +67,7 @@ def api_clients(folder):
             "kube-controller-manager",
             *alone,
             f"--root-ca-file={folder}/ca.crt",
+            f"--service-account-private-key-file={folder}/admin.key",
             f"--flex-volume-plugin-dir={folder}/flex",
             "--pvclaimbinder-sync-period=1s",
         ],
