@@ -16,9 +16,7 @@ def check_job(spec, status, groups, journal, volume):
     for group in groups:
         name = group["metadata"]["name"]
         _check_trial(spec, group, reports[name], failed_saves[name])
-        if group["status"]["reason"] == "ReportsMissing":
-            assert any(each["type"] == "ReportsMissing" for each in status["conditions"]), status
-        if _ran_to_end(group["status"]):
+        if group["status"]["phase"] == "Succeeded":
             finals.append(reports_that_stand(reports[name], group["status"])[-1])
     winner, best = max(finals, key=lambda report: report["value"]), status["best"]
     wanted = {key: winner[key] for key in ("trial", "step", "value")}
@@ -33,7 +31,7 @@ def check_record(status, groups):
     trials = {group["metadata"]["name"]: group["status"] for group in groups}
     for phase in ENDED:
         assert indexes(status, phase) == {index_of(name) for name in trials if trials[name]["phase"] == phase}
-    finished = [name for name in trials if _ran_to_end(trials[name])]
+    finished = [name for name in trials if trials[name]["phase"] == "Succeeded"]
     finished = sorted(finished, key=lambda name: -trials[name]["value"])[:5]
     assert [entry["trial"] for entry in status["top"]][: len(finished)] == finished
     for entry in (status["best"], *status["top"]):
@@ -42,25 +40,16 @@ def check_record(status, groups):
         assert entry["metrics"]["seen"] == 100 * entry["step"], "its metrics are of another step"
 
 
-def _ran_to_end(trial):
-    return trial["phase"] == "Succeeded" and trial["reason"] != "ReportsMissing"
-
-
 def _check_trial(spec, group, reports, failed_saves):
     trial = group["status"]
     given = {group["spec"]["params"]["x"], *(exploit["params"]["x"] for exploit in trial["lineage"])}
     assert {report["x"] for report in reports} <= given, "it trained on a decision that was not kept"
     assert trial["failures"] <= failed_saves, str(trial)
-    expected = points(reports_that_stand(reports, trial))
-    if trial["reason"] == "ReportsMissing":
-        # It exited, and its log went with its node or pod before an operator could read the end.
-        assert not trial["sdk"], str(trial)
-        expected = expected[: len(trial["history"])]
-    assert points(trial["history"]) == expected, str(trial)
+    assert points(trial["history"]) == points(reports_that_stand(reports, trial)), str(trial)
     assert points(trial["history"])[-1] == (trial["step"], trial["value"]), str(trial)
     assert trial["reports"] <= len(reports), f"a report counted twice: {trial}"
     if trial["phase"] == "Stopped":
         assert trial["history"][-1].get("decision") == "stop", str(trial)
-    elif _ran_to_end(trial):
+    else:
         assert not trial["cursor"].get("endMissing"), str(trial)
         assert trial["step"] == spec.get("maxSteps", reports[-1]["step"]), str(trial)
