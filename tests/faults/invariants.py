@@ -18,9 +18,9 @@ class Invariants:
     def group_stored(self, group):
         name, new = group["metadata"]["name"], group.get("status")
         self.groups[name] = group
-        if not new:
-            return
         old = self._status(name)
+        if not new or new == old:
+            return
         self.statuses[name].append(new)
         # Who got its pod may be added afterwards.
         unchanged = {"successor": new.get("successor"), **old} == {"successor": None, **new}
@@ -82,7 +82,9 @@ class Invariants:
         started = implied or any(_holds(status, pod) for status in statuses)
         self._expect(started, "a pod was given a trial before that was stored", pod, answer)
         if finished := request.get("finished"):
-            self._expect(self._turn_is_over(finished), "a pod went on before its turn's end was stored", pod)
+            self._expect(
+                self._turn_is_over(finished), "a pod went on before its turn's end was stored", finished
+            )
         if restore:
             exploit_stored = any(
                 status["params"] == answer["params"]

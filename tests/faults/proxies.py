@@ -99,9 +99,9 @@ class Proxies:
         return f"http://127.0.0.1:{runner.addresses[0][1]}"
 
     async def _stop(self):
-        await self._session.close()
         for runner in self._runners:
             await runner.cleanup()
+        await self._session.close()
         for task in asyncio.all_tasks() - {asyncio.current_task()}:
             task.cancel()
 
