@@ -137,7 +137,8 @@ class Injector:
         wait_for(is_empty)
         last_reports = {report.get("pod"): report for report in self.journal.reports()}
         for pod, job in evicted.items():
-            if job in ("sdk", "pbt") and (last := last_reports.get(pod)):
+            last = last_reports.get(pod)
+            if job in ("sdk", "pbt") and last and last["trial"] not in self.journal.failed_saves():
                 wait_for(lambda last=last: self.invariants.is_safe(last), what=f"{last} to be saved")
         self.cluster.patch("Node", node, {"spec": {"unschedulable": False}})
 
