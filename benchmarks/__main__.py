@@ -41,6 +41,7 @@ CASES: dict[str, Callable[[Options], list[Row] | str]] = {
     "logs": logs.logs,
     "idle": idle.idle,
     "isolation": isolation.isolation,
+    "teams": isolation.teams,
     "planning": _planning,
     "replay": _replay,
 }

@@ -914,6 +914,11 @@ spec:
             - rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
               message: must be longer than 0s
               fieldPath: .timeout
+            - rule: oldSelf.hasValue() || !has(dyn(self.search).startWith) || size(dyn(self.search).startWith) *
+                size(self.parameters) <= 100000
+              message: its points times the job's parameters must be at most 100,000
+              fieldPath: .search.startWith
+              optionalOldSelf: true
             - rule: dyn(self).?objective in [dyn(oldSelf).?objective]
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
                 suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete

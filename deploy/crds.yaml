@@ -2042,6 +2042,11 @@ spec:
             - fieldPath: .timeout
               message: must be longer than 0s
               rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
+            - fieldPath: .search.startWith
+              message: its points times the job's parameters must be at most 100,000
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(dyn(self.search).startWith) || size(dyn(self.search).startWith)
+                * size(self.parameters) <= 100000
             - fieldPath: .objective
               message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
                 timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,

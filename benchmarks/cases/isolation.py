@@ -1,4 +1,4 @@
-"""One job's latencies alone and beside each hostile job, and the operator's memory meanwhile."""
+"""One job alone and beside each hostile job or namespace, and the operator's memory meanwhile."""
 
 import math
 import time
@@ -10,6 +10,7 @@ from benchmarks.programs.trial import Call, Work, arrivals, now, read_calls
 from benchmarks.rig import Options, cpu_seconds, forget_peak, fresh_cluster, peak_mebibytes, require
 from benchmarks.table import SANDBOX, Row, Target, number
 from benchmarks.tuners import python_template, submit, successive
+from tests.controllers import neighbours
 from tests.controllers.jobs import ENDED, Job
 from tests.harness import Cluster, Operator, wait_for
 
@@ -71,6 +72,51 @@ def isolation(options: Options) -> list[Row]:
             Row(f"peak memory with {title}", SANDBOX, "MiB", *memory, "just before", _FLAT, visit.effect),
         ]
     return rows
+
+
+def teams(options: Options) -> list[Row]:
+    """A job of 2 s beside all that another namespace can do."""
+    rows = []
+    with fresh_cluster() as cluster:
+        neighbours.add_nodes(cluster)
+        operator = cluster.start_operator(neighbours.CONFIG, ("--leader-elect",))
+        usual = median(_job_seconds(cluster, "default") for _ in range(options.size(3, 1)))
+        for neighbour in neighbours.NEIGHBOURS:
+            namespace = cluster.new_namespace()
+            with options.profiling(operator.pid, neighbour.__name__), neighbour(cluster, namespace) as pool:
+                seconds = _job_seconds(cluster, pool)
+                rows.append(
+                    Row(f"a job beside {neighbour.__doc__}", SANDBOX, "s", seconds, usual, "alone", _LATENCY)
+                )
+                if neighbour is neighbours.many_jobs:
+                    rows.append(_tiny_pods(cluster, len(cluster.list("TuningJob", namespace=namespace)) - 1))
+            require(operator.running, f"the leader exited beside {neighbour.__doc__}")
+            neighbours.clear(cluster, namespace)
+        peak = peak_mebibytes(operator.pid)
+    return [
+        *rows,
+        Row("peak memory through all these", SANDBOX, "MiB", peak, target=Target(300, absolute=True)),
+    ]
+
+
+def _job_seconds(cluster: Cluster, pool: str) -> float:
+    began = now()
+    job = neighbours.polite_job(cluster, pool, f"polite-{time.time_ns()}", seconds=2)
+    while job.status.get("phase") not in ENDED and now() < began + 60:
+        time.sleep(0.05)
+    require(job.status.get("phase") != "Failed", f"the job failed: {job.status}")
+    return now() - began
+
+
+def _tiny_pods(cluster: Cluster, jobs: int) -> Row:
+    before = neighbours.writes(cluster, "tuningjobs")
+    for index in range(5):
+        neighbours.add_tiny_pod(cluster, f"tiny-{index}")
+        time.sleep(3)
+    each = (neighbours.writes(cluster, "tuningjobs") - before) / jobs
+    return Row(
+        "five tiny pods, for each waiting job", SANDBOX, "writes", each, target=Target(2, absolute=True)
+    )
 
 
 def _visit(cluster: Cluster, operator: Operator, kind: str, seconds: float) -> Visit:

@@ -4,8 +4,8 @@ import pytest
 
 from tests.controllers.jobs import SHARED, UNTIL_GO, Job, choices, go, sdk, shell, trained
 from tests.controllers.test_checkpoints import INTERVAL
-from tests.faults.webhook import Webhook
 from tests.harness import wait_for
+from tests.harness.webhook import Webhook
 
 # Logs answer as the file `logs` says, which only a kubelet's own trouble would bring about.
 BROKEN_LOGS = """

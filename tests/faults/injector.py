@@ -7,8 +7,8 @@ import time
 from tests.controllers.jobs import ENDED
 from tests.faults import backup
 from tests.faults.jobs import index_of, indexes
-from tests.faults.webhook import Webhook
 from tests.harness import ApiError, wait_for
+from tests.harness.webhook import Webhook
 
 NODES, CPUS = 3, 3.5
 FAULTS = (

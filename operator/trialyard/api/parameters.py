@@ -129,13 +129,15 @@ class Parameter(Checked):
         """A stored value as the program got it."""
         return float(value) if type(value) is int and self.is_float else value
 
+    @cached_property
+    def _choices(self) -> set[tuple[bool, Scalar]]:
+        """Each with whether it is a boolean, since to Python True is 1."""
+        return {(isinstance(value, bool), value) for value in self.values or ()}
+
     def allows(self, value: Scalar) -> bool:
         """Whether the value is among its choices, or inside its range."""
         if self.min is None or self.max is None:
-            # To Python, True is 1.
-            return any(
-                value == v and isinstance(value, bool) == isinstance(v, bool) for v in self.values or ()
-            )
+            return (isinstance(value, bool), value) in self._choices
         if isinstance(value, str) or not is_number(value):
             return False
         return self.min <= value <= self.max and (self.type == "float" or value == int(value))

@@ -5,6 +5,7 @@ CEL's type checker cannot see a field that takes several types, so rules reach t
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 from pydantic import ConfigDict, ValidationError, model_validator
@@ -20,6 +21,8 @@ Violation = tuple[FieldPath, str]
 VALIDATIONS = "x-kubernetes-validations"
 # The error type of a rule that the API server cannot check.
 OPERATOR_ONLY = "operator_only"
+# Of one rule. A manifest may hold 100,000 mistakes, and wording each is slow.
+_MOST_VIOLATIONS = 20
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,10 @@ AnyRule = Rule | NoneOf | PythonOnly
 
 def _add_validations(schema: Json, model: type[Any]) -> None:
     validations = [rule.validation() for rule in model.rules if not isinstance(rule, PythonOnly)]
+    validations += [
+        {**rule.validation(), "rule": f"oldSelf.hasValue() || {rule.cel}", "optionalOldSelf": True}
+        for rule in model.rules_if_new
+    ]
     if model.changeable is not None:
         validations += [
             _unchanged(name, model.changeable)
@@ -98,11 +105,13 @@ def _unchanged(field: str, changeable: tuple[str, ...]) -> Json:
 
 
 class Checked(Model):
-    """A model with rules. It reports every violation at once, each at its own field."""
+    """A model with rules. It reports the violations of all at once, each at its own field."""
 
     model_config = ConfigDict(json_schema_extra=_add_validations, allow_inf_nan=False)
 
     rules: ClassVar[tuple[AnyRule, ...]] = ()
+    # Only for a new object, so that one from before the limit still opens. `limits.exceeded` checks them.
+    rules_if_new: ClassVar[tuple[Rule, ...]] = ()
     # Where set, the API server refuses an update of any other field. `a.b` leaves that to the model of `a`.
     changeable: ClassVar[tuple[str, ...] | None] = None
 
@@ -111,7 +120,7 @@ class Checked(Model):
         errors = [
             InitErrorDetails(type=_error(rule, message), loc=path, input=None)
             for rule in self.rules
-            for path, message in rule.violations(self)
+            for path, message in islice(rule.violations(self), _MOST_VIOLATIONS)
         ]
         if errors:
             raise ValidationError.from_exception_data(type(self).__name__, errors)

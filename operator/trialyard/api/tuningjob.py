@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trialyard.api.base import Json, Model
-from trialyard.api.fields import MAX_COUNT, MAX_EXACT, MAX_PARAMETERS, MAX_TRIALS, Duration, LabelKey, Point
+from trialyard.api.fields import (
+    MAX_COUNT,
+    MAX_EXACT,
+    MAX_PARAMETERS,
+    MAX_START_VALUES,
+    MAX_TRIALS,
+    Duration,
+    LabelKey,
+    Point,
+)
 from trialyard.api.parameters import SPACE_RULES, Parameter
 from trialyard.api.rules import Checked, PythonOnly, Rule, Violation, above_zero
 from trialyard.api.status import TuningJobStatus
@@ -190,6 +199,16 @@ class TuningJobSpec(Checked):
         "suspend",
         *(f"trialTemplate.{field}" for field in TrialTemplate.changeable),
     )
+    rules_if_new = (
+        Rule(
+            "search.startWith",
+            f"its points times the job's parameters must be at most {MAX_START_VALUES:,}",
+            cel="!has(dyn(self.search).startWith)"
+            f" || size(dyn(self.search).startWith) * size(self.parameters) <= {MAX_START_VALUES}",
+            holds=lambda spec: len(spec.search.start_with) * len(spec.parameters) <= MAX_START_VALUES,
+        ),
+    )
+
     rules = (
         *SPACE_RULES,
         PythonOnly(_bad_starting_points),

@@ -32,6 +32,8 @@ _RECURSION_LIMIT = 12_000
 _ALLOCATIONS_PER_COLLECTION = 10_000
 # asyncio fills 256 KiB for each TLS connection, and each running trial holds one. A record is 16 KiB at most.
 _TLS_BUFFER_BYTES = 32 * 1024
+# Beside a thread that loads a job or draws a trial, the loop waits this long after each call to the system.
+_SWITCH_SECONDS = 0.0005
 
 
 class _Forever:
@@ -44,6 +46,7 @@ class _Forever:
 async def run_operator(options: Options, config: Config) -> None:
     sys.setrecursionlimit(_RECURSION_LIMIT)
     asyncio.sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
+    sys.setswitchinterval(_SWITCH_SECONDS)
     # The Lease has a client of its own, so that renewing it never queues behind other calls.
     async with (
         connect(options.kubeconfig, options.context) as api,

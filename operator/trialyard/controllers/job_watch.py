@@ -4,15 +4,23 @@ kopf delivers them, but neither says when it has delivered all nor sees every de
 watched too, and a job exists while both know of it.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from trialyard.api.base import Json
-from trialyard.controllers.queue import Signals
+from trialyard.controllers.queue import Signals, WorkQueue
 
 
 class JobWatch:
-    def __init__(self, on_change: Callable[[Json], None], on_gone: Callable[[str, bool], None]) -> None:
+    def __init__(
+        self,
+        on_change: Callable[[Json, Callable[[], bool]], Awaitable[None]],
+        on_gone: Callable[[str, bool], None],
+    ) -> None:
+        """`on_change` may take a while, so it is also given the means to ask whether the job still exists."""
+        self.queue: WorkQueue[str] = WorkQueue()
+        self.queue.start(self._deliver)
         self._on_change, self._on_gone = on_change, on_gone
+        self._latest: dict[str, Json] = {}
         self._listed: dict[tuple[str, str], str] = {}
         self._early: dict[str, Json] = {}
         # kopf's copy may be from before the last leader's last write, and is not used until it is as new.
@@ -35,6 +43,7 @@ class JobWatch:
     def gone(self, namespace: str, name: str, orphans: bool = False) -> None:
         if uid := self._listed.pop((namespace, name), None):
             self._awaited_version.pop(uid, None)
+            self._latest.pop(uid, None)
             self._progress.fire(None)
             self._on_gone(uid, orphans)
 
@@ -46,9 +55,17 @@ class JobWatch:
             self._early[uid] = item
             return
         self._early.pop(uid, None)
-        if self._awaited_version.pop(uid, None):
-            self._progress.fire(None)
-        self._on_change(item)
+        self._latest[uid] = item
+        self.queue.wake(uid)
+
+    async def _deliver(self, uid: str) -> None:
+        if item := self._latest.pop(uid, None):
+            key = item["metadata"]["namespace"], item["metadata"]["name"]
+            try:
+                await self._on_change(item, lambda: self._listed.get(key) == uid)
+            finally:
+                if self._awaited_version.pop(uid, None):
+                    self._progress.fire(None)
 
     def job_withdrawn(self, uid: str) -> None:
         """From kopf."""

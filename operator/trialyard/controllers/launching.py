@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from trialyard.api import names
 from trialyard.api.base import Json
-from trialyard.api.reasons import WaitReason
 from trialyard.api.status import Member, TrialPhase
+from trialyard.controllers.cpu_share import CpuShares
+from trialyard.controllers.refusals import refusal_of
 from trialyard.controllers.store import Store
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD, SERVICE, TRIAL_GROUP, Kind
@@ -24,31 +26,32 @@ from trialyard.model import identity
 from trialyard.model.job import Job
 from trialyard.model.leaving import Shrunk, StartFailed
 from trialyard.model.pod_checks import can_spare
-from trialyard.model.starting import GroupCreated, GroupRefused, ParamsDrawn, PodCreated
+from trialyard.model.refusals import AdmissionTimed, Unplaced
+from trialyard.model.starting import GroupCreated, ParamsDrawn, PodCreated
 from trialyard.model.trial import Attempt, Trial
 from trialyard.model.warm_pods import Removed
-from trialyard.model.workload import Workload
+from trialyard.model.workload import LAUNCHES_AT_ONCE, Workload, Write
 from trialyard.tuning.search.space import restore_types
 
 logger = logging.getLogger(__name__)
 
-# Few enough that the first pods of a large job start early, and that other jobs' calls do not queue.
-_LAUNCHES_AT_ONCE = 8
 _PODS_AT_ONCE = 16
+_SLOW_SECONDS = 4.0
 # If a new trial's pod starts by then, one status says it all.
 _FIRST_STATUS_SECONDS = 3.0
 
 
 @dataclass
 class _Launches:
-    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_LAUNCHES_AT_ONCE))
+    slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(LAUNCHES_AT_ONCE))
     drawing: asyncio.Lock = field(default_factory=asyncio.Lock)
     has_drawn: bool = False
+    in_line: set[Trial] = field(default_factory=set)
 
 
 class Launcher:
-    def __init__(self, api: Api, store: Store) -> None:
-        self._api, self._store = api, store
+    def __init__(self, api: Api, store: Store, shares: CpuShares) -> None:
+        self._api, self._store, self._shares = api, store, shares
         self._launches: WeakKeyDictionary[Workload, _Launches] = WeakKeyDictionary()
 
     @contextlib.asynccontextmanager
@@ -61,11 +64,33 @@ class Launcher:
             else:
                 # The first draw after a restart may replay all earlier ones, so it too keeps off the loop.
                 async with launches.drawing:
-                    params = await asyncio.to_thread(job.search.draw, trial.index, job.take_observations())
+                    draw = partial(job.search.draw, trial.index, job.take_observations())
+                    params = await self._shares.of_namespace(job.namespace).in_thread(draw)
                     self._store.apply(job, ParamsDrawn(trial, params))
                     launches.has_drawn = True
+        launches.in_line.add(trial)
         async with launches.slots:
+            launches.in_line.discard(trial)
             yield
+
+    @contextlib.contextmanager
+    def _timed(self, workload: Workload) -> Iterator[None]:
+        """Around a request that goes through admission."""
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(_SLOW_SECONDS, self._note_slow, workload)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if workload.slow_admission:
+                self._store.apply(workload, AdmissionTimed(loop.time() >= timer.when()))
+
+    def _note_slow(self, workload: Workload) -> None:
+        """The trials that are still in line would hold their room for a long time, unused."""
+        self._store.apply(workload, AdmissionTimed(True))
+        together = isinstance(workload, Job) and workload.spec.placement.together
+        if not together and (launches := self._launches.get(workload)):
+            self._store.apply_all(workload, [Unplaced(each) for each in launches.in_line if each.awaits_pods])
 
     async def create_group(self, trial: Trial) -> None:
         job, store = trial.workload, self._store
@@ -79,12 +104,11 @@ class Launcher:
         spec = {**job.written_template, "params": trial.status.params}
         body = {"apiVersion": names.API_VERSION, "kind": TRIAL_GROUP.name, "metadata": metadata, "spec": spec}
         try:
-            created = await self._api.create(TRIAL_GROUP, job.namespace, body)
+            share = self._shares.of_namespace(job.namespace)
+            created = await share.create(lambda: self._send(TRIAL_GROUP, job, body))
         except ApiError as error:
-            if error.transient:
-                raise
             if error.reason != "AlreadyExists":
-                store.apply(job, GroupRefused(trial, _reason(error), error.message))
+                store.refused(job, Write.GROUP, error)
                 return
             # Ours, from a write whose answer was lost. What is stored stands.
             created = await self._api.get(TRIAL_GROUP, job.namespace, trial.name)
@@ -93,6 +117,7 @@ class Launcher:
         if not job.gone:
             store.track(Handle.of(TRIAL_GROUP, created))
             store.apply(job, GroupCreated(trial, created["metadata"]["uid"]))
+            store.accepted(job, Write.GROUP, trial)
             if trial.unstored:
                 store.write_within(trial, _FIRST_STATUS_SECONDS)
 
@@ -115,9 +140,12 @@ class Launcher:
                 return
             attempt.has_service = True
         members = [member for member in launch.members if member.name in attempt.uncreated]
+        share = self._shares.of_namespace(trial.workload.namespace)
         for first in range(0, len(members), _PODS_AT_ONCE):
             batch = members[first : first + _PODS_AT_ONCE]
-            creates = (self._create_pod(trial, attempt, launch, each) for each in batch)
+            creates = (
+                share.create(partial(self._create_pod, trial, attempt, launch, each)) for each in batch
+            )
             # Every call is awaited before one's error is raised, so that no create is still in flight later.
             for result in await asyncio.gather(*creates, return_exceptions=True):
                 if result:
@@ -169,20 +197,17 @@ class Launcher:
 
     async def _create(self, kind: Kind, trial: Trial, body: Json) -> StartFailed | None:
         try:
-            await self._api.create(kind, trial.workload.namespace, body)
+            await self._send(kind, trial.workload, body)
         except ApiError as error:
-            # A webhook that fails closed answers 500 for as long as it is down, and the user should see that.
-            if error.transient and "webhook" not in error.message:
+            if (wait := refusal_of(error, trial.workload.definition.stem)) is None:
                 raise
             if error.reason != "AlreadyExists":
-                return StartFailed(trial, _reason(error), error.message)
+                return StartFailed(trial, wait.reason, error.message)
         return None
 
-
-def _reason(error: ApiError) -> WaitReason:
-    if error.transient:
-        return WaitReason.UNAVAILABLE
-    return WaitReason.QUOTA if "exceeded quota" in error.message else WaitReason.REJECTED
+    async def _send(self, kind: Kind, workload: Workload, body: Json) -> Json:
+        with self._timed(workload):
+            return await self._api.create(kind, workload.namespace, body)
 
 
 def _launch(trial: Trial, grace: int) -> Launch:

@@ -44,18 +44,20 @@ class Leader:
         store.listeners.append(self._follow)
         self._totals = Totals(time.time(), lambda node, requests: self._placer.measure(node, requests))
         pods = self._pods = PodController(api, store, self._totals)
+        self._shares = CpuShares()
+        self._objects = Objects(api, store, pods, access, self._shares)
         self._placer = Placer(
             api,
             config,
             self._namespaces,
             on_change=store.queues.plan.set,
+            mend_labels=self._objects.mend_labels,
             on_pod=self._observe_pod,
             on_pod_gone=pods.observe_gone,
             on_node_gone=pods.lose_node,
             pause_image=options.pause_image,
             placeholder_priority_class=options.placeholder_priority_class,
         )
-        self._objects = Objects(api, store, pods, access)
         self.jobs = JobWatch(self._objects.job_changed, self._objects.job_gone)
         self.planner = Planner(store, self._placer, metrics)
 
@@ -66,36 +68,45 @@ class Leader:
         api, store, pods, placer, objects = self._api, self._store, self._pods, self._placer, self._objects
         jobs = Watch(api, TUNING_JOB, self.jobs.listed, self.jobs.gone, self._namespaces, metadata_only=True)
         groups = Watch(api, TRIAL_GROUP, objects.group_changed, objects.group_gone, self._namespaces)
-        shares, queues = CpuShares(), store.queues
+        shares, queues = self._shares, store.queues
         logs, cleaner = LogFollowers(api, store, pods.changed, shares), CheckpointCleaner(api, store, pods)
         async with asyncio.TaskGroup() as tasks:
-            for work in (placer.run(), jobs.run(), self._events.run()):
+            for work in (jobs.run(), self._events.run()):
                 tasks.create_task(work)
-            # A TrialGroup can be understood only once its job is known.
+            # A TrialGroup can be understood only once its job is known, and a pod once both are.
             await jobs.synced.wait()
             await self.jobs.all_delivered()
             tasks.create_task(groups.run())
             await groups.synced.wait()
+            tasks.create_task(placer.run())
             await placer.synced()
 
             objects.start()
-            pods.start()
+            pods.start(shares)
             for node in {pod.view.node for pod in pods.known.values() if pod.view}:
                 if node and not placer.has_node(node):
                     pods.lose_node(node)
-            queues.trials.start(
-                TrialController(store, Launcher(api, store), pods, logs, placer.pool).reconcile
-            )
-            queues.workloads.start(WorkloadController(api, store, placer, cleaner, objects).reconcile)
             self._metrics.sample = lambda: samples(
                 store.workloads, placer.occupancy(self.planner.demands()), self._totals, time.time()
             )
+            trials = TrialController(store, Launcher(api, store, shares), pods, logs, placer.pool)
+            queues.trials.start(shares.charged(trials.reconcile, lambda trial: trial.workload.namespace))
+            workloads = WorkloadController(api, store, placer, cleaner, objects, shares)
+            queues.workloads.start(shares.charged(workloads.reconcile, lambda workload: workload.namespace))
             on_ready(Sessions(store, pods, shares, self.planner.plan_at_once))
             logger.info("planning, with %d jobs and lone TrialGroups", len(store.workloads))
             try:
                 await self.planner.run()
             finally:
-                for running in (pods.queue, queues.trials, queues.workloads, objects, logs, cleaner):
+                for running in (
+                    pods.queue,
+                    queues.trials,
+                    queues.workloads,
+                    self.jobs.queue,
+                    objects,
+                    logs,
+                    cleaner,
+                ):
                     running.stop()
 
     def _observe_pod(self, item: Json) -> None:

@@ -2,19 +2,25 @@
 
 import logging
 import time
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from pydantic import ValidationError
 
+from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.problems import explain
 from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.pods import PodController
 from trialyard.controllers.queue import WorkQueue
+from trialyard.controllers.refusals import is_too_large
 from trialyard.controllers.restores import Restores
 from trialyard.controllers.store import Store
-from trialyard.kube.client import Api
+from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
 from trialyard.kube.statuses import Handle
 from trialyard.manifests.workload import Access
@@ -40,14 +46,18 @@ class _Invalid:
 
 
 class Objects:
-    def __init__(self, api: Api, store: Store, pods: PodController, access: Access) -> None:
-        self._store, self._pods, self._access = store, pods, access
-        self._restores = Restores(api, self._take_up)
+    def __init__(
+        self, api: Api, store: Store, pods: PodController, access: Access, shares: CpuShares
+    ) -> None:
+        self._store, self._pods, self._access, self._shares = store, pods, access, shares
+        self._restores = Restores(api, shares, self._take_up)
         self._invalid: WorkQueue[_Invalid] = WorkQueue()
         self._invalid_jobs: set[str] = set()
         # By namespace, and the start that their trials' names share.
         self._jobs: dict[_Key, Job] = {}
+        self._alone: dict[_Key, Workload] = {}
         self._trials: dict[_Key, Trial] = {}
+        self._memory = Counter[str]()
         # Until all is listed: the TrialGroups that hold pods, and whose job is not known.
         self._jobless: list[Json] | None = []
 
@@ -69,20 +79,26 @@ class Objects:
         self._invalid.stop()
         self._restores.queue.stop()
 
-    def job_changed(self, item: Json) -> None:
+    async def job_changed(self, item: Json, exists: Callable[[], bool]) -> None:
         uid, generation = item["metadata"]["uid"], item["metadata"]["generation"]
-        job = self._store.workloads.get(uid)
+        job, share = self._store.workloads.get(uid), self._shares.of_namespace(item["metadata"]["namespace"])
         if isinstance(job, Job):
             self._store.saw_annotations(job, item["metadata"].get("annotations", {}))
             if generation > job.generation:
                 try:
-                    spec: TuningJobSpec | str = TuningJobSpec.model_validate(item["spec"])
+                    spec: TuningJobSpec | str = await share.in_thread(
+                        partial(TuningJobSpec.model_validate, item["spec"])
+                    )
                 except ValidationError as error:
                     spec = _explain(error, TUNING_JOB)
                 self._store.apply(job, SpecChanged(generation, spec))
                 self._store.queues.plan.set()
-        elif uid not in self._invalid_jobs and (job := self._load_job(item, new=True)):
-            self._add(job)
+        elif identity.is_restored(item) and uid not in self._invalid_jobs:
+            self._restores.changed(item)
+        elif uid not in self._invalid_jobs:
+            loaded = await share.in_thread(partial(self._load_job, item))
+            if exists() and (job := self._keep_job(item, loaded)):
+                self._add(job)
 
     def job_gone(self, uid: str, orphans: bool) -> None:
         self._invalid_jobs.discard(uid)
@@ -125,21 +141,38 @@ class Objects:
         elif trial:
             self._drop(trial.workload)
 
-    def _load_job(self, item: Json, new: bool = False, has_trials: bool = True) -> Job | None:
+    def mend_labels(self, metadata: Json) -> None:
+        """A pod's name says whose it is. Nobody can change that, and it reaches into no other namespace."""
+        labels = metadata["labels"] = metadata.get("labels") or {}
+        for stem, role in identity.pod_stems(metadata["name"]):
+            key = metadata["namespace"], stem
+            if workload := self._jobs.get(key) or self._alone.get(key):
+                labels[names.OWNER_LABEL], labels[names.ROLE_LABEL] = workload.uid, role
+                return
+        if labels.get(names.OWNER_LABEL) in self._store.workloads:
+            del labels[names.OWNER_LABEL]
+
+    def _load_job(self, item: Json, has_trials: bool = True) -> Job | ValueError:
+        """It changes nothing, so it can run in a thread."""
         try:
-            if new and identity.is_restored(item):
-                self._restores.changed(item)
-                return None
+            memory = loading.admit(item, self._memory[item["metadata"]["namespace"]])
             job = loading.load_job(item, self._pods.known, self._access, has_trials)
             ReportParser(job.objective)
         except ValueError as error:
+            return error
+        job.memory = memory
+        return job
+
+    def _keep_job(self, item: Json, job: Job | ValueError) -> Job | None:
+        if isinstance(job, ValueError):
             self._invalid_jobs.add(item["metadata"]["uid"])
-            self._refuse(TUNING_JOB, item, error)
+            self._refuse(TUNING_JOB, item, job)
             return None
         key = job.namespace, job.definition.stem
         if orphans := self._jobs.get(key):
             self._drop(orphans, orphans=True)
         self._jobs[key] = job
+        self._memory[job.namespace] += job.memory
         self._store.track(Handle.of(TUNING_JOB, item), item.get("status"))
         self._store.saw_annotations(job, item["metadata"].get("annotations", {}))
         return job
@@ -147,7 +180,7 @@ class Objects:
     def _take_up(self, item: Json, groups: list[Json]) -> None:
         if item["kind"] == TRIAL_GROUP.name:
             self._load_alone(item)
-        elif job := self._load_job(item, has_trials=bool(groups)):
+        elif job := self._keep_job(item, self._load_job(item, has_trials=bool(groups))):
             for group in groups:
                 self._trials.pop((job.namespace, group["metadata"]["name"]), None)
                 self.group_changed(group)
@@ -161,7 +194,7 @@ class Objects:
             return
         if pod.view.owner not in self._store.workloads:
             stand_in = identity.stand_in_job(item, pod.view.owner)
-            if not (stand_in and (job := self._load_job(stand_in))):
+            if not (stand_in and (job := self._keep_job(stand_in, self._load_job(stand_in)))):
                 logger.warning("TrialGroup %s/%s has lost its job, and cannot go on", namespace, name)
                 return
             self._store.workloads[job.uid] = job
@@ -190,12 +223,15 @@ class Objects:
     def _load_alone(self, item: Json) -> Trial | None:
         self._restores.forget(item["metadata"]["uid"])
         try:
+            memory = loading.admit(item, self._memory[item["metadata"]["namespace"]])
             workload = loading.load_alone(item, self._pods.known, self._access)
             trial = self._trials[workload.namespace, workload.definition.name] = self._load(workload, 0, item)
         except ValueError as error:
             self._refuse(TRIAL_GROUP, item, error)
             return None
         self._store.saw_annotations(workload, item["metadata"].get("annotations", {}))
+        workload.memory, self._alone[workload.namespace, workload.definition.stem] = memory, workload
+        self._memory[workload.namespace] += memory
         self._add(workload)
         return trial
 
@@ -213,7 +249,9 @@ class Objects:
     def _drop(self, workload: Workload, orphans: bool = False) -> None:
         self._store.apply(workload, WorkloadDeleted(orphans))
         self._store.forget(workload)
-        self._jobs.pop((workload.namespace, workload.definition.stem), None)
+        by_stem = self._jobs if isinstance(workload, Job) else self._alone
+        by_stem.pop((workload.namespace, workload.definition.stem), None)
+        self._memory[workload.namespace] -= workload.memory
         for trial in workload.trials.values():
             self._pods.release(trial)
             self._trials.pop((workload.namespace, trial.name), None)
@@ -234,7 +272,13 @@ class Objects:
 
     async def _write_invalid(self, invalid: _Invalid) -> None:
         status = loading.invalid_status(invalid.handle.kind is TUNING_JOB, invalid.message, time.time())
-        await self._store.write(invalid.handle, status, [Notice(loading.INVALID_SPEC, invalid.message, True)])
+        notices = [Notice(loading.INVALID_SPEC, invalid.message, True)]
+        try:
+            await self._store.write(invalid.handle, status, notices)
+        except ApiError as error:
+            if error.transient and not is_too_large(error):
+                raise
+            await self._store.write(invalid.handle, None, notices)
 
 
 def _explain(error: ValueError, kind: Kind) -> str:

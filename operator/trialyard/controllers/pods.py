@@ -5,6 +5,7 @@ import time
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.pod_view import view_of
 from trialyard.controllers.queue import Signals, WorkQueue
 from trialyard.controllers.store import JOB_STATUS_DELAY, Store
@@ -72,7 +73,7 @@ class PodController:
             if pod.view and pod.view.node == node:
                 self.delete(pod, grace=0)
 
-    def start(self) -> None:
+    def start(self, shares: CpuShares) -> None:
         """A running pod that no trial names may be warm. All other unclaimed pods are left over, and go."""
         self._started = True
         for pod in self.known.values():
@@ -81,7 +82,7 @@ class PodController:
             if workload and workload.reuses_pods and not workload.finished and not pod.trials and pod.usable:
                 pod.kept = True
                 asyncio.get_running_loop().call_later(_WARM_PATIENCE, self._give_up_on, workload, pod)
-        self.queue.start(self._reconcile)
+        self.queue.start(shares.charged(self._reconcile, lambda pod: pod.namespace))
 
     def workload_of(self, pod: Pod) -> Workload | None:
         return self._store.workloads.get(pod.view.owner) if pod.view else None
@@ -97,9 +98,11 @@ class PodController:
             return
         if not pod.to_delete and pod.view and pod.view.kept_after_exit and pod.over:
             return
-        if not all(trial.settled for trial in pod.trials):
+        if unsettled := [
+            each for each in pod.trials if not (each.settled or each.workload.gives_up_idle_pods)
+        ]:
             # What it reported, and why it goes, are stored first.
-            self.queue.wake(pod, 0.02)
+            self.queue.wake(pod, 1 if unsettled[0].workload.refusals else 0.02)
             return
         pod.to_delete = pod.delete_sent = True
         if pod.view and pod.view.deleting and pod.grace != 0:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.queue import WorkQueue
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
@@ -22,9 +23,9 @@ class _Restore:
 
 
 class Restores:
-    def __init__(self, api: Api, take_up: Callable[[Json, list[Json]], None]) -> None:
+    def __init__(self, api: Api, shares: CpuShares, take_up: Callable[[Json, list[Json]], None]) -> None:
         self.queue: WorkQueue[_Restore] = WorkQueue()
-        self._api, self._take_up = api, take_up
+        self._api, self._shares, self._take_up = api, shares, take_up
         # By kind, namespace and name.
         self._waiting: dict[tuple[str, str, str], _Restore] = {}
 
@@ -55,11 +56,10 @@ class Restores:
             groups = [
                 each async for each in self._api.list(TRIAL_GROUP, namespace, f"{names.JOB_LABEL}={name}")
             ]
-        if self._waiting.get(key) is not restore:
-            return
-        if restore.changed_at == changed_at:
-            self._take_up(self._waiting.pop(key).item, groups)
-        else:
+        async with self._shares.of_namespace(namespace).turn():
+            if self._waiting.get(key) is restore and restore.changed_at == changed_at:
+                self._take_up(self._waiting.pop(key).item, groups)
+        if self._waiting.get(key) is restore:
             self.queue.wake(restore)
 
 

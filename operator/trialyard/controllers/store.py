@@ -11,6 +11,7 @@ from functools import cached_property
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.controllers.queue import Queues, Signals
+from trialyard.controllers.refusals import is_too_large, refusal_of
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.events import EventPoster
 from trialyard.kube.statuses import Handle, write_status
@@ -19,8 +20,9 @@ from trialyard.model.events import Event
 from trialyard.model.job import Job
 from trialyard.model.job_status import StatusRefreshed
 from trialyard.model.leaving import Deleted
+from trialyard.model.refusals import Accepted, JobStatusTooLarge, Refused, StatusTooLarge
 from trialyard.model.trial import Notice, Stage, Trial
-from trialyard.model.workload import Workload
+from trialyard.model.workload import Workload, Write
 
 logger = logging.getLogger(__name__)
 
@@ -87,6 +89,8 @@ class Store:
             if not trial.status.phase.ended:
                 queues.trials.wake(trial)
             queues.plan.set()
+        if changed.plan:
+            queues.plan.set()
         if changed.check_workload or (changed.moved and not workload.holding):
             queues.workloads.wake(workload)
         for listener in self.listeners:
@@ -102,11 +106,13 @@ class Store:
         self.queues.trials.wake(trial, delay)
 
     def write_due_at(self, trial: Trial) -> float:
+        if trial.workload.refusals and writes.must_wait(trial):
+            return math.inf
         return self._write_by.get(trial, math.inf) if trial.settled else 0
 
     async def write_trial(self, trial: Trial) -> None:
-        if writes.job_goes_first(trial):
-            await self.write_workload(trial.workload, before=trial)
+        if writes.job_goes_first(trial) and not await self.write_workload(trial.workload, before=trial):
+            return
         workload, notices = trial.workload, trial.notices
         stored, known = writes.snapshot(trial, time.time()), self._objects.get(trial.uid or "")
         # A change that comes while this write is on its way sets a time of its own.
@@ -115,36 +121,75 @@ class Store:
             if (
                 known
                 and not trial.deleted
-                and not await self.write(known.handle, trial.status.to_json(), notices)
+                and not await self.write(known.handle, writes.trial_status(trial), notices)
             ):
                 self.apply(workload, Deleted(trial))
-        except BaseException:
+        except BaseException as error:
             self._write_by[trial] = 0
-            raise
+            if not isinstance(error, ApiError):
+                raise
+            if not is_too_large(error):
+                self.refused(workload, Write.TRIAL_STATUS, error)
+                return
+            if not trial.too_large:
+                self.apply(workload, StatusTooLarge(trial, error.message))
+                return
+            # No status fits beside its spec, so only its job and an Event can tell how it ends.
+            del self._write_by[trial]
+            assert known
+            await self.write(known.handle, None, notices)
+        self.accepted(workload, Write.TRIAL_STATUS, trial)
         trial.notices = trial.notices[len(notices) :]
         self.apply(workload, writes.TrialWritten(trial, stored))
         self.queues.workloads.wake(workload, JOB_STATUS_DELAY)
         self._stored.fire(trial)
 
-    async def write_workload(self, workload: Workload, before: Trial | None = None) -> None:
-        """With `before`, only if that trial's status must still wait for its job's."""
+    async def write_workload(self, workload: Workload, before: Trial | None = None) -> bool:
+        """With `before`, only if that trial's status must still wait for its job's. False if refused."""
         if (known := self._objects.get(workload.uid)) is None or workload.orphaned:
-            return
+            return True
         async with known.writing:
             if before and not writes.job_goes_first(before):
-                return
+                return True
+            if not workload.may_try(Write.JOB_STATUS, workload):
+                return False
             self.apply(workload, StatusRefreshed())
             notices, written = workload.notices[:], writes.job_snapshot(workload)
-            body = workload.status.to_json() if isinstance(workload, Job) else None
+            body = writes.job_status(workload) if isinstance(workload, Job) else None
             if isinstance(workload, Job) and (
                 body != known.written or usage.stale_at(workload) <= time.time()
             ):
                 self.apply(workload, usage.UsageCounted())
-                body = workload.status.to_json()
-            if await self.write(known.handle, None if body == known.written else body, notices):
+                body = writes.job_status(workload)
+            try:
+                exists = await self.write(known.handle, None if body == known.written else body, notices)
+            except ApiError as error:
+                if is_too_large(error) and isinstance(workload, Job) and not workload.too_large:
+                    self.apply(workload, JobStatusTooLarge(error.message))
+                else:
+                    self.refused(workload, Write.JOB_STATUS, error)
+                return False
+            self.accepted(workload, Write.JOB_STATUS, workload)
+            if exists:
                 known.written = body
                 del workload.notices[: len(notices)]
                 self.apply(workload, written)
+            return True
+
+    def refused(self, workload: Workload, write: Write, error: ApiError) -> None:
+        """Raises the error where it is not the workload's own."""
+        if (wait := refusal_of(error, workload.definition.stem)) is None:
+            raise error
+        known = self._objects.get(workload.uid)
+        if write is Write.JOB_STATUS and write not in workload.refusals and known:
+            # No status can tell of it.
+            self._events.post(known.handle, wait.reason, f"its status cannot be stored: {wait.message}", True)
+        self.apply(workload, Refused(write, wait))
+
+    def accepted(self, workload: Workload, write: Write, who: Trial | Workload) -> None:
+        """A write that was already on its way when another was refused proves nothing."""
+        if write in workload.refusals and workload.may_try(write, who):
+            self.apply(workload, Accepted(write))
 
     def saw_annotations(self, workload: Workload, annotations: dict[str, str]) -> None:
         known, was = self._objects[workload.uid], self._objects[workload.uid].annotations

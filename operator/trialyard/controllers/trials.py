@@ -13,6 +13,7 @@ from trialyard.controllers.store import Store
 from trialyard.model import trial_checks
 from trialyard.model.clock import Clock
 from trialyard.model.leaving import Failed
+from trialyard.model.refusals import Unplaced, cannot_start, idle_pods
 from trialyard.model.trial import Attempt, Trial
 
 # A warm pod's labels are for people, so they wait until the hand-over is done.
@@ -43,6 +44,8 @@ class TrialController:
 
     async def _pass(self, trial: Trial) -> None:
         store = self._store
+        if cannot_start(trial):
+            store.apply(trial.workload, Unplaced(trial))
         if trial.needs_group:
             await self._launcher.create_group(trial)
         if trial.needs_owner:
@@ -59,6 +62,8 @@ class TrialController:
             self._pods.release(trial)
             if trial.attempt:
                 await self._match_pods(trial, trial.attempt, clock)
+        for pod, grace in idle_pods(trial):
+            self._pods.delete(pod, grace)
         if trial.unstored and clock.passed(store.write_due_at(trial)):
             store.queues.trials.wake(trial)
         if (delay := clock.next_pass_in) is not None:

@@ -1,12 +1,11 @@
 """One pass over a job or a lone TrialGroup: its shape, what is due for it, and its own status."""
 
 import time
-from weakref import WeakKeyDictionary
 
-from trialyard.api.reasons import WaitReason
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
 from trialyard.controllers.checkpoint_cleanup import CheckpointCleaner
+from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.objects import Objects
 from trialyard.controllers.placing.placer import Placer
 from trialyard.controllers.store import Store
@@ -16,19 +15,22 @@ from trialyard.model import usage, workload_checks
 from trialyard.model.clock import Clock
 from trialyard.model.job import Job
 from trialyard.model.settings import PoolRead
-from trialyard.model.workload import Workload
+from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Invalid
-
-_ASK_AGAIN_SECONDS, _ASK_AGAIN_IN_OUTAGE = 10.0, 3.0
 
 
 class WorkloadController:
     def __init__(
-        self, api: Api, store: Store, placer: Placer, cleaner: CheckpointCleaner, objects: Objects
+        self,
+        api: Api,
+        store: Store,
+        placer: Placer,
+        cleaner: CheckpointCleaner,
+        objects: Objects,
+        shares: CpuShares,
     ) -> None:
         self._api, self._store, self._placer, self._cleaner = api, store, placer, cleaner
-        self._objects = objects
-        self._asked_at: WeakKeyDictionary[Workload, float] = WeakKeyDictionary()
+        self._objects, self._shares = objects, shares
 
     async def reconcile(self, workload: Workload) -> None:
         store, placer = self._store, self._placer
@@ -51,34 +53,27 @@ class WorkloadController:
         self._cleaner.clean_if_due(workload, clock)
         if isinstance(workload, Job) and shape and not workload.finished:
             workload.room_for = placer.fits_at_once(shape)
-        await store.write_workload(workload)
-        await store.annotate(workload)
-        if isinstance(workload, Job) and self._expired(workload, clock):
+        if stored := await store.write_workload(workload):
+            await store.annotate(workload)
+        if stored and isinstance(workload, Job) and self._expired(workload, clock):
             await self._api.delete(TUNING_JOB, workload.namespace, workload.definition.name, uid=workload.uid)
         if isinstance(workload, Job):
             clock.passed(usage.stale_at(workload))
-        if workload.refusal and not workload.finished:
-            clock.passed(self._ask_again_at(workload))
         if (delay := clock.next_pass_in) is not None:
             store.queues.workloads.wake(workload, delay)
 
     async def _find_shape(self, workload: Workload) -> None:
         version = self._placer.shape_version(workload.namespace)
-        ask_again = workload.refusal and time.time() >= self._ask_again_at(workload)
+        ask_again = Write.POD in workload.refusals and workload.may_try(Write.POD, workload)
         if version != workload.shape_version or ask_again:
             definition = workload.definition
-            answer = await self._placer.shape_of(definition)
+            answer = await self._placer.shape_of(definition, self._shares.of_namespace(workload.namespace))
             if workload.definition is not definition:
                 # An edit came meanwhile, and has asked for another pass.
                 return
-            self._asked_at[workload] = time.time()
             was_valid = isinstance(answer, Invalid) and self._placer.was_valid(workload.definition)
             self._store.apply(workload, workload_checks.ShapeFound(version, answer, was_valid))
             self._store.queues.plan.set()
-
-    def _ask_again_at(self, workload: Workload) -> float:
-        outage = workload.refusal and workload.refusal.reason is WaitReason.UNAVAILABLE
-        return self._asked_at.get(workload, 0) + (_ASK_AGAIN_IN_OUTAGE if outage else _ASK_AGAIN_SECONDS)
 
     def _expired(self, job: Job, clock: Clock) -> bool:
         ttl, ended = job.spec.ttl_after_finished, job.status.completion_time

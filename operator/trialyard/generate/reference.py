@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from trialyard.api import limits
 from trialyard.api.base import Json
 from trialyard.api.config import Config
 from trialyard.api.fields import (
@@ -12,6 +13,7 @@ from trialyard.api.fields import (
     MAX_NAME,
     MAX_PARAMETERS,
     MAX_PODS,
+    MAX_START_VALUES,
     MAX_TRIALS,
 )
 from trialyard.api.names import API_VERSION
@@ -21,6 +23,10 @@ from trialyard.api.trialgroup import TrialGroup, TrialGroupSpec
 from trialyard.api.tuningjob import TuningJob, TuningJobSpec
 from trialyard.api.units import DURATION_PATTERN
 
+_MEMORY = (
+    "the operator's memory for a namespace's specs, finished ones too, beyond "
+    f"{limits.ORDINARY_MEMORY // limits.KIB} KiB each; a value counts as {limits.MEMORY_PER_VALUE} bytes"
+)
 _INTRODUCTION = f"""\
 # API reference
 
@@ -42,6 +48,14 @@ operator's [configuration](#configuration). `kubectl explain tj.spec` shows the 
 | values a choice | {MAX_CHOICES:,} |
 | bundles a trial | {MAX_BUNDLES} |
 | pods a trial | {MAX_PODS:,} |
+| points of `startWith` times parameters | {MAX_START_VALUES:,} |
+| points of `startWith` times the values of all `when` | {limits.MAX_START_CONDITIONS:,} |
+| a trial's parameters as JSON, each at its longest | {limits.MAX_PARAMS_BYTES // limits.KIB} KiB |
+| a spec as JSON, plus {limits.PARAMS_COPIES} times that | {limits.MAX_OBJECT_BYTES // limits.KIB:,} KiB |
+| a pod, with the longest values put in | {limits.MAX_OBJECT_BYTES // limits.KIB:,} KiB |
+| one pod of each bundle, together | {limits.MAX_BUNDLES_BYTES // limits.MIB} MiB |
+| their words, variables, placeholders and values of `podTemplate` | {limits.MAX_BUNDLES_ITEMS:,} |
+| {_MEMORY} | {limits.MAX_NAMESPACE_MEMORY // limits.MIB} MiB |
 """
 
 

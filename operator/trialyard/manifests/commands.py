@@ -53,9 +53,9 @@ def check_scripts(spec: TuningJobSpec | TrialGroupSpec) -> None:
     else:
         at, template, risky = ("spec",), spec, _risky({name: [value] for name, value in spec.params.items()})
     for bundle in range(len(template.bundles)) if risky else ():
-        words = _words(template, bundle, at)
+        words, carriers = _words(template, bundle, at), _carriers(template, bundle, risky)
         for index, is_certain in _scripts([word.text for word in words]):
-            _places(words[index], is_certain, _carriers(template, bundle, risky), risky)
+            _places(words[index], is_certain, carriers, risky)
 
 
 def command_and_args(template: TrialTemplate, bundle: int, params: Params) -> dict[str, list[str]]:
@@ -65,9 +65,10 @@ def command_and_args(template: TrialTemplate, bundle: int, params: Params) -> di
     filled = [(word, substitute(word.text, params) if word.path else word.text) for word in every]
     words = [word for word, text in filled if text is not None]
     texts = [text for _, text in filled if text is not None]
+    carriers = _carriers(template, bundle, risky) if risky else {}
     for index, is_certain in _scripts([word.text for word in words]) if risky else ():
         try:
-            places = _places(words[index], is_certain, _carriers(template, bundle, risky), risky)
+            places = _places(words[index], is_certain, carriers, risky)
             texts[index] = _quoted(words[index].text, places, params) if words[index].path else texts[index]
         except UnsafeValue as error:  # Only in a job that began before `check_scripts` could refuse it.
             texts[index] = f"printf '%s\\n' {shlex.quote(str(error))} >&2; exit 2".replace("$", "$$")

@@ -30,6 +30,8 @@ class Changes:
     moved: list["Trial"] = field(default_factory=list)
     # Whether something may now be due for the workload as a whole.
     check_workload: bool = False
+    # Whether more of its trials may be given room than before.
+    plan: bool = False
     # The workload was deleted before `storage.keep` was applied.
     deleted: bool = False
     # Bookings that got their pod's name, and bookings that are no longer needed.

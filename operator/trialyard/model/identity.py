@@ -5,6 +5,7 @@ A backup keeps annotations but may drop statuses, so the id and a result stand i
 
 import json
 import re
+from collections.abc import Iterator
 
 from trialyard.api import names
 from trialyard.api.base import Json
@@ -16,6 +17,14 @@ from trialyard.model.workload import Workload
 # All of an object's annotations may take 256 KiB, and kubectl keeps the manifest in one.
 _LONGEST_RESULT = 100_000
 _TRIAL_NAME = re.compile(r".+-[0-9a-f]{5}-\d+")
+_POD_NAME_END = re.compile(r"-(?:\d+(?:-\d+){0,2}|(cleanup|placeholder)-[-0-9a-f]+)")
+
+
+def pod_stems(name: str) -> Iterator[tuple[str, str]]:
+    """The stems from which this pod's name could have been made, the longest first, each with its role."""
+    for found in reversed(list(re.finditer(r"-[0-9a-f]{5}(?=-)", name))):
+        if end := _POD_NAME_END.fullmatch(name, found.end()):
+            yield name[: found.end()], end[1] or names.TRIAL_ROLE
 
 
 def job_of(group: Json) -> str | None:

@@ -15,7 +15,7 @@ from trialyard.model.meter import Meter
 from trialyard.model.pods import Pods
 from trialyard.model.ranking import meets_goal, ran_to_end, sort_key
 from trialyard.model.trial import Stage, Trial
-from trialyard.model.workload import Workload
+from trialyard.model.workload import Workload, Write
 from trialyard.tuning.schedulers import make_scheduler
 from trialyard.tuning.search import Observation, make_search
 
@@ -56,6 +56,8 @@ class Job(Workload):
         self.opening_failures: int | None = 0
         self.last_failure: str | None = None
         self.was_suspended = False
+        # Its status is stored without its best trials.
+        self.too_large = False
         self.uses_sdk = False
         # Of ended trials whose checkpoint was looked at: whether it holds anything.
         self.saves_checked: dict[Trial, bool] = {}
@@ -143,7 +145,7 @@ class Job(Workload):
 
     def take_next(self, now: float) -> Trial | None:
         """Where trials take turns, each starts before any has a second turn; else old work comes first."""
-        if self.undrawn and self.scheduler.takes_turns:
+        if self.undrawn and self.scheduler.takes_turns and Write.GROUP not in self.refusals:
             return self.draw(now)
         if queued := super().take_next(now):
             return queued

@@ -27,7 +27,7 @@ class StatusRefreshed(JobEvent):
         if job.finished:
             return
         status.trials, status.done, status.fits_at_once = trial_counts(job), done, job.room_for
-        status.waiting = job.wait_shown if status.trials.pending else None
+        status.waiting = job.wait_shown if status.trials.pending or job.is_unwritable else None
         status.best = next(map(record.best_of, job.ranked()), None)
         while (trial := job.trials.get(status.drawn)) and (trial.deleted or (trial.uid and trial.has_begun)):
             status.drawn += 1

@@ -8,9 +8,11 @@ from trialyard.model import attempts, conditions, usage
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
+from trialyard.model.refusals import Refused
 from trialyard.model.starting import Started
 from trialyard.model.trial import Outcome, Trial
 from trialyard.model.warnings import VALUE_LOST, Warned
+from trialyard.model.workload import Write
 
 MOST_FAILED_STARTS = 3
 DELETED = Outcome(TrialPhase.STOPPED, TrialReason.DELETED, "its TrialGroup was deleted")
@@ -120,8 +122,7 @@ class StartFailed(TrialEvent):
             status.failed_starts += not is_news
         elif self.node is None:
             # Nothing more is started until a dry run gets through.
-            trial.workload.refusal = Waiting(reason=self.reason, message=self.message)
-            trial.workload.changes.check_workload = True
+            Refused(Write.POD, Waiting(reason=self.reason, message=self.message)).change(trial.workload, now)
         if status.failed_starts < MOST_FAILED_STARTS:
             _try_again(trial, self.reason, self.message, now)
             return

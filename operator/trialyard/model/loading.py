@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 
+from trialyard.api import limits
 from trialyard.api.base import Json
 from trialyard.api.names import RESULT_ANNOTATION
 from trialyard.api.placeholders import unknown_parameters
@@ -36,8 +37,7 @@ _LOST = (
 def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) -> Job:
     metadata, spec = item["metadata"], TuningJobSpec.model_validate(item["spec"])
     _check_template(spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate")
-    if not item.get("status"):
-        check_scripts(spec)
+    _check_new(item, spec)
     fingerprint = identity.fingerprint(metadata["name"], spec)
     uid, created = metadata["uid"], epoch(metadata["creationTimestamp"])
     job_id, status = (
@@ -70,8 +70,7 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
 def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
     metadata, spec = item["metadata"], TrialGroupSpec.model_validate(item["spec"])
     _check_template(spec, list(spec.params), "spec")
-    if not item.get("status"):
-        check_scripts(spec)
+    _check_new(item, spec)
     fingerprint = identity.fingerprint(metadata["name"], spec)
     earlier, result = identity.earlier_id(item, fingerprint), identity.annotated_result(item)
     # With neither a status nor a result it starts anew, in a folder of its own.
@@ -104,6 +103,32 @@ def invalid_status(is_job: bool, message: str, now: float) -> Json:
     status.completion_time = stamp(now)
     conditions.set_condition(status.conditions, conditions.FAILED, INVALID_SPEC, message, now)
     return status.to_json()
+
+
+def admit(item: Json, memory_held: int) -> int:
+    """Comes before loading, and costs little. Returns what it adds to the memory that its namespace holds."""
+    status = item.get("status", {})
+    if "startTime" not in status and any(
+        each["reason"] == INVALID_SPEC for each in status.get("conditions", ())
+    ):
+        raise ValueError("it has been refused")
+    memory = limits.extra_memory(item["spec"])
+    if memory and not status and memory_held + memory > limits.MAX_NAMESPACE_MEMORY:
+        needed, most = -(-(memory_held + memory) // limits.MIB), limits.MAX_NAMESPACE_MEMORY // limits.MIB
+        raise ValueError(
+            f"spec: with it, the large manifests in this namespace would take {needed} MiB of the operator's "
+            f"memory, and the limit is {most} MiB; make it smaller or delete finished jobs, and apply it anew"
+        )
+    return memory
+
+
+def _check_new(item: Json, spec: TuningJobSpec | TrialGroupSpec) -> None:
+    """What an earlier release has taken up goes on."""
+    if item.get("status"):
+        return
+    if over := limits.exceeded(spec):
+        raise ValueError(f"{dotted(over[0])}: {over[1]}")
+    check_scripts(spec)
 
 
 def _check_template(template: TrialTemplate, known: Sequence[str], path: str) -> None:

@@ -1,16 +1,14 @@
 """A trial is drawn, is given room, and starts."""
 
 from trialyard.api.base import Params
-from trialyard.api.status import Member, Successor, TrialPhase
+from trialyard.api.status import Member, Successor
 from trialyard.manifests.launch import is_group
 from trialyard.model import attempts
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.pods import Pod
-from trialyard.model.trial import Outcome, Stage, Trial
+from trialyard.model.trial import Stage, Trial
 from trialyard.model.workload import Workload
 from trialyard.placement.shape import Slot
-
-_REFUSED_GROUP_BACKOFF = 15.0
 
 
 class RoomGiven(WorkloadEvent):
@@ -92,18 +90,6 @@ class GroupCreated(TrialEvent):
 
     def change(self, trial: Trial, now: float) -> None:
         trial.uid = self.uid
-
-
-class GroupRefused(TrialEvent):
-    """The API server refused its TrialGroup."""
-
-    reason: str
-    message: str
-
-    def change(self, trial: Trial, now: float) -> None:
-        attempts.end(trial, Outcome(TrialPhase.PENDING, self.reason, self.message), now)
-        trial.status.attempt, trial.status.attempts = 0, []
-        trial.backoff_until = now + _REFUSED_GROUP_BACKOFF
 
 
 class PodCreated(TrialEvent):

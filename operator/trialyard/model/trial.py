@@ -130,6 +130,8 @@ class Trial(TrialView):
     stop_requested: bool = False
     deleted: bool = False
     withdrawn: bool = False
+    # Its status is stored without its detail.
+    too_large: bool = False
     # Its TrialGroup was restored without its owner reference.
     needs_owner: bool = False
     # It was running when its job was deleted, so it may have saved once more.
@@ -166,7 +168,16 @@ class Trial(TrialView):
     @property
     def needs_group(self) -> bool:
         wanted = self.stage is Stage.QUEUED or self.stage in HOLDING
-        return self.uid is None and wanted and not (self.deleted or self.workload.gone)
+        lacks = self.uid is None and wanted and not (self.deleted or self.workload.gone)
+        return lacks and self.workload.wants_group(self)
+
+    @property
+    def awaits_pods(self) -> bool:
+        """Whether it has room, and none of its pods has been created."""
+        attempt = self.attempt
+        if attempt is None or self.stage is not Stage.STARTING:
+            return False
+        return not (attempt.created_at or any(pod.view for pod in attempt.pods.values()))
 
     @property
     def has_begun(self) -> bool:

@@ -3,7 +3,7 @@
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Leaving, TrialPhase
 from trialyard.api.times import epoch
-from trialyard.model import pod_checks, silence, usage
+from trialyard.model import pod_checks, refusals, silence, usage
 from trialyard.model.clock import Clock
 from trialyard.model.events import Then
 from trialyard.model.exits import Exited, Left
@@ -29,6 +29,8 @@ _ORPHANED = Outcome(TrialPhase.STOPPED, "JobDeleted", "its job was deleted")
 def due(trial: Trial, clock: Clock, start_timeout: str) -> Then:
     """Each event is to be applied before the next is asked for."""
     workload = trial.workload
+    if refusals.cannot_start(trial):
+        yield refusals.Unplaced(trial)
     if trial.attempt and trial.attempt.close_step_at and clock.passed(trial.attempt.close_step_at):
         yield StepClosed(trial)
     if trial.attempt and trial.stage in ACTIVE:

@@ -8,10 +8,11 @@ from trialyard.model.attempts import ORDINARY_START
 from trialyard.model.clock import Clock
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.trial import Notice, Stage, Trial
+from trialyard.model.wait_meaning import same_meaning
 from trialyard.model.workload import Workload
 
-# A wait's numbers move with every pod in the cluster, so new numbers under the same reason can wait.
-_REWORD_SECONDS = 2.0
+# A new message under the same reason can wait, and one that only has slightly other amounts can wait long.
+_REWORD_SECONDS, _REFRESH_SECONDS = 2.0, 300.0
 _REWORD_PER_TRIAL_SECONDS = 0.2
 # A trial that is between two turns is not told why it waits.
 _BRIEF_WAIT_SECONDS = 2.0
@@ -19,7 +20,7 @@ _REPEAT_EVENT_SECONDS = 600.0
 
 
 def wait_for_room(workload: Workload) -> Waiting | None:
-    if not workload.waiting():
+    if not (workload.waiting() or workload.is_unwritable):
         return None
     return workload.refusal or (workload.explain_wait() if workload.explain_wait else None)
 
@@ -37,9 +38,14 @@ def counts_by_reason(workload: Workload) -> Counter[str]:
 
 def due(workload: Workload, clock: Clock) -> Then:
     shown, for_room = workload.wait_shown, wait_for_room(workload)
+    counted_alike = workload.wait_shown_for == (workload.waiting(), workload.holding)
+    reworded = shown and for_room and counted_alike and for_room != shown and same_meaning(shown, for_room)
+    if reworded and not clock.passed(workload.wait_shown_at + _REFRESH_SECONDS):
+        for_room = shown
     wait = _main_wait(workload, for_room)
     same_reason = wait and shown and wait.reason is shown.reason
-    if wait != shown and (not same_reason or clock.passed(workload.wait_shown_at + _REWORD_SECONDS)):
+    changed = wait != shown or (wait and not counted_alike)
+    if changed and (not same_reason or clock.passed(workload.wait_shown_at + _REWORD_SECONDS)):
         yield WaitChanged(wait, for_room)
     if for_room is None:
         return
@@ -80,6 +86,7 @@ class WaitChanged(WorkloadEvent):
     def change(self, workload: Workload, now: float) -> None:
         shown, wait = workload.wait_shown, self.for_room
         workload.wait_shown, workload.wait_shown_at = self.wait, now
+        workload.wait_shown_for = workload.waiting(), workload.holding
         if wait is None or (shown and shown.reason is wait.reason):
             return
         if now - workload.announced_at.get(wait.reason, 0) > _REPEAT_EVENT_SECONDS:

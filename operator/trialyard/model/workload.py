@@ -2,6 +2,8 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
 from trialyard.api.reasons import WaitReason
@@ -22,6 +24,30 @@ class WarmPod(NamedTuple):
     last_trial: Trial | None = None
     # That trial gets this pod back if it waits for room by then.
     paused: bool = False
+
+
+class Write(Enum):
+    """What the API server may refuse a workload. A pod's refusal is also why there is no shape."""
+
+    POD = auto()
+    GROUP = auto()
+    TRIAL_STATUS = auto()
+    JOB_STATUS = auto()
+
+
+STATUSES = (Write.TRIAL_STATUS, Write.JOB_STATUS)
+# Few enough that the first pods of a large job start early, and that other jobs' calls do not queue.
+LAUNCHES_AT_ONCE = 8
+
+
+@dataclass(slots=True)
+class Refusal:
+    wait: Waiting
+    since: float
+    retry_at: float
+    count: int = 0
+    # Who may try again now.
+    tries: "Trial | Workload | None" = None
 
 
 class Workload:
@@ -46,6 +72,8 @@ class Workload:
         # Whether all that is stored of it has been taken in.
         self.loaded = False
         self.gone = False
+        # What its spec counts towards its namespace's limit.
+        self.memory = 0
         # Its job was deleted with `--cascade=orphan`: running trials go on to their end, and that is all.
         self.orphaned = False
         self.changes = Changes()
@@ -72,13 +100,19 @@ class Workload:
 
         self.shape: Shape | None = None
         self.shape_version: int | None = None
-        # Why there is no shape.
-        self.refusal: Waiting | None = None
+        self.refusals: dict[Write, Refusal] = {}
+        self.retry_pause = self.tried_again_at = 0.0
+        # Its statuses have been refused for so long that the pods which wait for one are deleted without it.
+        self.gives_up_idle_pods = False
+        # Its objects take seconds to be admitted, so it books room only for those that it is creating.
+        self.slow_admission = False
         self.explain_wait: Callable[[], Waiting] | None = None
         self.waiting_since: float | None = None
         self.without_room_since: float | None = created
         self.wait_shown: Waiting | None = None
         self.wait_shown_at = 0.0
+        # How many trials waited and held room then.
+        self.wait_shown_for = (0, 0)
         self.announced_at: dict[str, float] = {}
 
         self.room_freed_at: deque[float] = deque(maxlen=1024)
@@ -102,6 +136,23 @@ class Workload:
     def holding(self) -> int:
         return self.count(*HOLDING)
 
+    @property
+    def refusal(self) -> Waiting | None:
+        return next((each.wait for each in self.refusals.values()), None)
+
+    @property
+    def is_unwritable(self) -> bool:
+        return any(write in self.refusals for write in STATUSES)
+
+    def may_try(self, write: Write, who: "Trial | Workload") -> bool:
+        return write not in self.refusals or self.refusals[write].tries is who
+
+    def wants_group(self, trial: Trial) -> bool:
+        """A waiting trial gets its TrialGroup only if nothing is held up, or to see whether it still is."""
+        if refusal := self.refusals.get(Write.GROUP):
+            return refusal.tries is trial
+        return trial.stage is not Stage.QUEUED or not (self.refusals or self.slow_admission)
+
     def count(self, *stages: Stage) -> int:
         return sum(len(self.stages[stage]) for stage in stages)
 
@@ -119,15 +170,23 @@ class Workload:
 
     def startable(self) -> int:
         """Those of them that can be given room. Warm pods need nothing of an API that is failing."""
-        if self.refusal is None:
-            return self.waiting()
-        return min(self.waiting(), len(self.warm)) if self.refusal.reason is WaitReason.UNAVAILABLE else 0
+        most = 0 if self.is_unwritable else self.waiting()
+        if pod := self.refusals.get(Write.POD):
+            most = min(most, len(self.warm) if pod.wait.reason is WaitReason.UNAVAILABLE else 0)
+        if Write.GROUP in self.refusals:
+            stored = sum(trial.uid is not None for trial in self.stages[Stage.QUEUED])
+            most = min(most, stored + self.scheduler.promotable())
+        if self.slow_admission and not self.together():
+            launching = sum(trial.awaits_pods for trial in self.stages[Stage.STARTING])
+            most = min(most, max(LAUNCHES_AT_ONCE - launching, 0) + len(self.warm))
+        return most
 
     def together(self) -> int:
         return 0
 
     def take_next(self, now: float) -> Trial | None:
-        return next(iter(self.stages[Stage.QUEUED]), None)
+        refused = Write.GROUP in self.refusals
+        return next((trial for trial in self.stages[Stage.QUEUED] if trial.uid or not refused), None)
 
     def add(self, trial: Trial) -> None:
         self.trials[trial.index] = trial

@@ -6,7 +6,7 @@ from trialyard.api.reasons import WaitReason
 from trialyard.api.status import TrialPhase, Waiting
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import seconds
-from trialyard.model import attempts, endings, record, waits, warm_pods
+from trialyard.model import attempts, endings, record, refusals, waits, warm_pods
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
@@ -15,7 +15,7 @@ from trialyard.model.leaving import DELETED
 from trialyard.model.settings import TemplateChanged
 from trialyard.model.trial import LIVE, Notice, Stage
 from trialyard.model.verdicts import OnlyPausedLeft
-from trialyard.model.workload import Workload
+from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Invalid, Shape
 from trialyard.tuning.schedulers.base import Scheduler
 
@@ -31,6 +31,7 @@ def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
             if end := endings.due(workload, clock):
                 yield end
         yield from warm_pods.due(workload, clock)
+    yield from refusals.due(workload, clock)
     # Only for a workload that holds nothing: a job's trials may wait behind its own for ever.
     since = None if workload.holding else workload.without_room_since
     wait = waits.wait_for_room(workload) if queue_timeout and since else None
@@ -69,12 +70,13 @@ class ShapeFound(WorkloadEvent):
     def change(self, workload: Workload, now: float) -> Then:
         answer, workload.shape_version = self.answer, self.version
         if isinstance(answer, Shape):
-            workload.shape, workload.refusal = answer, None
+            workload.shape = answer
+            yield refusals.Accepted(Write.POD)
         elif isinstance(answer, Waiting):
-            workload.refusal = answer
+            yield refusals.Refused(Write.POD, answer)
         else:
             reason = WaitReason.UNAVAILABLE if answer.reason.startswith("Unknown") else WaitReason.REJECTED
-            workload.refusal = Waiting(reason=reason, message=answer.message)
+            yield refusals.Refused(Write.POD, Waiting(reason=reason, message=answer.message))
             # A change of configuration does not throw away what is queued or under way.
             if not (self.was_valid or _was_accepted(workload)):
                 yield endings.EndDecided(TrialPhase.FAILED, answer.reason, answer.message)

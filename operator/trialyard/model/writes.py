@@ -1,7 +1,7 @@
 """The order of writes, and what follows once one has landed.
 
 1. A trial's status is stored before its pods are created or deleted, and before the SDK hears of a verdict
-   other than "go on": see `Trial.settled`.
+   other than "go on": see `Trial.settled`. Only `refusals.idle_pods` go without.
 2. A pod is given to the next trial only once the statuses of all that claim it are stored.
 3. A job's end is decided only on stored statuses, and is itself stored before any trial is stopped for it.
 4. A trial's failure, and the end of one that leads, stand in its job's status before they do in its own:
@@ -11,13 +11,16 @@
 
 from collections.abc import Sequence
 
+from trialyard.api.base import Json
 from trialyard.api.status import Condition, TrialPhase
 from trialyard.model import conditions, endings, usage
 from trialyard.model.events import JobEvent, WorkloadEvent
 from trialyard.model.job import Job
 from trialyard.model.ranking import meets_goal
 from trialyard.model.trial import LIVE, Stored, Trial
-from trialyard.model.workload import Workload
+from trialyard.model.workload import Workload, Write
+
+_DETAIL: Json = dict.fromkeys(("params", "history", "lineage", "log_tail"), True) | {"peak": {"params"}}
 
 
 def snapshot(trial: Trial, now: float) -> Stored:
@@ -33,6 +36,25 @@ def job_goes_first(trial: Trial) -> bool:
     if not isinstance(job, Job) or job.orphaned or trial.recorded or not trial.status.phase.ended:
         return False
     return trial.status.phase is TrialPhase.FAILED or trial in job.best_candidates()
+
+
+def must_wait(trial: Trial) -> bool:
+    """Whether a refusal holds its status back."""
+    workload = trial.workload
+    if Write.JOB_STATUS in workload.refusals and job_goes_first(trial):
+        return True
+    return trial.uid is not None and not (trial.deleted or workload.may_try(Write.TRIAL_STATUS, trial))
+
+
+def trial_status(trial: Trial) -> Json:
+    return trial.status.model_dump(
+        mode="json", exclude_none=True, exclude=_DETAIL if trial.too_large else None
+    )
+
+
+def job_status(job: Job) -> Json:
+    left_out = {"best", "top", "params_read"} if job.too_large else None
+    return job.status.model_dump(mode="json", exclude_none=True, exclude=left_out)
 
 
 def shed_detail(trial: Trial) -> None:

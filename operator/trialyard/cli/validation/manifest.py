@@ -18,6 +18,7 @@ from trialyard.api.fields import (
     Name,
     ObjectName,
 )
+from trialyard.api.limits import exceeded
 from trialyard.api.names import GROUP
 from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.problems import Problem, check, dotted
@@ -107,6 +108,10 @@ def parse(document: Document) -> TuningJobSpec | TrialGroupSpec | list[Problem]:
     if isinstance(manifest, list):
         return manifest
     spec: TuningJobSpec | TrialGroupSpec = manifest.spec
+    if over := exceeded(spec):
+        path, message = over
+        in_cel = any(rule.message == message for rule in spec.rules_if_new)
+        return [Problem(document.line_of(path), dotted(path), message, refused_on_apply=in_cel)]
     try:
         check_scripts(spec)
     except UnsafeValue as error:

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Iterable
+from functools import partial
 
 from trialyard.api.base import Json
 from trialyard.api.config import Config
 from trialyard.api.reasons import WaitReason
 from trialyard.api.status import Waiting
+from trialyard.controllers.cpu_share import NamespaceShare
 from trialyard.controllers.placing.observer import Observer
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD
@@ -23,16 +25,13 @@ _RETRY_PAUSES = (0.1, 0.4, 1.5)
 
 
 async def find_shape(
-    api: Api, config: Config, observer: Observer, workload: Workload
+    api: Api, config: Config, observer: Observer, workload: Workload, share: NamespaceShare | None = None
 ) -> Shape | Waiting | Invalid:
     bundles = size_bundles(workload.template, workload.namespace, config)
     if isinstance(bundles, Invalid):
         return bundles
-    try:
-        samples = [sample_of(workload, index, sized) for index, sized in enumerate(bundles)]
-    except BadTemplate as error:
-        return _rejected(str(error))
-    answers = await asyncio.gather(*(_admit(api, observer, workload.namespace, pod) for pod in samples))
+    dry_runs = [partial(_admit, api, observer, workload, *each) for each in enumerate(bundles)]
+    answers = await asyncio.gather(*(share.create(each) if share else each() for each in dry_runs))
     if refusal := next((answer for answer in answers if isinstance(answer, Waiting)), None):
         return refusal
     admitted = [answer for answer in answers if isinstance(answer, dict)]
@@ -60,9 +59,15 @@ def sample_of(workload: Workload, index: int, sized: Sized) -> Json:
     return pod
 
 
-async def _admit(api: Api, observer: Observer, namespace: str, pod: Json) -> Json | Waiting:
+async def _admit(
+    api: Api, observer: Observer, workload: Workload, index: int, sized: Sized
+) -> Json | Waiting:
+    namespace = workload.namespace
     try:
+        pod = sample_of(workload, index, sized)
         return await _dry_run(api, namespace, pod)
+    except BadTemplate as error:
+        return _rejected(str(error))
     except ApiError as error:
         if error.transient:
             return Waiting(reason=WaitReason.UNAVAILABLE, message=error.message[:_LONGEST_MESSAGE])

@@ -28,6 +28,8 @@ class Listeners:
     on_pod: Callable[[Json], None] = _ignore
     on_pod_gone: Callable[[str, str], None] = _ignore
     on_node_gone: Callable[[str], None] = _ignore
+    # Sees each pod's metadata first, since its labels are the user's to change.
+    mend_labels: Callable[[Json], None] = _ignore
 
 
 class Observer:
@@ -90,6 +92,7 @@ class Observer:
 
     def _pod(self, pod: Json) -> None:
         metadata = pod["metadata"]
+        self._listeners.mend_labels(metadata)
         key, labels = (metadata["namespace"], metadata["name"]), metadata.get("labels") or {}
         changed = self._ledger.put_pod(*key, read_pod(pod))
         if names.OWNER_LABEL in labels and labels.get(names.ROLE_LABEL) != names.PLACEHOLDER_ROLE:

@@ -11,6 +11,7 @@ from trialyard.api.base import Json
 from trialyard.api.config import Config, Pool
 from trialyard.api.problems import dotted
 from trialyard.api.status import Waiting
+from trialyard.controllers.cpu_share import NamespaceShare
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.controllers.placing.scale_up import ScaleUp
@@ -51,6 +52,7 @@ class Placer:
         namespaces: Sequence[str] | None,
         *,
         on_change: Callable[[], None],
+        mend_labels: Callable[[Json], None],
         on_pod: Callable[[Json], None],
         on_pod_gone: Callable[[str, str], None],
         on_node_gone: Callable[[str], None],
@@ -62,7 +64,7 @@ class Placer:
         self._planner = Planner(config)
         _warn_of(config)
         self._ledger = self._planner.ledger
-        listeners = Listeners(on_change, on_pod, on_pod_gone, on_node_gone)
+        listeners = Listeners(on_change, on_pod, on_pod_gone, on_node_gone, mend_labels)
         self._observer = Observer(api, self._ledger, namespaces, listeners)
         self._scale_up = ScaleUp(api, self._planner, namespaces, pause_image, placeholder_priority_class)
         self._config_version = 0
@@ -88,8 +90,8 @@ class Placer:
         self._config_version += 1
         self._on_change()
 
-    async def shape_of(self, workload: Workload) -> Shape | Waiting | Invalid:
-        return await find_shape(self._api, self._planner.config, self._observer, workload)
+    async def shape_of(self, workload: Workload, share: NamespaceShare) -> Shape | Waiting | Invalid:
+        return await find_shape(self._api, self._planner.config, self._observer, workload, share)
 
     def was_valid(self, workload: Workload) -> bool:
         """Whether a recent configuration had what it names."""

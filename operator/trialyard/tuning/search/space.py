@@ -1,6 +1,7 @@
 """A job's parameters taken together: which are active, and how many points they make."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -111,7 +112,8 @@ def restore_types(parameters: Sequence[Parameter], params: Params) -> Params:
         if (value := params.get(parameter.name)) is None:
             continue
         if isinstance(value, bool | str):
-            restored[parameter.name] = value
+            # A job's trials then share one copy of a long value.
+            restored[parameter.name] = sys.intern(value) if isinstance(value, str) else value
         elif parameter.type == "choice":
             same = (choice for choice in parameter.values or [] if value_key(choice) == value_key(value))
             restored[parameter.name] = next(same, value)

@@ -1,4 +1,4 @@
-"""An admission webhook on loopback that allows everything and fails closed."""
+"""An admission webhook on loopback that fails closed, and can be slow, deny, or be down."""
 
 import json
 import ssl
@@ -8,11 +8,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import trustme
 
+NAME = "policy.example.com"
 
-class _Allow(BaseHTTPRequestHandler):
+
+class _Review(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        review["response"] = {"uid": review.pop("request")["uid"], "allowed": True}
+        request = review.pop("request")
+        review["response"] = {"uid": request["uid"], "allowed": self.server.allows(request)}
         body = json.dumps(review).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
@@ -25,22 +28,26 @@ class _Allow(BaseHTTPRequestHandler):
 
 
 class Webhook(ThreadingHTTPServer):
-    """Is asked before any of `resources` is created in the test's namespace. While down it hangs up."""
+    """Answers with `allows(request)` about `resources` in one namespace. While down it hangs up."""
 
-    def __init__(self, cluster, resources):
-        super().__init__(("127.0.0.1", 0), _Allow)
-        self.down, self.calls_missed = False, 0
+    request_queue_size = 128
+
+    def __init__(self, cluster, resources, operations=("CREATE",), namespace=None, allows=lambda _: True):
+        super().__init__(("127.0.0.1", 0), _Review)
+        self.allows, self.down, self.calls_missed = allows, False, 0
         authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(tls)
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-        rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": resources}
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        namespace = namespace or cluster.namespace
+        rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": operations, "resources": resources}
         webhook = {
-            "name": "policy.example.com",
+            "name": NAME,
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "failurePolicy": "Fail",
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": cluster.namespace}},
+            "timeoutSeconds": 30,
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
             "rules": [rule],
             "clientConfig": {
                 "url": f"https://127.0.0.1:{self.server_port}",
@@ -48,12 +55,18 @@ class Webhook(ThreadingHTTPServer):
             },
         }
         kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
-        cluster.apply({**kind, "metadata": {"name": cluster.namespace}, "webhooks": [webhook]})
+        cluster.apply({**kind, "metadata": {"name": namespace}, "webhooks": [webhook]})
 
     def verify_request(self, *_):
         self.calls_missed += self.down
         return not self.down
 
+    def handle_error(self, *_):
+        """The API server hangs up on a call that nobody waits for any more."""
+
     def close(self):
         self.shutdown()
         self.server_close()
+
+    def __exit__(self, *_):
+        self.close()
