@@ -14,10 +14,11 @@ with atheris.instrument_imports(include=["trialyard"]):
     from trialyard.controllers.queue import Queues
     from trialyard.controllers.sdk_sessions import Sessions
     from trialyard.controllers.store import Store
-    from trialyard.manifests.workload import Access
+    from trialyard.manifests.definition import Access
     from trialyard.model.loading import load_job
     from trialyard.model.pods import PodView
-    from trialyard.model.starting import ParamsDrawn, PlacedInWarmPod
+    from trialyard.model.starting import ParamsDrawn
+    from trialyard.model.warm_pods import PlacedInWarmPod
     from trialyard.reporting import protocol
     from trialyard.reporting.endpoint import parse_message
     from trialyard.reporting.tokens import Caller

@@ -12,10 +12,10 @@ from trialyard.api.status import Member
 from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.manifests.commands import UnsafeValue, check_scripts
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
-from trialyard.manifests.workload import Workload
 
 X = "${params.x}"
 SHELLS = [shell.split() for shell in ("sh", "bash", "zsh", "busybox ash") if shutil.which(shell.split()[0])]
@@ -43,7 +43,7 @@ def spec_of(value, **fields):
 
 
 def container_of(spec):
-    workload = Workload("TrialGroup", "team", "group", "uid", "id", spec)
+    workload = Definition("TrialGroup", "team", "group", "uid", "id", spec)
     member = Member(name="pod", bundle=0, node="")
     return trial_pod(Launch(workload, "group", "uid", 1, spec.params, 0, [member]), member)["spec"][
         "containers"

@@ -2,9 +2,9 @@ import pytest
 
 from trialyard.api.status import Member
 from trialyard.api.trialgroup import TrialTemplate
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
-from trialyard.manifests.workload import Workload
 
 
 def pod_of(uid="uid", count=1, pod_template=None, **launch):
@@ -13,7 +13,7 @@ def pod_of(uid="uid", count=1, pod_template=None, **launch):
         "storage": {"claimName": "c"},
         "podTemplate": pod_template,
     }
-    workload = Workload(
+    workload = Definition(
         "TuningJob", "team", "job", uid, "id", TrialTemplate.model_validate({"image": "i", **fields})
     )
     member = Member(name="pod", bundle=0, node="")

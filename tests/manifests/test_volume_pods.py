@@ -7,16 +7,16 @@ import pytest
 
 from tests.manifests.test_commands import SHELLS
 from trialyard.api.trialgroup import TrialTemplate
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.volume_pods import Removal, cleanup_pod
-from trialyard.manifests.workload import Workload
 
 pytestmark = pytest.mark.parametrize("shell", [each for each in SHELLS if each != ["zsh"]], ids=" ".join)
 
 
 def job_on(volume):
     fields = {"image": "i", "bundles": [{"cpu": 1}], "storage": {"claimName": "c", "mountPath": str(volume)}}
-    workload = Workload("TuningJob", "team", "job", "uid", "id", TrialTemplate.model_validate(fields))
+    workload = Definition("TuningJob", "team", "job", "uid", "id", TrialTemplate.model_validate(fields))
     return workload, volume / workload.stem
 
 

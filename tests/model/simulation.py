@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from trialyard.api.times import stamp
 from trialyard.checkpoints.cleanup import Cleanup
 from trialyard.checkpoints.references import names_to_keep
-from trialyard.controllers.assignments import action_for, assignment_for
-from trialyard.manifests.workload import Access
+from trialyard.controllers.sdk_sessions import action_for, assignment_for
+from trialyard.manifests.definition import Access
 from trialyard.model import identity, loading, table, trial_checks, turns, usage, workload_checks, writes
 from trialyard.model.clock import Clock
 from trialyard.model.endings import SaveChecked

@@ -8,7 +8,8 @@ from pytest import approx
 from tests.model.metered import Metered
 from tests.model.week import TEAMS, Week
 from trialyard.model import usage
-from trialyard.model.leaving import Failed, Preempted
+from trialyard.model.failures import Failed
+from trialyard.model.leaving import Preempted
 from trialyard.model.trial import Stage
 
 

@@ -6,7 +6,8 @@ from collections import Counter
 from tests.model.metered import Metered, measure
 from tests.model.simulation import BEGINNING
 from trialyard.model import usage
-from trialyard.model.leaving import Failed, Preempted
+from trialyard.model.failures import Failed
+from trialyard.model.leaving import Preempted
 from trialyard.model.trial import Stage
 from trialyard.model.usage import Totals
 

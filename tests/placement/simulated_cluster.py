@@ -9,7 +9,7 @@ from trialyard.api.status import Member
 from trialyard.api.trialgroup import TrialTemplate
 from trialyard.api.tuningjob import PlacementSpec
 from trialyard.controllers.placing.admission import sample_of
-from trialyard.manifests.workload import Workload
+from trialyard.manifests.definition import Definition
 from trialyard.placement.node_rules import HOSTNAME, read_node
 from trialyard.placement.pods import read_pod
 from trialyard.placement.quota import read_quota
@@ -104,7 +104,7 @@ class SimulatedCluster:
     def workload(self, bundles, name="job", namespace="team", placement=None, **fields):
         template = TrialTemplate.model_validate({"image": "train", "bundles": bundles, **fields})
         between = None if placement is None else PlacementSpec.model_validate(placement)
-        return Workload(
+        return Definition(
             "TrialGroup" if between is None else "TuningJob", namespace, name, name, name, template, between
         )
 

@@ -26,7 +26,7 @@ from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import CLAIM
-from trialyard.manifests.workload import Workload
+from trialyard.manifests.definition import Definition
 from trialyard.placement.shape import Invalid
 from trialyard.placement.volumes import read_claim
 from trialyard.results.text import plural
@@ -39,7 +39,7 @@ from trialyard.tuning.search.space import sample_params
 
 @dataclass(frozen=True)
 class _Request:
-    workload: Workload
+    workload: Definition
     trials: int = 1
     together: bool = False
 
@@ -60,7 +60,7 @@ def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target
         refuse_invalid(file.name, document)
     given = read_config(config) if config else None
 
-    async def answer(cluster: Cluster) -> list[tuple[Workload, Preview]]:
+    async def answer(cluster: Cluster) -> list[tuple[Definition, Preview]]:
         asked = [each for document in documents if (each := _request(document, cluster.namespace))]
         planner = Planner(given or await installed_config(cluster.api) or Config())
         namespaces = sorted({each.workload.namespace for each in asked})
@@ -89,10 +89,10 @@ def _request(document: Document, default_namespace: str) -> _Request | None:
     name = metadata.get("name") or metadata.get("generateName", "").rstrip("-.")
     namespace = metadata.get("namespace") or default_namespace
     if not isinstance(spec, TuningJobSpec):
-        return _Request(Workload("TrialGroup", namespace, name, uid, uid, spec, None, spec.params))
+        return _Request(Definition("TrialGroup", namespace, name, uid, uid, spec, None, spec.params))
     params, points = sample_params(spec.parameters), make_search(spec, 0).size
     trials = min(filter(None, (spec.max_trials, points, spec.parallelism, MAX_TRIALS)))
-    workload = Workload("TuningJob", namespace, name, uid, uid, spec.trial_template, spec.placement, params)
+    workload = Definition("TuningJob", namespace, name, uid, uid, spec.trial_template, spec.placement, params)
     return _Request(workload, trials, spec.placement.together)
 
 
@@ -108,7 +108,7 @@ def _expect_claims(observer: Observer, documents: list[Document], default_namesp
 
 async def _preview(
     api: Api, planner: Planner, observer: Observer, asked: list[_Request]
-) -> list[tuple[Workload, Preview]]:
+) -> list[tuple[Definition, Preview]]:
     shapes = await asyncio.gather(
         *(find_shape(api, planner.config, observer, each.workload) for each in asked)
     )
@@ -128,7 +128,7 @@ async def _preview(
     return [(each.workload, previews[each.workload.uid]) for each in asked]
 
 
-def _as_json(workload: Workload, seen: Preview) -> Json:
+def _as_json(workload: Definition, seen: Preview) -> Json:
     return {
         "kind": workload.kind,
         "name": workload.name,
@@ -142,7 +142,7 @@ def _as_json(workload: Workload, seen: Preview) -> Json:
     }
 
 
-def _show(workload: Workload, seen: Preview) -> None:
+def _show(workload: Definition, seen: Preview) -> None:
     if workload.placement is None:
         show(f"TrialGroup {workload.name} would {'start now' if seen.starting else 'wait'}.")
     else:

@@ -23,8 +23,9 @@ from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
 from trialyard.manifests.volume_pods import size_restore_check
 from trialyard.model import identity
+from trialyard.model.failures import StartFailed
 from trialyard.model.job import Job
-from trialyard.model.leaving import Shrunk, StartFailed
+from trialyard.model.leaving import Shrunk
 from trialyard.model.pod_checks import can_spare
 from trialyard.model.refusals import AdmissionTimed, Unplaced
 from trialyard.model.starting import GroupCreated, ParamsDrawn, PodCreated
@@ -131,7 +132,7 @@ class Launcher:
     async def create_pods(self, trial: Trial, attempt: Attempt, grace: int) -> None:
         launch = _launch(trial, grace)
         if launch.is_group and not attempt.has_service:
-            if launch.workload.id != launch.workload.uid:
+            if launch.definition.id != launch.definition.uid:
                 # One that was restored with its job selects the pods of the old UID.
                 await self.remove_service(trial)
             if refusal := await self._create(SERVICE, trial, headless_service(launch)):
@@ -215,7 +216,7 @@ def _launch(trial: Trial, grace: int) -> Launch:
     assert trial.uid and status.params is not None
     saves = workload.scheduler.needs_checkpoints
     return Launch(
-        workload=workload.definition,
+        definition=workload.definition,
         trial=trial.name,
         trial_uid=trial.uid,
         attempt=status.attempt,

@@ -27,7 +27,7 @@ from trialyard.kube.client import Api
 from trialyard.kube.events import EventPoster
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 from trialyard.kube.watch import Watch
-from trialyard.manifests.workload import Access
+from trialyard.manifests.definition import Access
 from trialyard.metrics import Metrics
 from trialyard.model.changes import Changes
 from trialyard.model.usage import Totals

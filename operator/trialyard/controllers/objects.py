@@ -23,7 +23,7 @@ from trialyard.controllers.store import Store
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
 from trialyard.kube.statuses import Handle
-from trialyard.manifests.workload import Access
+from trialyard.manifests.definition import Access
 from trialyard.model import identity, loading
 from trialyard.model.job import Job
 from trialyard.model.leaving import Deleted, StopRequested

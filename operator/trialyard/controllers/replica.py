@@ -16,7 +16,7 @@ from trialyard.controllers.leader import Leader
 from trialyard.controllers.options import Options
 from trialyard.kube.client import Api
 from trialyard.kube.lease import Election
-from trialyard.manifests.workload import Access
+from trialyard.manifests.definition import Access
 from trialyard.metrics import Metrics
 from trialyard.reporting.endpoint import Endpoint, SdkSessions
 from trialyard.reporting.listener import listening

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
+from trialyard.api.status import Leaving, TrialPhase
 from trialyard.checkpoints.references import names_to_keep
-from trialyard.controllers import assignments
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.log_reader import tail_text
 from trialyard.controllers.pods import PodController
 from trialyard.controllers.store import Store
 from trialyard.manifests.launch import is_elastic
+from trialyard.manifests.seeds import trial_seed
+from trialyard.manifests.variables import identity_variables
 from trialyard.model.pods import Pod
 from trialyard.model.reports import MustStore
 from trialyard.model.trial import Trial
@@ -24,9 +26,11 @@ from trialyard.model.turns import (
 from trialyard.model.warm_pods import PodIdle
 from trialyard.reporting import protocol
 from trialyard.reporting.protocol import (
+    Action,
     Assignment,
     Batch,
     Finished,
+    Goal,
     Idle,
     NextRequest,
     Receipt,
@@ -62,7 +66,7 @@ class Sessions:
         return Receipt(
             heard=trial.heard,
             stored=sequence if (attempt, turn) == (batch.attempt, batch.turn) else 0,
-            action=assignments.action_for(status.leaving),
+            action=action_for(status.leaving),
             decide_at=workload.scheduler.next_decision(trial),
             keep=None if status.leaving or not workload.layout else names_to_keep(trial),
         )
@@ -142,7 +146,7 @@ class Sessions:
         await self._stored(trial)
         if trial.attempt is not attempt:
             raise Refused(503, "the trial has just left this pod; ask again")
-        return assignments.assignment_for(trial)
+        return assignment_for(trial)
 
     async def _stored(self, *trials: Trial) -> None:
         """No answer tells of a decision that a crash could undo."""
@@ -155,3 +159,39 @@ def _not_current(pod: Pod, turn: Turn) -> Refused:
     if pod.trials and all(trial.name != turn.trial for trial in pod.trials):
         return Refused(403, f"pod {pod.name} does not run that trial")
     return Refused(409, f"attempt {turn.attempt}, turn {turn.turn} of that trial is over")
+
+
+def action_for(leaving: Leaving | None) -> Action:
+    if leaving is None:
+        return "continue"
+    no_use_for_checkpoint = leaving.told and (leaving.phase.ended or leaving.restart)
+    return "stop" if no_use_for_checkpoint or leaving.phase is TrialPhase.FAILED else "pause"
+
+
+def assignment_for(trial: Trial) -> Assignment:
+    status, workload = trial.status, trial.workload
+    objective, template, restored = workload.objective, workload.template, status.restored_from
+    params, seed = status.params or {}, trial_seed(workload.seed, trial.index)
+    assignment = Assignment(
+        trial=trial.name,
+        attempt=status.attempt,
+        turn=status.cursor.turn,
+        params=params,
+        seed=seed,
+        objective=objective and Goal.model_validate(objective, from_attributes=True),
+        max_steps=workload.max_steps,
+        start_step=trial.start_step,
+        params_changed=trial.params_changed,
+        best=status.peak.value if status.peak else None,
+        decide_at=workload.scheduler.next_decision(trial),
+        save_at_decision=workload.scheduler.needs_checkpoints,
+        save_last=template.storage is not None and template.storage.keep != "none",
+        elastic=is_elastic(workload.definition),
+        variables=identity_variables(trial.name, status.attempt, params, seed),
+    )
+    if layout := workload.layout:
+        assignment.restore = layout.relative(restored.path) if restored else None
+        assignment.trial_dir = layout.trial_dir(trial.name)
+        assignment.checkpoint_dir = layout.checkpoints(trial.name)
+        assignment.log_file = layout.log_file(trial.name)
+    return assignment

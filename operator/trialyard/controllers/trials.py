@@ -12,7 +12,7 @@ from trialyard.controllers.pods import PodController
 from trialyard.controllers.store import Store
 from trialyard.model import trial_checks
 from trialyard.model.clock import Clock
-from trialyard.model.leaving import Failed
+from trialyard.model.failures import Failed
 from trialyard.model.refusals import Unplaced, cannot_start, idle_pods
 from trialyard.model.trial import Attempt, Trial
 

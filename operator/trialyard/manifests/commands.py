@@ -13,9 +13,9 @@ from trialyard.api.problems import dotted
 from trialyard.api.rules import FieldPath
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.manifests.definition import trial_container
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.shell_quoting import MARK, SHELLS, Place, is_plain, places_in, quote
-from trialyard.manifests.workload import trial_container
 
 # These hand the argument of their `-c` to a shell.
 _SHELL_STARTERS = frozenset({"su", "runuser", "flock", "script"})

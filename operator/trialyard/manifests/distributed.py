@@ -29,11 +29,11 @@ def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
             variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(launch.grace_seconds)
     if not launch.is_group:
         return variables
-    first_ranked = [bundle.service for bundle in launch.workload.template.bundles].index(False)
+    first_ranked = [bundle.service for bundle in launch.definition.template.bundles].index(False)
     master = variables["TRIALYARD_RANK0_HOST"] = launch.address(first_ranked, 0)
     variables["TRIALYARD_INDEX"] = str(member.index)
     for position, count in enumerate(launch.counts):
-        name = re.sub(r"\W", "_", launch.workload.template.bundle_name(position)).upper()
+        name = re.sub(r"\W", "_", launch.definition.template.bundle_name(position)).upper()
         variables[f"TRIALYARD_HOSTS_{name}"] = ",".join(launch.address(position, i) for i in range(count))
     return variables | _rank_variables(launch, member, master, port)
 
@@ -42,7 +42,7 @@ def _rank_variables(launch: Launch, member: Member, master: str, port: int) -> d
     rank = launch.rank(member)
     if rank is None:
         return {}
-    bundles = launch.workload.template.bundles
+    bundles = launch.definition.template.bundles
     ranked = [position for position, bundle in enumerate(bundles) if not bundle.service]
     most = sum(launch.counts[position] for position in ranked)
     least = sum(bundles[position].min_count or launch.counts[position] for position in ranked)

@@ -7,13 +7,13 @@ from functools import cached_property
 from trialyard.api.base import Params
 from trialyard.api.names import short_hash
 from trialyard.api.status import Member, Step
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.layout import Layout
-from trialyard.manifests.workload import Workload
 
 
 @dataclass(frozen=True)
 class Launch:
-    workload: Workload
+    definition: Definition
     trial: str
     trial_uid: str
     attempt: int
@@ -33,56 +33,56 @@ class Launch:
 
     @property
     def checkpoint_dir(self) -> str | None:
-        layout = Layout.of(self.workload)
+        layout = Layout.of(self.definition)
         return layout.attempt_checkpoint(self.trial, self.attempt) if layout and self.saves else None
 
     @property
     def is_group(self) -> bool:
-        return is_group(self.workload) or len(self.members) > 1
+        return is_group(self.definition) or len(self.members) > 1
 
     @property
     def is_elastic(self) -> bool:
-        return is_elastic(self.workload)
+        return is_elastic(self.definition)
 
     @cached_property
     def service(self) -> str:
-        return service_name(self.workload, self.trial, self.trial_uid)
+        return service_name(self.definition, self.trial, self.trial_uid)
 
     @cached_property
     def counts(self) -> list[int]:
         """Pods a bundle, with an elastic one at its full size."""
         return [
             bundle.count if bundle.gpu_total is None else sum(m.bundle == position for m in self.members)
-            for position, bundle in enumerate(self.workload.template.bundles)
+            for position, bundle in enumerate(self.definition.template.bundles)
         ]
 
     def hostname(self, bundle: int, index: int) -> str:
-        return f"{self.workload.template.bundle_name(bundle)}-{index}"
+        return f"{self.definition.template.bundle_name(bundle)}-{index}"
 
     def address(self, bundle: int, index: int) -> str:
-        return f"{self.hostname(bundle, index)}.{self.service}.{self.workload.namespace}.svc"
+        return f"{self.hostname(bundle, index)}.{self.service}.{self.definition.namespace}.svc"
 
     def rank(self, member: Member) -> int | None:
-        bundles = self.workload.template.bundles
+        bundles = self.definition.template.bundles
         if bundles[member.bundle].service:
             return None
         earlier = zip(bundles[: member.bundle], self.counts, strict=False)
         return sum(count for bundle, count in earlier if not bundle.service) + member.index
 
 
-def is_group(workload: Workload) -> bool:
+def is_group(definition: Definition) -> bool:
     """Whether a trial may have several pods."""
-    first, *others = workload.template.bundles
+    first, *others = definition.template.bundles
     return bool(others) or first.count > 1 or first.gpu_total is not None
 
 
-def is_elastic(workload: Workload) -> bool:
-    return any(bundle.min_count is not None for bundle in workload.template.bundles)
+def is_elastic(definition: Definition) -> bool:
+    return any(bundle.min_count is not None for bundle in definition.template.bundles)
 
 
-def service_name(workload: Workload, trial: str, trial_uid: str) -> str:
+def service_name(definition: Definition, trial: str, trial_uid: str) -> str:
     """It holds a hash of the owner's id, so it cannot be a Service of the user's or of an earlier owner."""
-    name = trial if workload.job_name else workload.stem
+    name = trial if definition.job_name else definition.stem
     if name[0].isalpha() and "." not in name:
         return name
     return f"t-{name.replace('.', '-')[:55].rstrip('-')}-{short_hash(trial_uid)}"

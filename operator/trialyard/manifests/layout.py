@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from posixpath import basename, dirname, join, normpath, relpath
 
-from trialyard.manifests.workload import Workload
+from trialyard.manifests.definition import Definition
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,9 +12,9 @@ class Layout:
     stem: str
 
     @classmethod
-    def of(cls, workload: Workload) -> "Layout | None":
-        storage = workload.template.storage
-        return cls(normpath(storage.mount_path), workload.stem) if storage else None
+    def of(cls, definition: Definition) -> "Layout | None":
+        storage = definition.template.storage
+        return cls(normpath(storage.mount_path), definition.stem) if storage else None
 
     def trial_dir(self, trial: str) -> str:
         return f"{self.stem}/trials/{trial}"

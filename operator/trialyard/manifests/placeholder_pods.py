@@ -8,7 +8,7 @@ from trialyard.api.base import Json
 from trialyard.api.config import Pool
 from trialyard.api.trialgroup import Strategy
 from trialyard.manifests.constraints import add_strategy, require_nodes
-from trialyard.manifests.workload import Workload
+from trialyard.manifests.definition import Definition
 from trialyard.placement import gpus
 from trialyard.placement.amounts import CPU, as_quantity, is_shared_out, summed
 from trialyard.placement.layout import STRICT
@@ -18,12 +18,12 @@ from trialyard.placement.shape import PodNeed, Shape
 _GROUP_LABEL = f"{names.GROUP}/placeholder-group"
 
 
-def placeholder_prefix(workload: Workload) -> str:
-    return f"{workload.stem}-placeholder-"
+def placeholder_prefix(definition: Definition) -> str:
+    return f"{definition.stem}-placeholder-"
 
 
 def placeholder_pods(
-    workload: Workload,
+    definition: Definition,
     shape: Shape,
     pool: Pool,
     offers: gpus.Offers,
@@ -40,7 +40,7 @@ def placeholder_pods(
     merged = shape.strategy is Strategy.STRICT_PACK and shape.topology_key == HOSTNAME
     groups = [pods] if merged else [[need] for need in pods]
     labels = {
-        names.OWNER_LABEL: workload.uid,
+        names.OWNER_LABEL: definition.uid,
         names.ROLE_LABEL: names.PLACEHOLDER_ROLE,
         _GROUP_LABEL: str(trial),
     }
@@ -53,16 +53,16 @@ def placeholder_pods(
             add_strategy(spec, shape.strategy, shape.topology_key, {"matchLabels": labels})
         if shape.between is Strategy.STRICT_SPREAD:
             others = {
-                "matchLabels": {names.OWNER_LABEL: workload.uid},
+                "matchLabels": {names.OWNER_LABEL: definition.uid},
                 "matchExpressions": [Requirement(_GROUP_LABEL, "NotIn", (str(trial),)).to_json()],
             }
             add_strategy(spec, shape.between, shape.between_key, others)
         metadata = {
-            "name": f"{placeholder_prefix(workload)}{version}-{trial}-{index}",
-            "namespace": workload.namespace,
+            "name": f"{placeholder_prefix(definition)}{version}-{trial}-{index}",
+            "namespace": definition.namespace,
             "labels": labels,
             "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"},
-            "ownerReferences": [workload.reference()],
+            "ownerReferences": [definition.reference()],
         }
         yield {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 

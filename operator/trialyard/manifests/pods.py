@@ -9,12 +9,12 @@ from trialyard.api.placeholders import substitute
 from trialyard.api.status import Member
 from trialyard.api.trialgroup import EnvVar
 from trialyard.manifests.commands import command_and_args
+from trialyard.manifests.definition import Definition, owner_reference
 from trialyard.manifests.distributed import peer_variables
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import CREDENTIALS_DIR, pod_outlives_trial, trial_variables
 from trialyard.manifests.volume_pods import STORAGE_VOLUME, restore_check, storage_volume
-from trialyard.manifests.workload import Workload, owner_reference
 
 _CA_ANNOTATION = f"{names.GROUP}/ca"
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -32,10 +32,10 @@ def trial_pod(launch: Launch, member: Member, gpus: int = 0, gpu_fraction: float
         raise BadTemplate(f"podTemplate is not shaped like a pod template: {error}") from error
 
 
-def sample_pod(workload: Workload, bundle_index: int) -> Json:
+def sample_pod(definition: Definition, bundle_index: int) -> Json:
     """A pod like the bundle's real ones, for a dry run."""
-    member = Member(name=f"{workload.stem}-sample", bundle=bundle_index, node="")
-    launch = Launch(workload, workload.stem, workload.uid, 1, workload.sample_params, 0, [member])
+    member = Member(name=f"{definition.stem}-sample", bundle=bundle_index, node="")
+    launch = Launch(definition, definition.stem, definition.uid, 1, definition.sample_params, 0, [member])
     return trial_pod(launch, member)
 
 
@@ -45,20 +45,20 @@ def headless_service(launch: Launch) -> Json:
         "kind": "Service",
         "metadata": {
             "name": launch.service,
-            "labels": {names.OWNER_LABEL: launch.workload.uid, names.TRIAL_LABEL: launch.trial},
+            "labels": {names.OWNER_LABEL: launch.definition.uid, names.TRIAL_LABEL: launch.trial},
             "ownerReferences": [owner_reference("TrialGroup", launch.trial, launch.trial_uid)],
         },
         "spec": {
             "clusterIP": "None",
             # Peers look each other up before any of them is ready.
             "publishNotReadyAddresses": True,
-            "selector": {names.OWNER_LABEL: launch.workload.uid, names.TRIAL_LABEL: launch.trial},
+            "selector": {names.OWNER_LABEL: launch.definition.uid, names.TRIAL_LABEL: launch.trial},
         },
     }
 
 
 def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | None) -> Json:
-    pod: Json = copy.deepcopy(launch.workload.template.pod_template or {})
+    pod: Json = copy.deepcopy(launch.definition.template.pod_template or {})
     pod.update(apiVersion="v1", kind="Pod", metadata=_metadata(launch, member, pod.get("metadata") or {}))
     spec = pod["spec"] = pod.get("spec") or {}
     spec["restartPolicy"] = "Never"
@@ -78,38 +78,38 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
     _set_program(container, launch, member.bundle, variables)
     _mount_volumes(spec, container, launch)
     if launch.check_restore and launch.restore_dir:
-        check = restore_check(launch.workload, launch.restore_dir, container)
+        check = restore_check(launch.definition, launch.restore_dir, container)
         spec["initContainers"] = [check, *(spec.get("initContainers") or [])]
     return pod
 
 
 def _metadata(launch: Launch, member: Member, given: Json) -> Json:
-    workload, rank = launch.workload, launch.rank(member)
+    definition, rank = launch.definition, launch.rank(member)
     labels = {
-        names.OWNER_LABEL: workload.uid,
+        names.OWNER_LABEL: definition.uid,
         names.ROLE_LABEL: names.TRIAL_ROLE,
-        names.JOB_LABEL: workload.job_name,
+        names.JOB_LABEL: definition.job_name,
         names.TRIAL_LABEL: launch.trial,
         names.ATTEMPT_LABEL: str(launch.attempt),
-        names.BUNDLE_LABEL: workload.template.bundle_name(member.bundle),
+        names.BUNDLE_LABEL: definition.template.bundle_name(member.bundle),
         names.RANK_LABEL: "" if rank is None else str(rank),
     }
     annotations = {_DEFAULT_CONTAINER: names.TRIAL_CONTAINER} | (given.get("annotations") or {})
-    if workload.access.ca_certificate:
-        annotations[_CA_ANNOTATION] = workload.access.ca_certificate
+    if definition.access.ca_certificate:
+        annotations[_CA_ANNOTATION] = definition.access.ca_certificate
     trial = owner_reference("TrialGroup", launch.trial, launch.trial_uid)
     return {
         **given,
         "name": member.name,
-        "namespace": workload.namespace,
+        "namespace": definition.namespace,
         "labels": (given.get("labels") or {}) | {key: value for key, value in labels.items() if value},
         "annotations": annotations,
-        "ownerReferences": [workload.reference() if pod_outlives_trial(workload) else trial],
+        "ownerReferences": [definition.reference() if pod_outlives_trial(definition) else trial],
     }
 
 
 def _set_program(container: Json, launch: Launch, position: int, variables: dict[str, str]) -> None:
-    template = launch.workload.template
+    template = launch.definition.template
     bundle = template.bundles[position]
     container["name"] = names.TRIAL_CONTAINER
     if image := bundle.image or template.image:
@@ -136,7 +136,7 @@ def _mount_volumes(spec: Json, container: Json, launch: Launch) -> None:
 
     token = {"audience": names.TOKEN_AUDIENCE, "expirationSeconds": _TOKEN_SECONDS, "path": "token"}
     sources: list[Json] = [{"serviceAccountToken": token}]
-    if launch.workload.access.ca_certificate:
+    if launch.definition.access.ca_certificate:
         field = {"fieldPath": f"metadata.annotations['{_CA_ANNOTATION}']"}
         sources.append({"downwardAPI": {"items": [{"path": "ca.crt", "fieldRef": field}]}})
     volumes.append({"name": "trialyard-credentials", "projected": {"sources": sources}})
@@ -147,8 +147,8 @@ def _mount_volumes(spec: Json, container: Json, launch: Launch) -> None:
         volumes.append({"name": "trialyard-shm", "emptyDir": {"medium": "Memory"}})
         mounts.append({"name": "trialyard-shm", "mountPath": "/dev/shm"})
 
-    if layout := Layout.of(launch.workload):
-        volumes.append(storage_volume(launch.workload))
+    if layout := Layout.of(launch.definition):
+        volumes.append(storage_volume(launch.definition))
         mounts.append({"name": STORAGE_VOLUME, "mountPath": layout.mount})
         # The kubelet creates a subPath, so these folders exist even for an image with no mkdir.
         made = {

@@ -5,9 +5,9 @@ import re
 
 from trialyard.api.base import Params
 from trialyard.api.placeholders import parameters_named
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.launch import Launch, is_group
 from trialyard.manifests.layout import Layout
-from trialyard.manifests.workload import Workload
 
 CREDENTIALS_DIR = "/var/run/secrets/trialyard.dev"
 
@@ -27,17 +27,17 @@ def identity_variables(trial: str, attempt: int, params: Params, seed: int) -> d
 
 
 def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str]:
-    workload = launch.workload
+    definition = launch.definition
     values: dict[str, object] = {
-        "JOB": workload.job_name or None,
-        "URL": workload.access.report_url,
+        "JOB": definition.job_name or None,
+        "URL": definition.access.report_url,
         "TOKEN_FILE": f"{CREDENTIALS_DIR}/token",
-        "CA_FILE": f"{CREDENTIALS_DIR}/ca.crt" if workload.access.ca_certificate else None,
+        "CA_FILE": f"{CREDENTIALS_DIR}/ca.crt" if definition.access.ca_certificate else None,
         "GPU_FRACTION": f"{gpu_fraction:g}" if gpu_fraction else None,
         "START_STEP": launch.start_step,
         "UNTIL_STEP": launch.until_step,
     }
-    if layout := Layout.of(workload):
+    if layout := Layout.of(definition):
         values |= {
             "STORAGE_DIR": layout.mount,
             "CONF_DIR": layout.absolute("conf"),
@@ -49,8 +49,8 @@ def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str
     return identity_variables(launch.trial, launch.attempt, launch.params, launch.seed) | named
 
 
-def pod_outlives_trial(workload: Workload) -> bool:
+def pod_outlives_trial(definition: Definition) -> bool:
     """Whether a pod can go on to another trial: nothing in its arguments would then be stale."""
-    text = workload.template.model_dump_json()
+    text = definition.template.model_dump_json()
     names_trial = parameters_named(text) or _PER_TRIAL.search(text)
-    return workload.kind == "TuningJob" and not is_group(workload) and not names_trial
+    return definition.kind == "TuningJob" and not is_group(definition) and not names_trial

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.manifests.definition import Definition, trial_container
 from trialyard.manifests.layout import Layout
-from trialyard.manifests.workload import Workload, trial_container
 
 STORAGE_VOLUME = "trialyard-storage"
 RESTORE_CHECK = "trialyard-check"
@@ -71,16 +71,16 @@ class Removal:
     keep: Sequence[str]
 
 
-def storage_volume(workload: Workload) -> Json:
-    assert workload.template.storage
+def storage_volume(definition: Definition) -> Json:
+    assert definition.template.storage
     return {
         "name": STORAGE_VOLUME,
-        "persistentVolumeClaim": {"claimName": workload.template.storage.claim_name},
+        "persistentVolumeClaim": {"claimName": definition.template.storage.claim_name},
     }
 
 
-def restore_check(workload: Workload, restore_dir: str, trial: Json) -> Json:
-    return _shell(workload, RESTORE_CHECK, _CHECK, [restore_dir], trial)
+def restore_check(definition: Definition, restore_dir: str, trial: Json) -> Json:
+    return _shell(definition, RESTORE_CHECK, _CHECK, [restore_dir], trial)
 
 
 def size_restore_check(pod: Json) -> None:
@@ -97,7 +97,7 @@ def size_restore_check(pod: Json) -> None:
 
 
 def cleanup_pod(
-    workload: Workload,
+    definition: Definition,
     name: str,
     removals: Sequence[Removal],
     node: str | None,
@@ -111,10 +111,10 @@ def cleanup_pod(
     own image and user, with the namespace's default resources. `result` becomes the job's result.json; the
     exit code speaks only of the removals. A job that is already deleted cannot have an `owned` pod.
     """
-    layout = Layout.of(workload)
+    layout = Layout.of(definition)
     assert layout
-    given = (workload.template.pod_template or {}).get("spec") or {}
-    trial = trial_container(workload.template)
+    given = (definition.template.pod_template or {}).get("spec") or {}
+    trial = trial_container(definition.template)
     arguments = [layout.absolute(layout.stem)]
     for removal in removals:
         arguments += [removal.trial, str(removal.through_attempt), " ".join(removal.keep)]
@@ -124,10 +124,10 @@ def cleanup_pod(
         arguments.append(str(len(result.encode())))
         arguments += [encoded[at : at + _PIECE] for at in range(0, len(encoded), _PIECE)]
     spec = {key: given[key] for key in _INHERITED if key in given}
-    container = _shell(workload, names.TRIAL_CONTAINER, _CLEAN_UP, arguments, trial)
+    container = _shell(definition, names.TRIAL_CONTAINER, _CLEAN_UP, arguments, trial)
     security = (given.get("securityContext") or {}) | (trial.get("securityContext") or {})
     if like_trial:
-        container["image"] = workload.template.image or workload.template.bundles[0].image
+        container["image"] = definition.template.image or definition.template.bundles[0].image
     else:
         # No request, so that a full node takes it; limits, since a quota may insist on them.
         container["resources"] = {
@@ -146,8 +146,8 @@ def cleanup_pod(
         "kind": "Pod",
         "metadata": {
             "name": name,
-            "labels": {names.OWNER_LABEL: workload.uid, names.ROLE_LABEL: names.CLEANUP_ROLE},
-            "ownerReferences": [workload.reference()] if owned else [],
+            "labels": {names.OWNER_LABEL: definition.uid, names.ROLE_LABEL: names.CLEANUP_ROLE},
+            "ownerReferences": [definition.reference()] if owned else [],
         },
         "spec": {
             **spec,
@@ -155,17 +155,17 @@ def cleanup_pod(
             "automountServiceAccountToken": False,
             "terminationGracePeriodSeconds": 1,
             "containers": [container],
-            "volumes": [storage_volume(workload)],
+            "volumes": [storage_volume(definition)],
         },
     }
 
 
-def _shell(workload: Workload, name: str, script: str, arguments: list[str], trial: Json) -> Json:
-    layout = Layout.of(workload)
+def _shell(definition: Definition, name: str, script: str, arguments: list[str], trial: Json) -> Json:
+    layout = Layout.of(definition)
     assert layout
     container: Json = {
         "name": name,
-        "image": workload.access.helper_image,
+        "image": definition.access.helper_image,
         "imagePullPolicy": "IfNotPresent",
         "command": ["sh", "-c", script, "sh", *(argument.replace("$", "$$") for argument in arguments)],
         "volumeMounts": [{"name": STORAGE_VOLUME, "mountPath": layout.mount}],

@@ -143,3 +143,19 @@ def take_outcome(trial: Trial, outcome: Outcome, now: float) -> None:
         # Of a job's trials, only the unexpected is announced: there may be thousands.
         if failed or not trial.workload.definition.job_name:
             trial.notify(outcome.reason, outcome.message, warning=failed)
+
+
+def try_again(trial: Trial, reason: str, message: str, now: float, grace: int | None = None) -> None:
+    leave(trial, Outcome(TrialPhase.PENDING, reason, message), now, grace=grace)
+    trial.notify(reason, message, warning=True)
+
+
+def note_refusal(trial: Trial, node: str | None, message: str) -> bool:
+    """Tells the planner of a node that refused a pod. Returns whether that is news."""
+    shape = (trial.attempt and trial.attempt.shape) or trial.workload.shape
+    if node is None or shape is None:
+        return False
+    trial.workload.changes.refusals.append((shape, node, message))
+    is_news = node not in trial.refused_on
+    trial.refused_on |= {node}
+    return is_news

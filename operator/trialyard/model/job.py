@@ -9,7 +9,7 @@ from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.names import trial_name
 from trialyard.api.status import TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
-from trialyard.manifests.workload import Workload as Definition
+from trialyard.manifests.definition import Definition
 from trialyard.model import conditions
 from trialyard.model.meter import Meter
 from trialyard.model.pods import Pods

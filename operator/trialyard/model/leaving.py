@@ -1,26 +1,14 @@
-"""Why a trial gives up its pods before its program ends: trouble, or an order."""
+"""Why a trial gives up its pods before its program ends: the cluster takes them, or an order comes."""
 
 from dataclasses import replace
 
-from trialyard.api.reasons import TrialReason, WaitReason
-from trialyard.api.status import TrialPhase, Waiting
-from trialyard.model import attempts, conditions, usage
+from trialyard.api.reasons import TrialReason
+from trialyard.api.status import TrialPhase
+from trialyard.model import attempts, usage
 from trialyard.model.events import Then, TrialEvent
-from trialyard.model.pods import Pod
-from trialyard.model.ranking import result_of
-from trialyard.model.refusals import Refused
-from trialyard.model.starting import Started
 from trialyard.model.trial import Outcome, Trial
-from trialyard.model.warnings import VALUE_LOST, Warned
-from trialyard.model.workload import Write
 
-MOST_FAILED_STARTS = 3
 DELETED = Outcome(TrialPhase.STOPPED, TrialReason.DELETED, "its TrialGroup was deleted")
-CHECKPOINT_MISSING = "CheckpointMissing"
-_MESSAGE_TAIL_LINES = 8
-# Removing old checkpoints may make room, so a failed save gets these even with no `retries`.
-_STORAGE_RETRIES = 2
-_VOLUME_ERRORS = ("No space left on device", "Disk quota exceeded")
 
 
 class Interrupted(TrialEvent):
@@ -29,7 +17,7 @@ class Interrupted(TrialEvent):
     message: str
 
     def change(self, trial: Trial, now: float) -> None:
-        _try_again(trial, TrialReason.INTERRUPTED, self.message, now)
+        attempts.try_again(trial, TrialReason.INTERRUPTED, self.message, now)
 
 
 class Preempted(TrialEvent):
@@ -40,95 +28,7 @@ class Preempted(TrialEvent):
 
     def change(self, trial: Trial, now: float) -> None:
         usage.count_preemption(trial)
-        _try_again(trial, TrialReason.PREEMPTED, self.message, now, self.grace)
-
-
-class Failed(TrialEvent):
-    """The program failed. That spends a retry."""
-
-    reason: str
-    message: str
-    pod: Pod | None = None
-    # Trying again would change nothing.
-    final: bool = False
-    # Of that pod. The controller fetches it.
-    log_tail: str | None = None
-
-    def change(self, trial: Trial, now: float) -> Then:
-        status, attempt, message = trial.status, trial.attempt, self.message
-        assert attempt
-        if self.pod:
-            if self.pod.view and self.pod.view.started:
-                # A quick program may have ended before it was ever seen running.
-                yield Started(trial)
-            status.exit_code, attempt.failure_tail = self.pod.exit_code, self.log_tail
-        if self.log_tail and not attempt.sdk_error:
-            last_lines = self.log_tail.split("\n")[-_MESSAGE_TAIL_LINES:]
-            message = "\n".join([f"{message}. Its log ends:", *last_lines])
-        status.failures += 1
-        workload, reason, retries = trial.workload, self.reason, trial.workload.template.retries
-        if reason == "Error" and workload.layout and any(error in message for error in _VOLUME_ERRORS):
-            reason = TrialReason.STORAGE_ERROR
-        if reason == TrialReason.STORAGE_ERROR:
-            workload.volume_full, retries = True, max(retries, _STORAGE_RETRIES)
-        if not self.final and status.failures <= retries:
-            _try_again(trial, reason, f"retry {status.failures} of {retries}: {message}", now)
-            return
-        if reason == TrialReason.STORAGE_ERROR:
-            lost, cause = not status.history, message.strip().rpartition("\n")[2]
-            said = f"{trial.name} could not save after step {status.step or 0}: {cause}"
-            yield Warned(conditions.CHECKPOINT_NOT_SAVED, VALUE_LOST if lost else reason, said, replaces=lost)
-        attempts.leave(trial, Outcome(TrialPhase.FAILED, reason, message), now)
-
-
-class TimedOut(TrialEvent):
-    """It has used up its `timeout`. That is a budget: it fails only a trial with nothing to show."""
-
-    def change(self, trial: Trial, now: float) -> None:
-        phase = TrialPhase.STOPPED if trial.status.history else TrialPhase.FAILED
-        message = f"it ran for longer than its timeout of {trial.workload.timeout}"
-        attempts.leave(trial, Outcome(phase, TrialReason.TIMEOUT, message), now)
-
-
-class CheckpointLost(TrialEvent):
-    """What it was to resume from is not on the volume, so it starts from its first step."""
-
-    message: str
-
-    def applies(self) -> bool:
-        return self.trial.status.restored_from is not None
-
-    def change(self, trial: Trial, now: float) -> None:
-        status, result = trial.status, result_of(trial.status)
-        if result and result.checkpoint == status.restored_from:
-            result.checkpoint = None
-        status.checkpoint = None
-        _try_again(trial, CHECKPOINT_MISSING, self.message, now)
-
-
-class StartFailed(TrialEvent):
-    """A pod was refused, or did not start in time. An outage is not counted."""
-
-    reason: WaitReason
-    message: str
-    # The node that would not take the pod.
-    node: str | None = None
-
-    def change(self, trial: Trial, now: float) -> None:
-        # A node's first refusal is not held against the trial: the planner learns from it and tries another.
-        status = trial.status
-        is_news = _note_refusal(trial, self.node, self.message)
-        if self.reason is not WaitReason.UNAVAILABLE:
-            status.failed_starts += not is_news
-        elif self.node is None:
-            # Nothing more is started until a dry run gets through.
-            Refused(Write.POD, Waiting(reason=self.reason, message=self.message)).change(trial.workload, now)
-        if status.failed_starts < MOST_FAILED_STARTS:
-            _try_again(trial, self.reason, self.message, now)
-            return
-        last = f"The last was {self.reason}: {self.message}"
-        message = f"{status.failed_starts} starts in a row failed. {last}"
-        attempts.leave(trial, Outcome(TrialPhase.FAILED, TrialReason.START_FAILED, message), now)
+        attempts.try_again(trial, TrialReason.PREEMPTED, self.message, now, self.grace)
 
 
 class Shrunk(TrialEvent):
@@ -146,7 +46,7 @@ class Shrunk(TrialEvent):
     def change(self, trial: Trial, now: float) -> None:
         attempt, workload = trial.attempt, trial.workload
         assert attempt
-        _note_refusal(trial, self.refused_by, self.message)
+        attempts.note_refusal(trial, self.refused_by, self.message)
         if self.grace is not None:
             usage.count_preemption(trial)
         attempts.set_members(trial, [member for member in trial.status.pods if member.name != self.pod])
@@ -210,19 +110,3 @@ class Resumed(TrialEvent):
     def change(self, trial: Trial, now: float) -> None:
         outcome = Outcome(TrialPhase.PENDING, TrialReason.RESUMED, "its job was resumed")
         attempts.take_outcome(trial, outcome, now)
-
-
-def _try_again(trial: Trial, reason: str, message: str, now: float, grace: int | None = None) -> None:
-    attempts.leave(trial, Outcome(TrialPhase.PENDING, reason, message), now, grace=grace)
-    trial.notify(reason, message, warning=True)
-
-
-def _note_refusal(trial: Trial, node: str | None, message: str) -> bool:
-    """Tells the planner of a node that refused a pod. Returns whether that is news."""
-    shape = (trial.attempt and trial.attempt.shape) or trial.workload.shape
-    if node is None or shape is None:
-        return False
-    trial.workload.changes.refusals.append((shape, node, message))
-    is_news = node not in trial.refused_on
-    trial.refused_on |= {node}
-    return is_news

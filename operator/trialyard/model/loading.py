@@ -13,9 +13,8 @@ from trialyard.api.times import epoch, stamp
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.manifests.commands import check_scripts
+from trialyard.manifests.definition import Access, Definition
 from trialyard.manifests.seeds import job_seed
-from trialyard.manifests.workload import Access
-from trialyard.manifests.workload import Workload as Definition
 from trialyard.model import conditions, identity, record
 from trialyard.model.job import Job
 from trialyard.model.pods import Pods

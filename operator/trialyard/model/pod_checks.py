@@ -8,7 +8,8 @@ from trialyard.manifests.volume_pods import NOTHING_SAVED, RESTORE_CHECK
 from trialyard.model.clock import Clock
 from trialyard.model.events import TrialEvent
 from trialyard.model.exits import Exited
-from trialyard.model.leaving import Failed, Interrupted, Shrunk, StartFailed, TimedOut
+from trialyard.model.failures import Failed, StartFailed, TimedOut
+from trialyard.model.leaving import Interrupted, Shrunk
 from trialyard.model.pods import Pod, PodView
 from trialyard.model.starting import EndDelayed, StartDelayed, Started
 from trialyard.model.trial import Attempt, Trial

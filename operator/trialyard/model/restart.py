@@ -10,8 +10,8 @@ from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.job import OPENING_TRIALS, Job
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
-from trialyard.model.starting import HandedOver
 from trialyard.model.trial import ENDED, HOLDING, Attempt, Outcome, Stage, Trial
+from trialyard.model.warm_pods import HandedOver
 from trialyard.model.workload import Workload
 
 # A lone TrialGroup does not record its clean-up, so a recent one is cleaned up again.

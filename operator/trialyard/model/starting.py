@@ -1,12 +1,13 @@
 """A trial is drawn, is given room, and starts."""
 
 from trialyard.api.base import Params
-from trialyard.api.status import Member, Successor
+from trialyard.api.status import Successor
 from trialyard.manifests.launch import is_group
 from trialyard.model import attempts
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.pods import Pod
 from trialyard.model.trial import Stage, Trial
+from trialyard.model.warm_pods import HandedOver, PlacedInWarmPod, SuccessorNamed
 from trialyard.model.workload import Workload
 from trialyard.placement.shape import Slot
 
@@ -43,35 +44,6 @@ class Placed(TrialEvent):
 
 class FirstPlaced(Placed):
     """A new trial of one pod was placed. Its TrialGroup and that pod's known name imply it."""
-
-
-class PlacedInWarmPod(TrialEvent):
-    """It was given a warm pod."""
-
-    pod: Pod
-
-    def change(self, trial: Trial, now: float) -> None:
-        status, pod, attempt = trial.status, self.pod, attempts.begin(trial, now)
-        assert pod.view and pod.view.node
-        attempts.claim(trial, pod.name).kept = False
-        trial.workload.warm.pop(pod, None)
-        attempt.created_at[pod.name], attempt.needs_labels = now, True
-        status.sdk, status.cursor.turn = True, 1
-        attempts.set_members(trial, [Member(name=pod.name, node=pod.view.node)])
-        attempts.mark_running(trial, now)
-
-
-class HandedOver(PlacedInWarmPod):
-    """It got the pod of a trial that has just ended. That trial's last status implies it."""
-
-
-class SuccessorNamed(TrialEvent):
-    """Its pod goes on to another trial."""
-
-    successor: Successor
-
-    def change(self, trial: Trial, now: float) -> None:
-        trial.status.successor = self.successor
 
 
 class ParamsDrawn(TrialEvent):

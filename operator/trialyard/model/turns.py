@@ -6,8 +6,9 @@ from trialyard.manifests.launch import is_elastic
 from trialyard.model import history, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.exits import Exited, Left
+from trialyard.model.failures import CHECKPOINT_MISSING, CheckpointLost, Failed
 from trialyard.model.job import Job
-from trialyard.model.leaving import CHECKPOINT_MISSING, CheckpointLost, Failed, Interrupted
+from trialyard.model.leaving import Interrupted
 from trialyard.model.pods import Pod
 from trialyard.model.starting import Started
 from trialyard.model.trial import Report, Trial

@@ -1,6 +1,8 @@
 """Warm pods: a finished trial's pod, kept for its job's next one, which is stored ahead of time."""
 
+from trialyard.api.status import Member, Successor
 from trialyard.api.units import seconds
+from trialyard.model import attempts
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, TrialEvent, WorkloadEvent
 from trialyard.model.job import Job
@@ -73,3 +75,32 @@ def due(job: Job, clock: Clock) -> Then:
     if job.uses_sdk and job.starts_trials and not (job.search.adaptive or job.scheduler.needs_checkpoints):
         wanted = min(job.count(Stage.RUNNING), _MOST_STORED_AHEAD) - job.count(Stage.QUEUED)
         yield from (DrawnAhead() for _ in range(min(wanted, job.undrawn)))
+
+
+class PlacedInWarmPod(TrialEvent):
+    """It was given a warm pod."""
+
+    pod: Pod
+
+    def change(self, trial: Trial, now: float) -> None:
+        status, pod, attempt = trial.status, self.pod, attempts.begin(trial, now)
+        assert pod.view and pod.view.node
+        attempts.claim(trial, pod.name).kept = False
+        trial.workload.warm.pop(pod, None)
+        attempt.created_at[pod.name], attempt.needs_labels = now, True
+        status.sdk, status.cursor.turn = True, 1
+        attempts.set_members(trial, [Member(name=pod.name, node=pod.view.node)])
+        attempts.mark_running(trial, now)
+
+
+class HandedOver(PlacedInWarmPod):
+    """It got the pod of a trial that has just ended. That trial's last status implies it."""
+
+
+class SuccessorNamed(TrialEvent):
+    """Its pod goes on to another trial."""
+
+    successor: Successor
+
+    def change(self, trial: Trial, now: float) -> None:
+        trial.status.successor = self.successor

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from trialyard.api.reasons import WaitReason
 from trialyard.api.status import TrialGroupStatus, TrialPhase, Waiting
 from trialyard.api.tuningjob import Objective
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import pod_outlives_trial
-from trialyard.manifests.workload import Workload as Definition
 from trialyard.model.changes import Changes
 from trialyard.model.pods import Pod, Pods
 from trialyard.model.trial import HOLDING, LIVE, Notice, Outcome, Stage, Trial

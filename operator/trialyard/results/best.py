@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from trialyard.api.base import Json, Params
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.status import Best, Member
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
 from trialyard.manifests.seeds import job_seed, trial_seed
-from trialyard.manifests.workload import Workload
 from trialyard.results.analysis.lineage import Schedule, schedule_of
 from trialyard.results.env_values import declared_env, is_literal
 from trialyard.results.job import Job, Trial, number_in
@@ -83,7 +83,7 @@ def best_trial_of(job: Job, trials: Sequence[Trial], *, env_values: bool = False
     by_name = {trial.name: trial for trial in trials}
     trial = by_name.get(best.trial)
     params = job.ordered(best.params)
-    workload = Workload("TuningJob", job.namespace, job.name, job.uid, job.id, template)
+    workload = Definition("TuningJob", job.namespace, job.name, job.uid, job.id, template)
     members = [Member(name=best.trial, bundle=index, node="") for index in range(len(template.bundles))]
     seed = trial_seed(job_seed(job.spec, job.id), number_in(best.trial))
     launch = Launch(workload, best.trial, "", 1, params, seed, members, until_step=best.step or None)

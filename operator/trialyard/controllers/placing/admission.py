@@ -13,8 +13,8 @@ from trialyard.controllers.placing.observer import Observer
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD
 from trialyard.manifests.constraints import section, set_resources
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.pods import BadTemplate, sample_pod
-from trialyard.manifests.workload import Workload
 from trialyard.placement.charge import charge_of
 from trialyard.placement.gpus import WHOLE
 from trialyard.placement.shape import Invalid, Shape
@@ -25,21 +25,21 @@ _RETRY_PAUSES = (0.1, 0.4, 1.5)
 
 
 async def find_shape(
-    api: Api, config: Config, observer: Observer, workload: Workload, share: NamespaceShare | None = None
+    api: Api, config: Config, observer: Observer, definition: Definition, share: NamespaceShare | None = None
 ) -> Shape | Waiting | Invalid:
-    bundles = size_bundles(workload.template, workload.namespace, config)
+    bundles = size_bundles(definition.template, definition.namespace, config)
     if isinstance(bundles, Invalid):
         return bundles
-    dry_runs = [partial(_admit, api, observer, workload, *each) for each in enumerate(bundles)]
+    dry_runs = [partial(_admit, api, observer, definition, *each) for each in enumerate(bundles)]
     answers = await asyncio.gather(*(share.create(each) if share else each() for each in dry_runs))
     if refusal := next((answer for answer in answers if isinstance(answer, Waiting)), None):
         return refusal
     admitted = [answer for answer in answers if isinstance(answer, dict)]
     shape = build_shape(
-        workload.uid,
-        workload.namespace,
-        workload.template,
-        workload.placement,
+        definition.uid,
+        definition.namespace,
+        definition.template,
+        definition.placement,
         bundles,
         admitted,
         observer.volumes,
@@ -47,8 +47,8 @@ async def find_shape(
     return forbidden_pod(shape, config) or shape
 
 
-def sample_of(workload: Workload, index: int, sized: Sized) -> Json:
-    pod = sample_pod(workload, index)
+def sample_of(definition: Definition, index: int, sized: Sized) -> Json:
+    pod = sample_pod(definition, index)
     gpus = [(WHOLE.resource, str(sized.sample_gpus))] if sized.sample_gpus else []
     if gpus and WHOLE.resource in dict(sized.quantities):
         raise BadTemplate(f"bundles[{index}] asks for both gpu and {WHOLE.resource}; keep one")
@@ -60,11 +60,11 @@ def sample_of(workload: Workload, index: int, sized: Sized) -> Json:
 
 
 async def _admit(
-    api: Api, observer: Observer, workload: Workload, index: int, sized: Sized
+    api: Api, observer: Observer, definition: Definition, index: int, sized: Sized
 ) -> Json | Waiting:
-    namespace = workload.namespace
+    namespace = definition.namespace
     try:
-        pod = sample_of(workload, index, sized)
+        pod = sample_of(definition, index, sized)
         return await _dry_run(api, namespace, pod)
     except BadTemplate as error:
         return _rejected(str(error))

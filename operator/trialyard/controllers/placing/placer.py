@@ -17,7 +17,7 @@ from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.controllers.placing.scale_up import ScaleUp
 from trialyard.kube.client import Api
 from trialyard.kube.watch import run_together
-from trialyard.manifests.workload import Workload
+from trialyard.manifests.definition import Definition
 from trialyard.model.changes import Changes
 from trialyard.placement.amounts import Amounts
 from trialyard.placement.shape import Invalid, Shape
@@ -90,12 +90,14 @@ class Placer:
         self._config_version += 1
         self._on_change()
 
-    async def shape_of(self, workload: Workload, share: NamespaceShare) -> Shape | Waiting | Invalid:
-        return await find_shape(self._api, self._planner.config, self._observer, workload, share)
+    async def shape_of(self, definition: Definition, share: NamespaceShare) -> Shape | Waiting | Invalid:
+        return await find_shape(self._api, self._planner.config, self._observer, definition, share)
 
-    def was_valid(self, workload: Workload) -> bool:
+    def was_valid(self, definition: Definition) -> bool:
         """Whether a recent configuration had what it names."""
-        sized = (size_bundles(workload.template, workload.namespace, each) for each in self._earlier_configs)
+        sized = (
+            size_bundles(definition.template, definition.namespace, each) for each in self._earlier_configs
+        )
         return any(not isinstance(each, Invalid) for each in sized)
 
     def shape_version(self, namespace: str) -> int:
@@ -149,8 +151,8 @@ class Placer:
             asyncio.get_running_loop().call_later(took * _REST_FACTOR, self._rested, shape.key)
         return count.trials
 
-    def show_waiting(self, workload: Workload, shape: Shape, waiting: int) -> None:
-        self._scale_up.show(workload, shape, waiting)
+    def show_waiting(self, definition: Definition, shape: Shape, waiting: int) -> None:
+        self._scale_up.show(definition, shape, waiting)
 
     def occupancy(self, demands: Sequence[Demand]) -> Occupancy:
         return occupancy_of(self._planner, demands)

@@ -14,8 +14,8 @@ from trialyard.api.reasons import WaitReason
 from trialyard.api.trialgroup import Strategy
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import POD
+from trialyard.manifests.definition import Definition
 from trialyard.manifests.placeholder_pods import placeholder_pods, placeholder_prefix
-from trialyard.manifests.workload import Workload
 from trialyard.placement import gpus
 from trialyard.placement.shape import Shape
 from trialyard.sharing.demand import Growth, Plan, Start
@@ -32,7 +32,7 @@ _Key = tuple[str, str]
 
 
 class _Shown(NamedTuple):
-    workload: Workload
+    definition: Definition
     shape: Shape
     waiting: int
 
@@ -53,11 +53,11 @@ class ScaleUp:
         self._changed = asyncio.Event()
         self._urgent = asyncio.Event()
 
-    def show(self, workload: Workload, shape: Shape, waiting: int) -> None:
+    def show(self, definition: Definition, shape: Shape, waiting: int) -> None:
         if waiting:
-            self._shown[workload.uid] = _Shown(workload, shape, waiting)
+            self._shown[definition.uid] = _Shown(definition, shape, waiting)
         else:
-            self._shown.pop(workload.uid, None)
+            self._shown.pop(definition.uid, None)
         self._wake()
 
     def planned(self, plan: Plan) -> None:
@@ -69,7 +69,7 @@ class ScaleUp:
             nodes = {slot.node for each in booked for slot in each.slots}
             shown = (self._shown.get(each.owner) for each in booked if each.slots)
             repelling = tuple(
-                placeholder_prefix(each.workload)
+                placeholder_prefix(each.definition)
                 for each in shown
                 if each and each.shape.between is Strategy.STRICT_SPREAD
             )
@@ -128,16 +128,16 @@ class ScaleUp:
             offers = self._offers(pool)
             for job, trial in itertools.islice(trials, pool.scale_up_trials):
                 yield from placeholder_pods(
-                    job.workload, job.shape, pool, offers, trial, self._image, self._priority_class
+                    job.definition, job.shape, pool, offers, trial, self._image, self._priority_class
                 )
 
     def _nodes_help(self, shown: _Shown) -> bool:
         # Placeholders are charged to the quota too, and must not be what keeps a real pod out.
-        if shown.workload.namespace in self._plan.short_of_quota:
+        if shown.definition.namespace in self._plan.short_of_quota:
             return False
         if shown.shape.one_node_claims or shown.shape.one_pod_claims:
             return False
-        wait = self._plan.waits.get(shown.workload.uid)
+        wait = self._plan.waits.get(shown.definition.uid)
         return wait is not None and wait().reason in _NODES_WOULD_HELP
 
     def _offers(self, pool: Pool) -> gpus.Offers:

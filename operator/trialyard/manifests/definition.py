@@ -20,7 +20,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Workload:
+class Definition:
     kind: Literal["TuningJob", "TrialGroup"]
     namespace: str
     name: str
