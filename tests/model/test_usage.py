@@ -4,8 +4,8 @@ import os
 
 import pytest
 from pytest import approx
+from tests.model.usage_metered import Metered
 
-from tests.model.metered import Metered
 from tests.model.week import TEAMS, Week
 from trialyard.model import usage
 from trialyard.model.failures import Failed

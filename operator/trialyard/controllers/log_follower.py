@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from trialyard.api.names import TRIAL_CONTAINER
 from trialyard.controllers.cpu_share import CpuShares
-from trialyard.controllers.log_reader import TAIL_LINES, LogReader, tail_text
+from trialyard.controllers.log_events import TAIL_LINES, LogReader, tail_text
 from trialyard.controllers.queue import Signals
 from trialyard.controllers.rate_limiter import RateLimiter
 from trialyard.controllers.store import Store

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from trialyard.api.status import Leaving, TrialPhase
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.controllers.cpu_share import CpuShares
-from trialyard.controllers.log_reader import tail_text
+from trialyard.controllers.log_events import tail_text
 from trialyard.controllers.pods import PodController
 from trialyard.controllers.store import Store
 from trialyard.manifests.launch import is_elastic

@@ -11,10 +11,10 @@ from trialyard.api.status import TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
 from trialyard.manifests.definition import Definition
 from trialyard.model import conditions
-from trialyard.model.meter import Meter
 from trialyard.model.pods import Pods
 from trialyard.model.ranking import meets_goal, ran_to_end, sort_key
 from trialyard.model.trial import Stage, Trial
+from trialyard.model.usage_meter import Meter
 from trialyard.model.workload import Workload, Write
 from trialyard.tuning.schedulers import make_scheduler
 from trialyard.tuning.search import Observation, make_search

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from trialyard.model.meter import Holding
+from trialyard.model.usage_meter import Holding
 from trialyard.placement.amounts import Amounts
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
 from trialyard.api.status import Checkpoint, Member, Step, TrialPhase
-from trialyard.model.meter import Meter
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
+from trialyard.model.usage_meter import Meter
 from trialyard.placement.shape import Shape, Slot
 from trialyard.tuning.schedulers.base import TrialView
 

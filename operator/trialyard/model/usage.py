@@ -14,9 +14,9 @@ from trialyard.api.times import epoch, stamp
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, TrialEvent
 from trialyard.model.job import Job
-from trialyard.model.meter import Holding, Meter
 from trialyard.model.pods import Pod
 from trialyard.model.trial import Outcome, Trial
+from trialyard.model.usage_meter import Holding, Meter
 from trialyard.model.workload import Workload
 from trialyard.placement.amounts import Amounts
 
