@@ -18,6 +18,7 @@ with atheris.instrument_imports(include=["trialyard"]):
     from trialyard.model.loading import load_job
     from trialyard.model.pods import PodView
     from trialyard.model.starting import ParamsDrawn
+    from trialyard.model.usage import Totals
     from trialyard.model.warm_pods import PlacedInWarmPod
     from trialyard.reporting import protocol
     from trialyard.reporting.endpoint import parse_message
@@ -107,10 +108,18 @@ def request_for(trial, data):
 async def converse(data):
     # The trials have no TrialGroup, so a write lands at once.
     store = Store(None, None, Queues())
-    pods = PodController(None, store)
+    pods = PodController(None, store, Totals(0, None))
     trials, sessions = two_running_trials(store, pods, data), Sessions(store, pods, CpuShares(), ignore)
-    store.queues.trials.start(store.write_trial)
+
+    async def write(trial):
+        if trial.unstored:
+            await store.write_trial(trial)
+
+    store.queues.trials.start(write)
     while data.remaining_bytes():
+        # A write brings the usage up to date, so none is left to happen beside the next request.
+        for trial in trials:
+            await write(trial)
         index = data.ConsumeIntInRange(0, 1)
         call, message = request_for(trials[index], data)
         body = json.dumps(message).encode()

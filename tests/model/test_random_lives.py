@@ -4,7 +4,7 @@ import copy
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from tests.model.simulation import MAX_STEPS, Simulation
 from trialyard.model.leaving import Preempted
@@ -109,6 +109,20 @@ class Lives(RuleBasedStateMachine):
     def a_backup_is_restored(self):
         self.cluster.write_job()
         self.cluster.restore()
+
+    @precondition(lambda self: self.cluster.job.total < 7 and not self.unrecorded)
+    @rule(creates_pods=st.booleans())
+    def it_ends_and_is_extended_and_the_operator_dies_before_it_stores_that(self, creates_pods):
+        cluster = self.cluster
+        cluster.edit(suspend=False)
+        cluster.finish()
+        cluster.edit(maxTrials=cluster.job.total + 1)
+        cluster.plan()
+        for trial in list(cluster.job.trials.values()):
+            cluster.decide(trial)
+            if creates_pods:
+                cluster.act(trial)
+        cluster.restart()
 
     @rule(suspend=st.booleans())
     def suspension(self, suspend):

@@ -7,7 +7,7 @@ from trialyard.api.units import seconds
 from trialyard.model import conditions, warnings
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
-from trialyard.model.job import OPENING_TRIALS, Job
+from trialyard.model.job import Job
 from trialyard.model.ranking import result_of
 from trialyard.model.trial import LIVE, Notice, Outcome, Stage, Trial
 from trialyard.model.workload import Workload
@@ -43,14 +43,16 @@ class Reopened(JobEvent):
     def change(self, job: Job, now: float) -> None:
         status, timeout = job.status, job.spec.timeout
         end = conditions.holding(status.conditions, conditions.COMPLETE, conditions.FAILED)
-        if not (job.finished and job.undrawn and end and status.completion_time) or job.status_lost:
+        if not (job.finished and end and status.completion_time) or job.status_lost:
             return
         run = Run(
             start_time=status.start_time or status.completion_time, completion_time=status.completion_time
         )
         spent = (status.timeout_spent or 0) + epoch(run.completion_time) - epoch(run.start_time)
         more_time = end.reason == TrialReason.TIMEOUT and (timeout is None or seconds(timeout) > spent)
-        if not (more_time or job.planned > (status.total or 0)):
+        # The last operator may have begun the further trials, and died before it stored the reopening.
+        more_time &= bool(job.undrawn or job.count(*LIVE))
+        if not (more_time or job.planned > max(status.total or 0, status.done)):
             return
         status.conditions = conditions.without(status.conditions, *_OF_ONE_END)
         status.phase, status.swept, status.completion_time = JobPhase.PENDING, False, None
@@ -76,11 +78,8 @@ def due(job: Job, clock: Clock) -> EndDecided | None:
     if (winner := job.at_goal()) and winner.status.phase.ended and winner.settled:
         message = f"{winner.name} reached the goal with {winner.status.value:g}"
         return EndDecided(TrialPhase.SUCCEEDED, TrialReason.GOAL_REACHED, message)
-    if spec.max_failed_trials is None:
-        if (job.opening_failures or 0) >= OPENING_TRIALS:
-            return _failed(job, f"the first {OPENING_TRIALS} trials to end all failed")
-    elif failed > spec.max_failed_trials:
-        return _failed(job, f"{failed} trials failed, and maxFailedTrials is {spec.max_failed_trials}")
+    if cause := job.too_many_failures():
+        return _failed(job, cause)
     if job.idle and not job.count(Stage.PAUSED):
         if failed == len(job.trials):
             return _failed(job, "every trial failed")

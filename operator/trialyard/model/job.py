@@ -108,7 +108,16 @@ class Job(Workload):
 
     @property
     def starts_trials(self) -> bool:
-        return not (self.end_decided or self.suspended or self.orphaned or self.at_goal())
+        ending = self.end_decided or self.at_goal() or self.too_many_failures()
+        return not (ending or self.suspended or self.orphaned)
+
+    def too_many_failures(self) -> str | None:
+        most, failed = self.spec.max_failed_trials, len(self.stages[Stage.FAILED])
+        if most is not None and failed > most:
+            return f"{failed} trials failed, and maxFailedTrials is {most}"
+        if most is None and (self.opening_failures or 0) >= OPENING_TRIALS:
+            return f"the first {OPENING_TRIALS} trials to end all failed"
+        return None
 
     def at_goal(self) -> Trial | None:
         """The best of the trials that have met the goal and train no further."""

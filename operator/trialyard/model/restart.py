@@ -147,7 +147,8 @@ def _load_job(job: Job) -> Then:
     all_ended = job.finished or job.status_lost
     for trial in list(job.among(Stage.QUEUED)):
         was = known.get(trial.index) or TrialGroupStatus()
-        if not trial.has_begun and ((restored and was.phase.ended) or all_ended):
+        had_ended = was.phase.ended or (job.finished and trial.index < status.drawn)
+        if not trial.has_begun and (job.status_lost or (had_ended and (restored or job.finished))):
             was.phase = was.phase if was.phase.ended else TrialPhase.STOPPED
             yield FoundInRecord(trial, was)
     # A backup lacks the TrialGroups that were made while it was taken. Those trials run; deleted ones do not.

@@ -76,8 +76,11 @@ class UsageCounted(JobEvent):
 
     def change(self, job: Job, now: float) -> None:
         if meter := _meter_of(job):
-            job.status.usage = job.status.usage or Usage()
-            _read(meter, job.status.usage, now)
+            before = job.status.usage or Usage()
+            usage = before.model_copy(deep=True)
+            _read(meter, usage, now)
+            if not (job.finished and usage.model_copy(update={"time": before.time}) == before):
+                job.status.usage = usage
 
 
 def due(trial: Trial, clock: Clock) -> Iterator[UsageAged]:
