@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 # Each worker has a control plane of its own, and the tests mostly wait on it.
-TEST_WORKERS ?= 2
+TEST_WORKERS ?= 4
 # Recorded learning curves, for the replay test and benchmark. Both are skipped without them.
 export TRIALYARD_NMTLC_DIR ?= $(realpath ../shared/data/nmtlc)
 
