@@ -8,10 +8,10 @@ from collections import defaultdict
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from tests.model.usage_metered import Metered
 
 from charts.generate import ROOT
 from tests.e2e.prometheus import started
+from tests.model.metered import Metered
 from tests.model.test_silence_and_timeouts import Hanging
 from tests.model.week import TEAMS, Week
 from trialyard.controllers.metric_samples import samples

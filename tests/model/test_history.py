@@ -3,11 +3,13 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.model.simulation import Simulation
 from trialyard.api.status import Checkpoint, TrialGroupStatus
 from trialyard.api.tuningjob import Objective
 from trialyard.model import history
 from trialyard.model.ranking import result_of
 from trialyard.model.trial import Report
+from trialyard.model.turns import SdkReported, SdkReportedSeveral
 from trialyard.tuning.schedulers.base import Restart, TrialView
 
 BEST = Objective(metric="loss", mode="min", summary="best")
@@ -86,3 +88,36 @@ def test_a_result_holds_the_value_metrics_and_checkpoint_of_one_step(reports):
             assert result.checkpoint == (
                 Checkpoint(path=str(result.step), step=result.step) if saved else None
             )
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from([1, 1, 1, 1, 0, 2]),
+            st.sampled_from([1, 1, 1, 1, 0, -2]),
+            st.sampled_from(
+                [{"score": 1}, {"score": 0.5, "loss": 2}, {"score": float("nan")}, {"loss": 3}, None]
+            ),
+            st.sampled_from([None, None, None, "a1-t1-1"]),
+        ),
+        min_size=1,
+        max_size=20,
+    ),
+    st.sampled_from([{}, {"asha": {"graceSteps": 4}}]),
+)
+def test_reports_sent_together_count_as_they_do_one_by_one(reports, scheduler):
+    def status_after(events_of):
+        cluster = Simulation(maxSteps=12, maxTrials=1, scheduler=scheduler)
+        cluster.until(lambda: any(trial.status.cursor.turn for trial in cluster.job.trials.values()))
+        trial, sent, sequence, step = cluster.job.trials[0], [], 0, 0
+        for more, further, metrics, checkpoint in reports:
+            sequence, step = sequence + more, step + further
+            sent.append(SdkReported(trial, sequence, step, metrics, checkpoint))
+        for event in events_of(trial, sent):
+            cluster.apply(event)
+        return trial.status
+
+    assert status_after(lambda trial, sent: [SdkReportedSeveral(trial, sent)]) == status_after(
+        lambda _, sent: sent
+    )

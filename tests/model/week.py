@@ -3,8 +3,7 @@
 import random
 from collections import Counter
 
-from tests.model.usage_metered import Metered, measure
-
+from tests.model.metered import Metered, measure
 from tests.model.simulation import BEGINNING
 from trialyard.model import usage
 from trialyard.model.failures import Failed

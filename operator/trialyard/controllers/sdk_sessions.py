@@ -17,6 +17,7 @@ from trialyard.model.trial import Trial
 from trialyard.model.turns import (
     RestartedInPod,
     SdkReported,
+    SdkReportedSeveral,
     TurnAsked,
     TurnEnded,
     speaks_for,
@@ -41,6 +42,7 @@ from trialyard.reporting.tokens import Caller
 
 _STORE_PATIENCE = 15.0
 _LONGEST_ERROR = 2000
+_REPORTS_AN_EVENT = 16
 
 
 class Sessions:
@@ -112,15 +114,15 @@ class Sessions:
             trial = trial_in_turn(pod, turn.trial, turn.attempt, turn.turn)
         if trial is None:
             return None
-        attempt = trial.attempt
-        async for sent in self._shares.of(trial.workload).paced(turn.reports):
+        attempt, reports = trial.attempt, turn.reports
+        async for first in self._shares.of(trial.workload).paced(range(0, len(reports), _REPORTS_AN_EVENT)):
             if trial.attempt is not attempt or trial.status.cursor.turn != turn.turn:
                 return None
-            metrics, waits = None if sent.skipped else sent.metrics, waiting and sent is turn.reports[-1]
-            report = SdkReported(
-                trial, sent.seq, sent.step, metrics, sent.checkpoint, waits, bool(sent.verdict)
-            )
-            self._store.apply(trial.workload, report)
+            sent = [
+                _reported(trial, each, waiting and each is reports[-1])
+                for each in reports[first : first + _REPORTS_AN_EVENT]
+            ]
+            self._store.apply(trial.workload, SdkReportedSeveral(trial, sent))
         return trial
 
     def _finish(self, trial: Trial, pod: Pod, finished: Finished, reusable: bool) -> None:
@@ -153,6 +155,11 @@ class Sessions:
         for trial in trials:
             if not await self._store.until_settled(trial, _STORE_PATIENCE):
                 raise Refused(503, "the API server is slow to store the trial; try again")
+
+
+def _reported(trial: Trial, sent: protocol.SdkReport, waiting: bool) -> SdkReported:
+    metrics = None if sent.skipped else sent.metrics
+    return SdkReported(trial, sent.seq, sent.step, metrics, sent.checkpoint, waiting, bool(sent.verdict))
 
 
 def _not_current(pod: Pod, turn: Turn) -> Refused:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from itertools import pairwise
 
-from trialyard.api.status import Checkpoint, Exploit, Point, Result, TrialGroupStatus
+from trialyard.api.status import Checkpoint, Exploit, Point, Result, Step, TrialGroupStatus
 from trialyard.api.tuningjob import Objective
 from trialyard.model.ranking import result_of
 from trialyard.model.trial import Report
@@ -37,6 +37,16 @@ def record(
         result.metrics = _merge_metrics(result.metrics or {}, report.metrics, objective) or None
     if report.checkpoint:
         add_checkpoint(status, report.checkpoint)
+
+
+def record_superseded(
+    status: TrialGroupStatus, step: Step, metrics: dict[str, float], objective: Objective
+) -> None:
+    """For a report that a later step's follows at once, and so is never the one that stands for the trial."""
+    status.reports += 1
+    _merge_metrics(status.metrics, metrics, objective)
+    status.history.append(Point(step=step, value=finite(metrics[objective.metric])))
+    _thin_if_due(status)
 
 
 def add_checkpoint(status: TrialGroupStatus, checkpoint: Checkpoint) -> None:
@@ -114,6 +124,11 @@ def _add_point(status: TrialGroupStatus, report: Report, objective: Objective, r
         )
     result = result_of(status)
     status.value = result.value if result else None
+    _thin_if_due(status)
+
+
+def _thin_if_due(status: TrialGroupStatus) -> None:
+    history = status.history
     if len(history) >= 2 * PLAIN_POINTS and len(history) % PLAIN_POINTS == 0:
         status.history = thin(history, status.peak)
 

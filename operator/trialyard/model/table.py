@@ -59,6 +59,7 @@ TABLE: dict[type[TrialEvent], Row] = {
     turns.TurnAsked: Row(ACTIVE, (), NO_WRITE),
     turns.TurnBegan: Row(ACTIVE, (), FIRST),
     turns.SdkReported: Row(HOLDING, (), SOON),
+    turns.SdkReportedSeveral: Row(HOLDING, (), SOON),
     log_reports.LogRead: Row(HOLDING, (), NO_WRITE),
     log_reports.LogReported: Row(HOLDING, (), SOON),
     log_reports.StepClosed: Row(HOLDING, (), NO_WRITE),

@@ -1,7 +1,11 @@
 """What the SDK says. A turn is one stretch of training on one trial, such as one call of `train`."""
 
+import math
+from itertools import pairwise
+
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, Step, TrialPhase
+from trialyard.api.tuningjob import Objective
 from trialyard.manifests.launch import is_elastic
 from trialyard.model import history, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
@@ -120,6 +124,40 @@ class SdkReported(TrialEvent):
         verdict = GO_ON if self.went_on else verdicts.judge(trial, late=not (self.waiting and checkpoint))
         goes_on = verdict.decision is Decision.CONTINUE and not verdict.yields
         yield verdicts.WentOn(trial, verdict) if goes_on else verdicts.Decided(trial, verdict)
+
+
+class SdkReportedSeveral(TrialEvent):
+    """The SDK sent several reports. Those that only add a point take a short cut."""
+
+    sent: list[SdkReported]
+
+    def applies(self) -> bool:
+        return any(each.applies() for each in self.sent)
+
+    def change(self, trial: Trial, now: float) -> Then:
+        status, objective = trial.status, trial.workload.objective
+        for report, following in pairwise(self.sent):
+            if objective and report.metrics and _is_superseded(trial, objective, report, following):
+                status.cursor.sequence = report.sequence
+                history.record_superseded(status, report.step, report.metrics, objective)
+            else:
+                yield report
+        yield self.sent[-1]
+
+
+def _is_superseded(trial: Trial, objective: Objective, report: SdkReported, following: SdkReported) -> bool:
+    status, workload = trial.status, trial.workload
+    if objective.summary != "last" or objective.goal is not None or status.leaving or report.checkpoint:
+        return False
+    due = workload.scheduler.next_decision(trial)
+    return (
+        status.cursor.reported
+        and status.cursor.sequence + 2 == report.sequence + 1 == following.sequence
+        and status.history[-1].step < report.step < following.step <= (workload.max_steps or math.inf)
+        and (due is None or report.step < due)
+        and objective.metric in (report.metrics or ())
+        and objective.metric in (following.metrics or ())
+    )
 
 
 class TurnEnded(TrialEvent):

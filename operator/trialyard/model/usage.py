@@ -20,8 +20,8 @@ from trialyard.model.usage_meter import Holding, Meter
 from trialyard.model.workload import Workload
 from trialyard.placement.amounts import Amounts
 
-# With nothing else to write, a figure is brought up to date each time that its age doubles, within these.
-_SOONEST_REFRESH, _LATEST_REFRESH = 60.0, 600.0
+# With nothing else to write, a figure is brought up to date when it is this old.
+_REFRESH_SECONDS = 600.0
 
 # The CPUs and GPUs that these requests are on that node.
 Measure = Callable[[str, Amounts], tuple[float, float]]
@@ -179,8 +179,7 @@ def _counted_to(usage: Usage | None) -> float:
 
 
 def _refresh_at(usage: Usage | None, began: float) -> float:
-    counted_to = max(_counted_to(usage), began)
-    return counted_to + min(max(counted_to - began, _SOONEST_REFRESH), _LATEST_REFRESH)
+    return max(_counted_to(usage), began) + _REFRESH_SECONDS
 
 
 def _add(total: ResourceSeconds, cpu: float, gpu: float) -> None:
