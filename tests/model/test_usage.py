@@ -111,7 +111,7 @@ def test_a_pod_that_vanished_with_no_operator_counts_until_the_restart_or_ten_mi
         assert each["cpuSeconds"] / 2 == approx(before + counted, abs=1) and "cpu" not in each
 
 
-def test_a_quiet_hour_costs_five_writes_and_the_figure_is_never_ten_minutes_old():
+def test_a_quiet_hour_costs_six_writes_and_the_figure_is_never_ten_minutes_old():
     sim = Metered(sdk=False, maxTrials=1)
     sim.run = lambda name, run=sim.run: sim.processes[name].view.started or run(name)
     trial, written = running(sim), [set(), set()]
@@ -121,4 +121,4 @@ def test_a_quiet_hour_costs_five_writes_and_the_figure_is_never_ten_minutes_old(
         for seen, status in zip(written, (sim.statuses()[trial.name], sim.item["status"]), strict=True):
             seen.add(str(status))
             assert status["usage"]["cpuSeconds"] / 2 >= sim.pod_seconds() - 600
-    assert [len(seen) - 1 for seen in written] == [5, 5]
+    assert [len(seen) - 1 for seen in written] == [6, 6]
