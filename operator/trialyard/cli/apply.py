@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from trialyard.api.base import Json
 from trialyard.api.documents import Document
 from trialyard.api.names import API_VERSION
-from trialyard.cli.cluster import KINDS, NOT_INSTALLED, Cluster, advice
 from trialyard.cli.errors import Failure
 from trialyard.cli.validation.file import refuse_invalid
+from trialyard.client.cluster import KINDS, NOT_INSTALLED, Cluster, advice
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import Kind
 

@@ -4,12 +4,12 @@ import click
 from rich.text import Text
 
 from trialyard.api.placeholders import format_value
-from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
 from trialyard.cli.parameter_table import ParameterTable
 from trialyard.cli.status_screen import labelled
+from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.kube.kinds import TUNING_JOB
 from trialyard.results.analysis.lineage import Schedule
 from trialyard.results.best import BestTrial, best_json

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 from click.shell_completion import get_completion_class
 
-from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
+from trialyard.client.errors import TrialyardError
 
 _TIMEOUT_SECONDS = 3
 
@@ -31,7 +31,7 @@ def names_in_cluster(target: Target, kinds: Sequence[str]) -> list[str]:
     """Nothing where the cluster does not answer: an error has no place in a half-typed line."""
     import asyncio
 
-    from trialyard.cli.cluster import KINDS, Cluster, in_cluster
+    from trialyard.client.cluster import KINDS, Cluster, in_cluster
 
     async def names(cluster: Cluster) -> list[str]:
         async with asyncio.timeout(_TIMEOUT_SECONDS):
@@ -43,5 +43,5 @@ def names_in_cluster(target: Target, kinds: Sequence[str]) -> list[str]:
 
     try:
         return in_cluster(target, names)
-    except (Failure, TimeoutError):
+    except (TrialyardError, TimeoutError):
         return []

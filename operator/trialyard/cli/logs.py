@@ -10,11 +10,11 @@ from trialyard.api.base import Json
 from trialyard.api.status import TrialGroupStatus
 from trialyard.api.times import epoch
 from trialyard.cli import reader_pod
-from trialyard.cli.cluster import Cluster, advice, in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.cli.log_filters import OwnOutput, TerminalText
 from trialyard.cli.options import Target, cluster_options, complete_names
+from trialyard.client.cluster import Cluster, advice, in_cluster
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 from trialyard.kube.logs import stream_log

@@ -9,6 +9,7 @@ from click.shell_completion import CompletionItem
 
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import CLUSTER_OPTIONS
+from trialyard.client.errors import TrialyardError
 
 # The summaries stand here so that `--help` imports no subcommand.
 COMMANDS = {
@@ -66,6 +67,8 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # `| head`: click ends quietly
+        except TrialyardError as error:
+            raise Failure(str(error)) from error
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise Failure(f"{where}{error.strerror or error}") from error

@@ -1,11 +1,14 @@
 """The options that commands share. Every start imports this, so it imports nothing heavy."""
 
 import functools
-import shlex
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
+
+from trialyard.client.target import Target
+
+__all__ = ["CLUSTER_OPTIONS", "Target", "cluster_options", "complete_names", "job_argument", "output_option"]
 
 Handler = Callable[..., Any]
 
@@ -14,21 +17,6 @@ CLUSTER_OPTIONS = (
     click.Option(["--context"], metavar="NAME", help="The kubeconfig context to use."),
     click.Option(["--kubeconfig"], type=click.Path(), metavar="FILE", help="The kubeconfig file to use."),
 )
-
-
-class Target(NamedTuple):
-    """The cluster and namespace that the user named; None is what kubectl would take."""
-
-    namespace: str | None = None
-    context: str | None = None
-    kubeconfig: str | None = None
-
-    def command(self, *words: str, program: str = "trialyard") -> str:
-        """A command line that reaches the same place, for the user to copy."""
-        flags = zip(("-n", "--context", "--kubeconfig"), self, strict=True)
-        return shlex.join(
-            [program, *words, *(word for flag, value in flags if value for word in (flag, value))]
-        )
 
 
 def cluster_options(handler: Handler) -> Handler:

@@ -7,10 +7,10 @@ import click
 
 from trialyard.api.base import Json
 from trialyard.api.config import Config
-from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.installed_config import config_option, installed_config, read_config
 from trialyard.cli.options import Target, cluster_options, output_option
+from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import NODE, POD
 from trialyard.placement.amounts import CPU, GPU, MEMORY, figure, is_extended

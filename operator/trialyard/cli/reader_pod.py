@@ -9,7 +9,7 @@ from collections.abc import Callable
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import Storage
-from trialyard.cli.cluster import Cluster
+from trialyard.client.cluster import Cluster
 from trialyard.kube.kinds import POD
 from trialyard.kube.logs import stream_log
 from trialyard.results.watch import Deleted, watching

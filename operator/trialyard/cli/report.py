@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from trialyard.cli.cluster import read_job
 from trialyard.cli.console import show
 from trialyard.cli.options import Target, cluster_options, job_argument
+from trialyard.client.cluster import read_job
 from trialyard.results.report.page import render
 from trialyard.results.text import plural
 

@@ -6,12 +6,12 @@ from typing import BinaryIO
 import click
 from click.core import ParameterSource
 
-from trialyard.cli.cluster import in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, output_option
 from trialyard.cli.runner import Run
 from trialyard.cli.validation.file import read_manifests
+from trialyard.client.cluster import in_cluster
 
 _SANDBOX_ONLY = ("results", "nodes", "cpus", "gpus")
 

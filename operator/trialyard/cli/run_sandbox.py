@@ -13,13 +13,13 @@ from pathlib import Path
 from trialyard import sandbox
 from trialyard.api.base import Json
 from trialyard.api.reasons import WaitReason
-from trialyard.cli.cluster import KINDS, Cluster, in_cluster
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
 from trialyard.cli.runner import Run
 from trialyard.cli.sandbox_results import SandboxResults
 from trialyard.cli.validation.file import refuse_invalid
+from trialyard.client.cluster import KINDS, Cluster, in_cluster
 from trialyard.kube.kinds import CLAIM, TUNING_JOB, Kind
 from trialyard.results.watch import watching
 from trialyard.sandbox.layout import Layout

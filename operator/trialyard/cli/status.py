@@ -7,10 +7,10 @@ import click
 
 from trialyard.api.base import Json
 from trialyard.cli import status_screen
-from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
 from trialyard.cli.status_watch import follow, view_of
+from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
 from trialyard.results.cluster import read_trials
 from trialyard.results.job import Job, Trial

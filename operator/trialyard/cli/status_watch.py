@@ -12,8 +12,8 @@ from rich.live import Live
 from trialyard.api.base import Json
 from trialyard.api.status import JobPhase, TrialPhase
 from trialyard.cli import status_screen
-from trialyard.cli.cluster import Cluster, watch_errors
 from trialyard.cli.console import Escaped, make_console, show
+from trialyard.client.cluster import Cluster, watch_errors
 from trialyard.kube.kinds import TUNING_JOB, Kind
 from trialyard.results import summary
 from trialyard.results.job import Job, Trial

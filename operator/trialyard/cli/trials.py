@@ -11,10 +11,10 @@ from rich.cells import cell_len
 from trialyard.api.base import Scalar
 from trialyard.api.reasons import SILENT
 from trialyard.api.status import TrialPhase
-from trialyard.cli.cluster import read_job
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
+from trialyard.client.cluster import read_job
 from trialyard.results.job import Job
 from trialyard.results.summary import deleted_note
 from trialyard.results.text import duration, plural, scalar, visible

@@ -8,9 +8,9 @@ from operator import itemgetter
 import click
 
 from trialyard.api.base import Json
-from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.options import Target, cluster_options, output_option
+from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.results.usage import COLUMNS, HOURS, list_workloads, usage_record
 
 _NUMBERS = ("GPU HOURS", "CPU HOURS", "FAILED", "PREEMPTED")

@@ -8,11 +8,11 @@ from trialyard.api.base import Json
 from trialyard.api.names import JOB_LABEL
 from trialyard.api.reasons import WaitReason
 from trialyard.api.status import TrialGroupStatus, TrialPhase, TuningJobStatus, Waiting
-from trialyard.cli.cluster import Cluster, in_cluster
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, complete_names, output_option
 from trialyard.cli.wait_table import show_wait
+from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 
 _UNSEEN = "The operator has not looked at it yet. If this lasts, check that the operator is running."

@@ -1,17 +1,18 @@
-"""The connection that a command works through, and the API server's refusals as advice."""
+"""The connection that a call works through, and the API server's refusals as advice."""
 
-import asyncio
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 from trialyard.api.base import Json
 from trialyard.api.fields import DNS_LABEL
-from trialyard.cli.errors import Failure
-from trialyard.cli.options import Target
+from trialyard.client.blocking import blocking
+from trialyard.client.errors import TrialyardError
+from trialyard.client.target import Target
 from trialyard.kube.client import Api, ApiError, NoCluster, connect
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
 from trialyard.results.cluster import read_trials
@@ -60,7 +61,7 @@ class Cluster:
     def __post_init__(self) -> None:
         # It goes into URLs, where the answer to any other text would mislead.
         if not re.fullmatch(DNS_LABEL, self.namespace):
-            raise Failure(
+            raise TrialyardError(
                 f"{self.namespace!r} is not a namespace's name, which has lower-case letters, digits and '-'"
             )
 
@@ -80,8 +81,8 @@ class Cluster:
             raise self.no_such(kind, name)
         return found
 
-    def no_such(self, kind: Kind, name: str) -> Failure:
-        return Failure(
+    def no_such(self, kind: Kind, name: str) -> TrialyardError:
+        return TrialyardError(
             f"no {kind.name} {name!r} in namespace {self.namespace!r}: "
             f"`kubectl get {kind.plural}` lists them, and -n picks another namespace"
         )
@@ -112,24 +113,31 @@ def advice(error: ApiError) -> str:
     return NOT_INSTALLED if is_unserved(error) else error.message
 
 
-def in_cluster(target: Target, work: Callable[[Cluster], Awaitable[T]]) -> T:
-    """Connects and runs `work`. A refusal that it does not handle ends the command with one line."""
-
-    async def connected() -> T:
-        async with connect(target.kubeconfig, target.context) as api:
-            return await work(Cluster(api, target.namespace or api.namespace, target))
-
+@asynccontextmanager
+async def connected(target: Target) -> AsyncIterator[Cluster]:
+    """A refusal that the body does not handle becomes a TrialyardError, with advice."""
     logging.getLogger("trialyard.kube").addHandler(watch_errors)
     try:
-        return asyncio.run(connected())
+        async with connect(target.kubeconfig, target.context) as api:
+            yield Cluster(api, target.namespace or api.namespace, target)
     except NoCluster as error:
-        raise Failure(
+        raise TrialyardError(
             f"{error}; name a cluster with --kubeconfig, or try `trialyard run --sandbox`"
         ) from error
     except ReadError as error:
-        raise Failure(str(error)) from error
+        raise TrialyardError(str(error)) from error
     except ApiError as error:
-        raise Failure(advice(error)) from error
+        raise TrialyardError(advice(error)) from error
+
+
+def in_cluster(target: Target, work: Callable[[Cluster], Awaitable[T]]) -> T:
+    """Connects, and runs `work` to its end."""
+
+    async def run() -> T:
+        async with connected(target) as cluster:
+            return await work(cluster)
+
+    return blocking(run())
 
 
 def read_job(target: Target, name: str, *, whole: bool = True) -> tuple[Job, list[Trial]]:
