@@ -250,6 +250,48 @@ spec:
                 maxItems: 32
                 minItems: 1
                 type: array
+              code:
+                description: The folder that is the program's working directory. `trialyard
+                  run --code` sets this.
+                properties:
+                  commit:
+                    description: The git commit that was checked out. It ends in `-dirty`
+                      if the folder differed from it.
+                    maxLength: 80
+                    type: string
+                  digest:
+                    description: The SHA-256 of the archive, which each pod checks
+                      before it unpacks it.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
+                  file:
+                    description: A larger archive, in the folder `.code` of `storage`.
+                    maxLength: 128
+                    pattern: ^[0-9a-z][-0-9a-z.]*$
+                    type: string
+                  hash:
+                    description: The SHA-256 of the names and contents of the folder's
+                      files.
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    type: string
+                  secrets:
+                    description: The Secrets that hold a small archive, in order.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    maxItems: 4
+                    minItems: 1
+                    type: array
+                required:
+                - hash
+                - digest
+                type: object
+                x-kubernetes-validations:
+                - message: takes one of secrets and file
+                  rule: has(self.secrets) != has(self.file)
               command:
                 description: The program, as on a container. `${params.NAME}` is replaced
                   by the parameter's value.
@@ -468,6 +510,9 @@ spec:
               rule: size(self.bundles.map(b, has(b.name) && b.name.matches('^bundle-[1-9]?[0-9]$')
                 && int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
                 b.name)) == 0
+            - fieldPath: .storage
+              message: is required with code.file, which lies on it
+              rule: has(self.storage) || !has(self.code) || !has(self.code.file)
             - fieldPath: .timeout
               message: must be longer than 0s
               rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
@@ -514,6 +559,11 @@ spec:
                 can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?storage in [dyn(oldSelf).?storage]
+            - fieldPath: .code
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?code in [dyn(oldSelf).?code]
             - fieldPath: .pool
               message: cannot be changed (only stop, priority, timeout, reportTimeout
                 can); delete it and apply it again
@@ -1675,6 +1725,48 @@ spec:
                     maxItems: 32
                     minItems: 1
                     type: array
+                  code:
+                    description: The folder that is the program's working directory.
+                      `trialyard run --code` sets this.
+                    properties:
+                      commit:
+                        description: The git commit that was checked out. It ends
+                          in `-dirty` if the folder differed from it.
+                        maxLength: 80
+                        type: string
+                      digest:
+                        description: The SHA-256 of the archive, which each pod checks
+                          before it unpacks it.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      file:
+                        description: A larger archive, in the folder `.code` of `storage`.
+                        maxLength: 128
+                        pattern: ^[0-9a-z][-0-9a-z.]*$
+                        type: string
+                      hash:
+                        description: The SHA-256 of the names and contents of the
+                          folder's files.
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      secrets:
+                        description: The Secrets that hold a small archive, in order.
+                        items:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        maxItems: 4
+                        minItems: 1
+                        type: array
+                    required:
+                    - hash
+                    - digest
+                    type: object
+                    x-kubernetes-validations:
+                    - message: takes one of secrets and file
+                      rule: has(self.secrets) != has(self.file)
                   command:
                     description: The program, as on a container. `${params.NAME}`
                       is replaced by the parameter's value.
@@ -1880,6 +1972,9 @@ spec:
                   rule: size(self.bundles.map(b, has(b.name) && b.name.matches('^bundle-[1-9]?[0-9]$')
                     && int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
                     b.name)) == 0
+                - fieldPath: .storage
+                  message: is required with code.file, which lies on it
+                  rule: has(self.storage) || !has(self.code) || !has(self.code.file)
                 - fieldPath: .timeout
                   message: must be longer than 0s
                   rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
@@ -1926,6 +2021,11 @@ spec:
                     can); delete it and apply it again
                   reason: FieldValueForbidden
                   rule: dyn(self).?storage in [dyn(oldSelf).?storage]
+                - fieldPath: .code
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?code in [dyn(oldSelf).?code]
                 - fieldPath: .pool
                   message: cannot be changed (only priority, timeout, reportTimeout
                     can); delete it and apply it again

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 
 from trialyard.api.base import Json, Model
 from trialyard.api.bundles import Arguments, Bundle, Env, EnvVar, Image
+from trialyard.api.code import Code
 from trialyard.api.fields import (
     MAX_BUNDLES,
     MAX_COUNT,
@@ -142,6 +143,8 @@ class TrialTemplate(Checked):
     """The trial's pods, which start all together or not at all. At most 1,024 pods in all."""
     storage: Storage | None = None
     """A shared volume for checkpoints and for each trial's own folder."""
+    code: Code | None = None
+    """The folder that is the program's working directory. `trialyard run --code` sets this."""
     pool: Name = "default"
     """The pool of nodes to run in, from the operator's configuration."""
     priority: int = Field(default=0, ge=-MAX_COUNT, le=MAX_COUNT)
@@ -189,6 +192,12 @@ class TrialTemplate(Checked):
             " && int(b.name.substring(7)) < size(self.bundles)"
             " && !has(self.bundles[int(b.name.substring(7))].name), b.name)",
             offenders=_taken_default_names,
+        ),
+        Rule(
+            "storage",
+            "is required with code.file, which lies on it",
+            cel="has(self.storage) || !has(self.code) || !has(self.code.file)",
+            holds=lambda trial: trial.storage or not (trial.code and trial.code.file),
         ),
         above_zero("timeout"),
         above_zero("reportTimeout"),

@@ -122,6 +122,7 @@ def result_file(job: Job) -> str:
 def fingerprint(name: str, spec: TuningJobSpec | TrialGroupSpec) -> str:
     """Of the work that it does."""
     program: Json = dict.fromkeys(("image", "command", "args", "env", "bundles", "params"), True)
+    program["code"] = {"hash"}
     job: Json = dict.fromkeys(("objective", "parameters", "search", "scheduler", "max_steps"), True)
     fixed = spec.model_dump(
         mode="json", include=job | program | {"trial_template": program}, exclude_defaults=True

@@ -320,6 +320,45 @@ spec:
                 required:
                 - claimName
                 description: A shared volume for checkpoints and for each trial's own folder.
+              code:
+                type: object
+                properties:
+                  hash:
+                    type: string
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    description: The SHA-256 of the names and contents of the folder's files.
+                  commit:
+                    type: string
+                    maxLength: 80
+                    description: The git commit that was checked out. It ends in `-dirty` if the folder differed
+                      from it.
+                  digest:
+                    type: string
+                    maxLength: 64
+                    pattern: ^[0-9a-f]{64}$
+                    description: The SHA-256 of the archive, which each pod checks before it unpacks it.
+                  secrets:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    minItems: 1
+                    maxItems: 4
+                    description: The Secrets that hold a small archive, in order.
+                  file:
+                    type: string
+                    maxLength: 128
+                    pattern: ^[0-9a-z][-0-9a-z.]*$
+                    description: A larger archive, in the folder `.code` of `storage`.
+                required:
+                - hash
+                - digest
+                x-kubernetes-validations:
+                - rule: has(self.secrets) != has(self.file)
+                  message: takes one of secrets and file
+                description: The folder that is the program's working directory. `trialyard run --code` sets this.
               pool:
                 type: string
                 maxLength: 63
@@ -433,6 +472,9 @@ spec:
                 int(b.name.substring(7)) < size(self.bundles) && !has(self.bundles[int(b.name.substring(7))].name),
                 b.name)].map(found, ''the name %s is taken: a bundle without a name is called after its position''.format([found[0]]))[0]'
               fieldPath: .bundles
+            - rule: has(self.storage) || !has(self.code) || !has(self.code.file)
+              message: is required with code.file, which lies on it
+              fieldPath: .storage
             - rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
               message: must be longer than 0s
               fieldPath: .timeout
@@ -478,6 +520,11 @@ spec:
               message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
                 it again
               fieldPath: .storage
+              reason: FieldValueForbidden
+            - rule: dyn(self).?code in [dyn(oldSelf).?code]
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
+              fieldPath: .code
               reason: FieldValueForbidden
             - rule: dyn(self).?pool in [dyn(oldSelf).?pool]
               message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
