@@ -204,6 +204,42 @@ spec:
                       minimum: 1
                       description: GPUs in all, cut into the fewest equal pods of a size that the pool allows. The
                         other amounts are each pod's.
+                    gpuMemory:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      description: 'The least memory that each of a pod''s GPUs has to itself: `10Gi`. Without `gpu`,
+                        a pod gets the smallest slice or device with that much. A time slice has none.'
+                      x-kubernetes-preserve-unknown-fields: true
+                      minItems: 1
+                      maxItems: 0
+                      minProperties: 1
+                      maxProperties: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                    devices:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          class:
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            description: The name of a DeviceClass, such as `gpu.nvidia.com`.
+                          count:
+                            type: integer
+                            maximum: 32
+                            minimum: 1
+                            default: 1
+                            description: How many of its devices a pod gets.
+                        required:
+                        - class
+                      maxItems: 8
+                      description: 'A pod''s devices through Dynamic Resource Allocation: `[{class: gpu.nvidia.com,
+                        count: 1}]`.'
                     size:
                       type: string
                       minLength: 1
@@ -278,13 +314,19 @@ spec:
                       resource, such as example.com/license''.format([found[0]]))[0]'
                     fieldPath: .resources
                   - rule: has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal) || has(self.size) ||
-                      (has(self.gpu) && self.gpu > 0.0) || (has(self.resources) && self.resources.exists(name, self.resources[name]
+                      has(dyn(self).gpuMemory) || (has(self.devices) && size(self.devices) > 0) || (has(self.gpu)
+                      && self.gpu > 0.0) || (has(self.resources) && self.resources.exists(name, self.resources[name]
                       > 0))
-                    message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal, resources or a size'
+                    message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal, devices, resources or a size'
                   - rule: '!has(self.resources) || !(''nvidia.com/gpu'' in self.resources) || !(has(self.gpuTotal)
                       || (has(self.gpu) && self.gpu > 0.0))'
                     message: nvidia.com/gpu cannot be set together with gpu or gpuTotal; keep one
                     fieldPath: .resources
+                  - rule: '!has(dyn(self).gpuMemory) || !((has(self.gpu) && self.gpu == 0.0) || (has(self.resources)
+                      && ''nvidia.com/gpu'' in self.resources))'
+                    message: 'asks for a GPU, so it cannot be set together with gpu: 0 or with nvidia.com/gpu in
+                      resources'
+                    fieldPath: .gpuMemory
                   - rule: '!has(self.minCount) || self.minCount <= self.count'
                     message: must not be above count
                     fieldPath: .minCount

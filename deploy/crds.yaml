@@ -111,6 +111,27 @@ spec:
                         - false
                       pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-preserve-unknown-fields: true
+                    devices:
+                      description: 'A pod''s devices through Dynamic Resource Allocation:
+                        `[{class: gpu.nvidia.com, count: 1}]`.'
+                      items:
+                        properties:
+                          class:
+                            description: The name of a DeviceClass, such as `gpu.nvidia.com`.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          count:
+                            default: 1
+                            description: How many of its devices a pod gets.
+                            maximum: 32
+                            minimum: 1
+                            type: integer
+                        required:
+                        - class
+                        type: object
+                      maxItems: 8
+                      type: array
                     env:
                       description: Added to the trial's variables, replacing those
                         of the same name.
@@ -145,6 +166,22 @@ spec:
                       maximum: 1024
                       minimum: 0
                       type: number
+                    gpuMemory:
+                      description: 'The least memory that each of a pod''s GPUs has
+                        to itself: `10Gi`. Without `gpu`, a pod gets the smallest
+                        slice or device with that much. A time slice has none.'
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minItems: 1
+                      minProperties: 1
+                      minimum: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
                     gpuTotal:
                       description: GPUs in all, cut into the fewest equal pods of
                         a size that the pool allows. The other amounts are each pod's.
@@ -230,15 +267,22 @@ spec:
                       name.contains(''/'') && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
                       || name.contains(''kubernetes.io/''))) : [])) == 0'
                   - message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal,
-                      resources or a size'
+                      devices, resources or a size'
                     rule: has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal)
-                      || has(self.size) || (has(self.gpu) && self.gpu > 0.0) || (has(self.resources)
-                      && self.resources.exists(name, self.resources[name] > 0))
+                      || has(self.size) || has(dyn(self).gpuMemory) || (has(self.devices)
+                      && size(self.devices) > 0) || (has(self.gpu) && self.gpu > 0.0)
+                      || (has(self.resources) && self.resources.exists(name, self.resources[name]
+                      > 0))
                   - fieldPath: .resources
                     message: nvidia.com/gpu cannot be set together with gpu or gpuTotal;
                       keep one
                     rule: '!has(self.resources) || !(''nvidia.com/gpu'' in self.resources)
                       || !(has(self.gpuTotal) || (has(self.gpu) && self.gpu > 0.0))'
+                  - fieldPath: .gpuMemory
+                    message: 'asks for a GPU, so it cannot be set together with gpu:
+                      0 or with nvidia.com/gpu in resources'
+                    rule: '!has(dyn(self).gpuMemory) || !((has(self.gpu) && self.gpu
+                      == 0.0) || (has(self.resources) && ''nvidia.com/gpu'' in self.resources))'
                   - fieldPath: .minCount
                     message: must not be above count
                     rule: '!has(self.minCount) || self.minCount <= self.count'
@@ -1583,6 +1627,27 @@ spec:
                             - false
                           pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-preserve-unknown-fields: true
+                        devices:
+                          description: 'A pod''s devices through Dynamic Resource
+                            Allocation: `[{class: gpu.nvidia.com, count: 1}]`.'
+                          items:
+                            properties:
+                              class:
+                                description: The name of a DeviceClass, such as `gpu.nvidia.com`.
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              count:
+                                default: 1
+                                description: How many of its devices a pod gets.
+                                maximum: 32
+                                minimum: 1
+                                type: integer
+                            required:
+                            - class
+                            type: object
+                          maxItems: 8
+                          type: array
                         env:
                           description: Added to the trial's variables, replacing those
                             of the same name.
@@ -1617,6 +1682,22 @@ spec:
                           maximum: 1024
                           minimum: 0
                           type: number
+                        gpuMemory:
+                          description: 'The least memory that each of a pod''s GPUs
+                            has to itself: `10Gi`. Without `gpu`, a pod gets the smallest
+                            slice or device with that much. A time slice has none.'
+                          maxItems: 0
+                          maxLength: 32
+                          maxProperties: 0
+                          minItems: 1
+                          minProperties: 1
+                          minimum: 0
+                          not:
+                            enum:
+                            - true
+                            - false
+                          pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          x-kubernetes-preserve-unknown-fields: true
                         gpuTotal:
                           description: GPUs in all, cut into the fewest equal pods
                             of a size that the pool allows. The other amounts are
@@ -1703,17 +1784,24 @@ spec:
                           name.contains(''/'') && (!name.matches(r''^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
                           || name.contains(''kubernetes.io/''))) : [])) == 0'
                       - message: 'the bundle is empty: give it cpu, memory, gpu, gpuTotal,
-                          resources or a size'
+                          devices, resources or a size'
                         rule: has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal)
-                          || has(self.size) || (has(self.gpu) && self.gpu > 0.0) ||
-                          (has(self.resources) && self.resources.exists(name, self.resources[name]
-                          > 0))
+                          || has(self.size) || has(dyn(self).gpuMemory) || (has(self.devices)
+                          && size(self.devices) > 0) || (has(self.gpu) && self.gpu
+                          > 0.0) || (has(self.resources) && self.resources.exists(name,
+                          self.resources[name] > 0))
                       - fieldPath: .resources
                         message: nvidia.com/gpu cannot be set together with gpu or
                           gpuTotal; keep one
                         rule: '!has(self.resources) || !(''nvidia.com/gpu'' in self.resources)
                           || !(has(self.gpuTotal) || (has(self.gpu) && self.gpu >
                           0.0))'
+                      - fieldPath: .gpuMemory
+                        message: 'asks for a GPU, so it cannot be set together with
+                          gpu: 0 or with nvidia.com/gpu in resources'
+                        rule: '!has(dyn(self).gpuMemory) || !((has(self.gpu) && self.gpu
+                          == 0.0) || (has(self.resources) && ''nvidia.com/gpu'' in
+                          self.resources))'
                       - fieldPath: .minCount
                         message: must not be above count
                         rule: '!has(self.minCount) || self.minCount <= self.count'

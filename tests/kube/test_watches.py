@@ -59,3 +59,33 @@ async def test_kopf_reopens_a_watch_once_a_second_and_takes_an_error_page_for_an
         with pytest.raises(aiohttp.ClientConnectionError):
             await session.get(f"{api.server}/jobs")
     assert times[1] - began >= 0.99
+
+
+@pytest.mark.parametrize(("status", "why"), [(404, "the cluster has no pods"), (403, "no permission")])
+@in_loop
+async def test_an_optional_kind_counts_as_empty_until_it_can_be_read(tmp_path, status, why):
+    refusals = [web.Response(status=status)]
+
+    async def serve(request):
+        if refusals:
+            return refusals.pop()
+        return (
+            await hang()
+            if "watch" in request.query
+            else web.json_response(LIST | {"items": [ADDED["object"]]})
+        )
+
+    seen, states = [], []
+    async with served_by(serve, tmp_path) as api:
+        watch = Watch(
+            api,
+            POD,
+            seen.append,
+            print,
+            optional=True,
+            on_missing_change=lambda: states.append((watch.synced.is_set(), watch.missing, len(seen))),
+        )
+        async with running(watch.run()):
+            await until(lambda: len(states) == 2)
+    assert states[0][0] and why in states[0][1]
+    assert states[1] == (True, "", 1)

@@ -23,8 +23,15 @@ from trialyard.api.rules import AnyRule, Checked, NoneOf, Rule
 
 _EXTENDED_RESOURCE = f"^{DNS_SUBDOMAIN}/{LABEL_NAME}$"
 _WHOLE_GPU = "nvidia.com/gpu"
+# The most that Kubernetes allocates to one claim.
+MAX_DEVICES = 32
 
 Image = Annotated[str, Field(max_length=2048), Matches(r"^[!-~]+$", "must be an image's name, with no space")]
+ClassName = Annotated[
+    str,
+    Field(max_length=253),
+    Matches(f"^{DNS_SUBDOMAIN}$", "must be a DeviceClass's name, such as gpu.nvidia.com"),
+]
 Arguments = Annotated[list[str], Field(max_length=4096)]
 # A pod's hostname is its bundle's name and its index.
 BundleName = Annotated[str, Field(max_length=MAX_NAME - len(f"-{MAX_PODS}")), IS_DNS_LABEL]
@@ -49,6 +56,13 @@ class EnvVar(Checked):
 
 
 Env = Annotated[list[EnvVar], Field(max_length=512)]
+
+
+class DeviceRequest(Checked):
+    class_: ClassName = Field(alias="class")
+    """The name of a DeviceClass, such as `gpu.nvidia.com`."""
+    count: int = Field(default=1, ge=1, le=MAX_DEVICES)
+    """How many of its devices a pod gets."""
 
 
 class Amounts(Checked):
@@ -103,6 +117,11 @@ class Bundle(Amounts):
     gpu_total: int | None = Field(default=None, ge=1, le=8 * MAX_PODS)
     """GPUs in all, cut into the fewest equal pods of a size that the pool allows. The other amounts are
     each pod's."""
+    gpu_memory: Memory | None = None
+    """The least memory that each of a pod's GPUs has to itself: `10Gi`. Without `gpu`, a pod gets the
+    smallest slice or device with that much. A time slice has none."""
+    devices: list[DeviceRequest] = Field(default_factory=list, max_length=8)
+    """A pod's devices through Dynamic Resource Allocation: `[{class: gpu.nvidia.com, count: 1}]`."""
     size: str | None = Field(default=None, min_length=1, max_length=MAX_NAME)
     """A named size, such as `gpu.small`. An amount set beside it replaces the size's."""
     service: bool = False
@@ -120,14 +139,18 @@ class Bundle(Amounts):
         *Amounts.rules,
         Rule(
             "",
-            "the bundle is empty: give it cpu, memory, gpu, gpuTotal, resources or a size",
+            "the bundle is empty: give it cpu, memory, gpu, gpuTotal, devices, resources or a size",
             cel="has(dyn(self).cpu) || has(dyn(self).memory) || has(self.gpuTotal) || has(self.size)"
+            " || has(dyn(self).gpuMemory) || (has(self.devices) && size(self.devices) > 0)"
             " || (has(self.gpu) && self.gpu > 0.0)"
             " || (has(self.resources) && self.resources.exists(name, self.resources[name] > 0))",
             holds=lambda bundle: (
                 bundle.cpu is not None
                 or bundle.memory is not None
-                or any((bundle.gpu_total, bundle.size, bundle.gpu, *bundle.resources.values()))
+                or bundle.gpu_memory is not None
+                or any(
+                    (bundle.gpu_total, bundle.size, bundle.gpu, bundle.devices, *bundle.resources.values())
+                )
             ),
         ),
         Rule(
@@ -136,6 +159,15 @@ class Bundle(Amounts):
             cel=f"!has(self.resources) || !('{_WHOLE_GPU}' in self.resources)"
             " || !(has(self.gpuTotal) || (has(self.gpu) && self.gpu > 0.0))",
             holds=lambda bundle: _WHOLE_GPU not in bundle.resources or not (bundle.gpu or bundle.gpu_total),
+        ),
+        Rule(
+            "gpuMemory",
+            f"asks for a GPU, so it cannot be set together with gpu: 0 or with {_WHOLE_GPU} in resources",
+            cel="!has(dyn(self).gpuMemory) || !((has(self.gpu) && self.gpu == 0.0)"
+            f" || (has(self.resources) && '{_WHOLE_GPU}' in self.resources))",
+            holds=lambda bundle: (
+                bundle.gpu_memory is None or not (bundle.gpu == 0 or _WHOLE_GPU in bundle.resources)
+            ),
         ),
         Rule(
             "minCount",

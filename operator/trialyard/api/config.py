@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
-from trialyard.api.bundles import Amounts
+from trialyard.api.bundles import Amounts, ClassName
 from trialyard.api.documents import Document, DocumentError, read_documents
 from trialyard.api.fields import (
     DNS_LABEL,
@@ -51,6 +51,9 @@ class ConfigError(ValueError):
 
 
 def _sharing_violations(sharing: "GpuSharing") -> list[Violation]:
+    if sharing.kind == "hami":
+        unwanted = ("replicas", "resource", "profiles")
+        return [((name,), "has no meaning with hami") for name in unwanted if getattr(sharing, name)]
     needed, unused = ("profiles", "replicas") if sharing.kind == "mig" else ("replicas", "profiles")
     violations: list[Violation] = []
     if not getattr(sharing, needed):
@@ -61,10 +64,10 @@ def _sharing_violations(sharing: "GpuSharing") -> list[Violation]:
 
 
 class GpuSharing(Checked):
-    kind: Literal["timeSlicing", "mps", "gke", "mig"]
-    """NVIDIA's time-slicing, MPS or MIG, or GKE's own sharing."""
+    kind: Literal["timeSlicing", "mps", "gke", "mig", "hami"]
+    """NVIDIA's time-slicing, MPS or MIG, GKE's own sharing, or HAMi."""
     replicas: int | None = Field(default=None, ge=2, le=1024)
-    """How many pods share one device. Required except with mig."""
+    """How many pods share one device. Required except with mig and hami."""
     resource: _Resource | None = None
     """The resource that the nodes advertise, where it is not nvidia.com/gpu."""
     profiles: list[_MigProfile] = Field(default_factory=list)
@@ -130,6 +133,9 @@ class Pool(Checked):
     """How many waiting trials a cluster autoscaler is shown, as placeholder pods."""
     gpu_sharing: GpuSharing | None = None
     """How its nodes share GPUs, so that placeholders ask for the right resource before any node exists."""
+    gpu_device_class: ClassName | None = None
+    """A DeviceClass, such as `gpu.nvidia.com`. A whole `gpu: N` is then claimed from it, through Dynamic
+    Resource Allocation."""
 
     rules = tuple(map(above_zero, ("queueTimeout", "startTimeout", "maxTrialTimeout", "maxReportTimeout")))
 

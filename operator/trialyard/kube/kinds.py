@@ -42,5 +42,10 @@ SUBJECT_ACCESS_REVIEW = Kind(
 CRD = Kind(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False
 )
+_DRA = "resource.k8s.io/v1"
+DEVICE_CLASS = Kind(_DRA, "DeviceClass", "deviceclasses", namespaced=False)
+RESOURCE_SLICE = Kind(_DRA, "ResourceSlice", "resourceslices", namespaced=False)
+RESOURCE_CLAIM = Kind(_DRA, "ResourceClaim", "resourceclaims")
+CLAIM_TEMPLATE = Kind(_DRA, "ResourceClaimTemplate", "resourceclaimtemplates")
 TUNING_JOB = Kind(API_VERSION, "TuningJob", "tuningjobs")
 TRIAL_GROUP = Kind(API_VERSION, "TrialGroup", "trialgroups")

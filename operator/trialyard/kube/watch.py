@@ -20,6 +20,7 @@ _WATCH_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=_WATCH_SECONDS
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 _LONGEST_PAUSE = 3.0
 _VERY_SHORT_SECONDS = 1.0
+_LONGEST_PAUSE_WHILE_MISSING = 30.0
 
 _Known = dict[tuple[str, str], str]
 
@@ -34,10 +35,19 @@ async def run_together(works: Iterable[Coroutine[None, None, None]]) -> None:
             task.cancel()
 
 
+def why_missing(kind: Kind, error: ApiError) -> str:
+    """Empty unless a list failed because the cluster lacks the kind, or the caller may not read it."""
+    name = f"{kind.plural} ({kind.api_version})"
+    return {404: f"the cluster has no {name}", 403: f"there is no permission to read {name}"}.get(
+        error.status, ""
+    )
+
+
 class Watch:
     """Tells its callbacks of every change, and keeps only names and UIDs itself.
 
-    A cluster-scoped object's namespace is "".
+    A cluster-scoped object's namespace is "". An `optional` kind is one that the cluster may lack, or
+    that the operator may not read. It then counts as synced and empty, and is asked for again now and then.
     """
 
     def __init__(
@@ -50,6 +60,8 @@ class Watch:
         labels: str | None = None,
         fields: str | None = None,
         metadata_only: bool = False,
+        optional: bool = False,
+        on_missing_change: Callable[[], object] = lambda: None,
     ) -> None:
         self.synced = asyncio.Event()
         self._api = api
@@ -60,6 +72,14 @@ class Watch:
         selectors = {"labelSelector": labels, "fieldSelector": fields}
         self._query = {key: value for key, value in selectors.items() if value}
         self._accept = _METADATA if metadata_only else "application/json"
+        self._optional = optional
+        self._on_missing_change = on_missing_change
+        self._missing: dict[str | None, str] = {}
+
+    @property
+    def missing(self) -> str:
+        """Why an optional kind cannot be read at present; empty if it can."""
+        return next(iter(self._missing.values()), "")
 
     async def run(self) -> None:
         """Runs until cancelled. Only a refusal of the first list, such as a missing right, is raised."""
@@ -73,9 +93,7 @@ class Watch:
             try:
                 if position.version is None:
                     position.version = await self._list(namespace, known)
-                    self._unsynced.discard(namespace)
-                    if not self._unsynced:
-                        self.synced.set()
+                    self._listed(namespace)
                 version, began = position.version, time.monotonic()
                 await self._watch(namespace, known, position)
                 if position.version != version or time.monotonic() - began > _VERY_SHORT_SECONDS:
@@ -87,12 +105,31 @@ class Watch:
             except ApiError as error:
                 if error.status == 410 or "Too large resource version" in error.message:
                     position.version = None
+                elif self._optional and (why := why_missing(self._kind, error)):
+                    position.version = None
+                    # A restarting API server can refuse for a moment, so only a 404 means that they are gone.
+                    for key in list(known) if error.status == 404 else ():
+                        self._deleted(key, known)
+                    self._listed(namespace, why)
+                    pause = max(pause, 1.0)
                 elif namespace in self._unsynced and not error.transient:
                     raise
                 else:
                     logger.warning("watching %s failed: %s", self._kind.plural, error)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
-            pause = min(pause * 2, _LONGEST_PAUSE)
+            pause = min(pause * 2, _LONGEST_PAUSE_WHILE_MISSING if self._missing else _LONGEST_PAUSE)
+
+    def _listed(self, namespace: str | None, missing: str = "") -> None:
+        before = self.missing
+        self._missing.pop(namespace, None)
+        if missing:
+            self._missing[namespace] = missing
+        self._unsynced.discard(namespace)
+        if not self._unsynced:
+            self.synced.set()
+        if self.missing != before:
+            logger.info("%s", self.missing or f"{self._kind.plural} can be read now")
+            self._on_missing_change()
 
     async def _list(self, namespace: str | None, known: _Known) -> str:
         unseen = set(known)
