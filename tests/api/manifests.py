@@ -3,7 +3,7 @@
 import json
 
 from trialyard.api.documents import read_documents
-from trialyard.cli.validation.manifest import problems
+from trialyard.client.manifest import problems
 
 JOB = """
 objective: {metric: accuracy, mode: max}

@@ -13,8 +13,8 @@ import pytest
 from tests.docs.pages import PAGES, ROOT, blocks, tokens, tutorial_commands, write_tutorial_files
 from trialyard.api.documents import read_documents
 from trialyard.cli.main import COMMANDS
-from trialyard.cli.validation.manifest import problems
 from trialyard.cli.validation.warnings import warnings
+from trialyard.client.manifest import problems
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

@@ -18,10 +18,10 @@ from trialyard.cli.console import show, show_json, table
 from trialyard.cli.errors import Failure
 from trialyard.cli.installed_config import config_option, installed_config, read_config
 from trialyard.cli.options import Target, cluster_options, output_option
-from trialyard.cli.validation.file import read_manifests, refuse_invalid
-from trialyard.cli.validation.manifest import parse
+from trialyard.cli.validation.file import read_manifests
 from trialyard.cli.wait_table import show_wait, some_of
 from trialyard.client.cluster import Cluster, in_cluster
+from trialyard.client.manifest import parse, refuse_invalid
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.kube.client import Api

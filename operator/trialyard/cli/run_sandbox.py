@@ -18,8 +18,8 @@ from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target
 from trialyard.cli.runner import Run
 from trialyard.cli.sandbox_results import SandboxResults
-from trialyard.cli.validation.file import refuse_invalid
 from trialyard.client.cluster import KINDS, Cluster, in_cluster
+from trialyard.client.manifest import refuse_invalid
 from trialyard.kube.kinds import CLAIM, TUNING_JOB, Kind
 from trialyard.results.watch import watching
 from trialyard.sandbox.layout import Layout

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from trialyard.api.base import Json
 from trialyard.api.documents import Document
-from trialyard.cli.apply import Applied, apply_all
 from trialyard.cli.best import show_best
 from trialyard.cli.console import show, show_json
 from trialyard.cli.status_watch import follow
+from trialyard.client.apply import Applied, apply_all
 from trialyard.client.cluster import Cluster
 from trialyard.kube.kinds import TUNING_JOB
 from trialyard.results.cluster import read_best_trial

@@ -15,8 +15,8 @@ from trialyard.api.problems import Problem
 from trialyard.api.suggestions import did_you_mean
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.cli.console import show, show_json, table
-from trialyard.cli.validation.file import checked
 from trialyard.cli.validation.warnings import warnings
+from trialyard.client.manifest import checked
 from trialyard.reporting.parser import LogReport, ReportParser
 from trialyard.results.text import number, one_line, plural
 

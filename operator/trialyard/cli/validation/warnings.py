@@ -10,7 +10,7 @@ from trialyard.api.rules import FieldPath, Violation
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import parse_quantity
-from trialyard.cli.validation.manifest import LARGEST_OBJECT, is_ours, parse, stored_bytes
+from trialyard.client.manifest import LARGEST_OBJECT, is_ours, parse, stored_bytes
 
 _LARGEST_ANNOTATION = 256 * 1024
 _LEAST_MEMORY = 2**20

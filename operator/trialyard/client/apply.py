@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from trialyard.api.base import Json
 from trialyard.api.documents import Document
 from trialyard.api.names import API_VERSION
-from trialyard.cli.errors import Failure
-from trialyard.cli.validation.file import refuse_invalid
 from trialyard.client.cluster import KINDS, NOT_INSTALLED, Cluster, advice
+from trialyard.client.errors import TrialyardError
+from trialyard.client.manifest import refuse_invalid
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import Kind
 
@@ -55,11 +55,13 @@ async def _planned(cluster: Cluster, file: str, document: Document) -> _Planned:
     api_version, name, where = body["apiVersion"], body["kind"], f"{file}:{document.line}"
     own, asked = body["metadata"].get("namespace"), cluster.target.namespace
     if own and asked and own != asked:
-        raise Failure(f"{where}: metadata.namespace is {own!r} but -n says {asked!r}; drop one of them")
+        raise TrialyardError(
+            f"{where}: metadata.namespace is {own!r} but -n says {asked!r}; drop one of them"
+        )
     kind = await _served_kind(cluster, api_version, name)
     if kind is None:
         refuse_invalid(file, document)
-        raise Failure(
+        raise TrialyardError(
             NOT_INSTALLED
             if api_version == API_VERSION
             else f"{where}: this cluster has no {name} in {api_version}"
@@ -94,12 +96,12 @@ async def _write(cluster: Cluster, file: str, planned: _Planned, *, dry_run: boo
         stored = await cluster.api.apply(kind, namespace, body, dry_run)
     except ApiError as error:
         if error.status not in (400, 422, 500):
-            raise Failure(advice(error)) from error
+            raise TrialyardError(advice(error)) from error
         refuse_invalid(file, planned.document)
         hint = (
             f"; to start afresh, `kubectl delete {kind.plural} {name}` or pick another name" if before else ""
         )
-        raise Failure(f"{file}:{planned.document.line}: {error.message}{hint}") from error
+        raise TrialyardError(f"{file}:{planned.document.line}: {error.message}{hint}") from error
     if before is None:
         return Applied(kind, stored, "created")
     return Applied(kind, stored, "unchanged" if _content(before) == _content(stored) else "configured")

@@ -1,7 +1,7 @@
 """What is wrong with a manifest, found with no cluster."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -26,7 +26,11 @@ from trialyard.api.rules import Checked, FieldPath, Rule
 from trialyard.api.suggestions import closest, did_you_mean
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.client.errors import TrialyardError
 from trialyard.manifests.commands import UnsafeValue, check_scripts
+from trialyard.reporting.parser import PatternError, ReportParser
+from trialyard.tuning.search import SpaceError, make_search
+from trialyard.tuning.search.base import ParameterError, StartError
 
 LARGEST_OBJECT = 1536 * 1024
 
@@ -149,3 +153,43 @@ def _unknown_placeholders(spec: TuningJobSpec | TrialGroupSpec, document: Docume
         path = (*prefix, *field)
         message = f"${{params.{name}}} names no parameter{did_you_mean(name, names)}"
         yield Problem(document.line_of(path), dotted(path), message, refused_on_apply=False)
+
+
+def refuse_unworkable(file: str, document: Document) -> None:
+    """What the API server would take, although it could only fail."""
+    found = checked(document)
+    if isinstance(found, list) and any(not problem.refused_on_apply for problem in found):
+        raise _refusal(file, found)
+
+
+def refuse_invalid(file: str, document: Document) -> None:
+    if found := problems(document):
+        raise _refusal(file, found)
+
+
+def checked(document: Document) -> TuningJobSpec | TrialGroupSpec | list[Problem]:
+    """Its spec or its problems, with a job set up as the operator would."""
+    spec = parse(document)
+    if not isinstance(spec, TuningJobSpec):
+        return spec
+    path: FieldPath
+    try:
+        ReportParser(spec.objective)
+        make_search(spec, seed=0)
+    except PatternError as error:
+        path, cause = ("spec", "objective", "pattern"), error.cause
+    except ParameterError as error:
+        index = [parameter.name for parameter in spec.parameters].index(error.name)
+        path, cause = ("spec", "parameters", index), error.cause
+    except StartError as error:
+        path, cause = ("spec", "search", "startWith", error.index), error.cause
+    except SpaceError as error:
+        path, cause = ("spec", "parameters"), str(error)
+    else:
+        return spec
+    return [Problem(document.line_of(path), dotted(path), cause, refused_on_apply=False)]
+
+
+def _refusal(file: str, found: Sequence[Problem]) -> TrialyardError:
+    more = f" (`trialyard validate` lists {len(found) - 1} more)" if len(found) > 1 else ""
+    return TrialyardError(f"{file}:{found[0].line}: {found[0]}{more}")
