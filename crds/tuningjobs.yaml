@@ -107,6 +107,55 @@ spec:
                     maxLength: 1024
                     description: Reads reports from the log with this RE2 expression instead. It has a group `(?P<value>...)`,
                       and may have `(?P<step>...)`.
+                  constraints:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        metric:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The name under which the program reports it.
+                        min:
+                          type: number
+                          description: The lowest value allowed.
+                        max:
+                          type: number
+                          description: The highest value allowed.
+                      required:
+                      - metric
+                      x-kubernetes-validations:
+                      - rule: has(self.min) || has(self.max)
+                        message: 'a constraint needs a bound: min, max or both'
+                      - rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                        message: must not be above max
+                        fieldPath: .min
+                    maxItems: 8
+                    description: Bounds on other metrics. A trial that breaks one is never the best, and one that
+                      never reports the metric fails.
+                  others:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        metric:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The name under which the program reports it.
+                        mode:
+                          enum:
+                          - max
+                          - min
+                          type: string
+                          description: Whether higher or lower is better.
+                      required:
+                      - metric
+                      - mode
+                    maxItems: 3
+                    description: Further objectives. status.front lists the trials that nothing beats on all of
+                      them.
                 required:
                 - metric
                 - mode
@@ -117,6 +166,10 @@ spec:
                 - rule: '!has(self.pattern) || self.pattern.contains(''(?P<value>'') || self.pattern.contains(''(?<value>'')'
                   message: must have a group named value, such as loss=(?P<value>[0-9.]+)
                   fieldPath: .pattern
+                - rule: '!has(self.others) || self.others.all(a, a.metric != self.metric && self.others.exists_one(b,
+                    b.metric == a.metric))'
+                  message: must name each metric once, and not the objective's own
+                  fieldPath: .others
                 description: What to optimise, and how to find it in a trial's log.
               parameters:
                 type: array
@@ -270,6 +323,28 @@ spec:
                       maxProperties: 256
                     maxItems: 1000
                     description: Points to try first. A parameter that a point leaves out is drawn.
+                  learnFrom:
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxItems: 8
+                    description: Earlier jobs of this namespace, whose trials inform the search and are not run
+                      again. It can be changed until they have been read.
+                x-kubernetes-validations:
+                - rule: dyn(self).?algorithm in [dyn(oldSelf).?algorithm]
+                  message: cannot be changed (only learnFrom can); delete it and apply it again
+                  fieldPath: .algorithm
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?seed in [dyn(oldSelf).?seed]
+                  message: cannot be changed (only learnFrom can); delete it and apply it again
+                  fieldPath: .seed
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?startWith in [dyn(oldSelf).?startWith]
+                  message: cannot be changed (only learnFrom can); delete it and apply it again
+                  fieldPath: .startWith
+                  reason: FieldValueForbidden
                 default: {}
                 description: How parameters are drawn.
               scheduler:
@@ -279,11 +354,11 @@ spec:
                     type: object
                     properties:
                       graceSteps:
-                        type: integer
+                        minimum: 0.001
                         maximum: 1000000000
-                        minimum: 1
                         default: 1
                         description: 'The first rung: no trial is stopped before this step.'
+                        type: number
                       reductionFactor:
                         type: integer
                         maximum: 1000
@@ -301,11 +376,11 @@ spec:
                     type: object
                     properties:
                       graceSteps:
-                        type: integer
+                        minimum: 0.001
                         maximum: 1000000000
-                        minimum: 1
                         default: 3
                         description: No trial is stopped before this step.
+                        type: number
                       minTrials:
                         type: integer
                         maximum: 20000
@@ -317,11 +392,11 @@ spec:
                     type: object
                     properties:
                       interval:
-                        type: integer
+                        minimum: 0.001
                         maximum: 1000000000
-                        minimum: 1
                         default: 4
                         description: The steps between two comparisons of a member with the rest.
+                        type: number
                       quantile:
                         type: number
                         maximum: 0.5
@@ -352,13 +427,36 @@ spec:
                 type: integer
                 maximum: 20000
                 minimum: 1
-                description: How many trials to run; under PBT, the population. Required except with grid search.
-                  Raising it reopens a finished job.
+                description: How many trials to run; under PBT, the population. Required except with grid search
+                  or maxTotalSteps. Raising it reopens a finished job.
               maxSteps:
                 type: integer
                 maximum: 1000000000
                 minimum: 1
                 description: The steps of a full trial. One that reports a later step is stopped.
+              maxTotalSteps:
+                type: integer
+                maximum: 1000000000
+                minimum: 1
+                description: A budget of steps for all of the search's trials together. Part of it is kept to carry
+                  the leader to maxSteps. Raising it reopens a finished job.
+              confirm:
+                type: object
+                properties:
+                  top:
+                    type: integer
+                    maximum: 20
+                    minimum: 1
+                    default: 3
+                    description: How many of the best points run again.
+                  seeds:
+                    type: integer
+                    maximum: 50
+                    minimum: 1
+                    default: 5
+                    description: How many times each does. The seeds are new, and the same for every point.
+                description: Runs the best points again at the end, under new seeds, and the best mean wins. These
+                  trials come on top of maxTrials and maxTotalSteps.
               parallelism:
                 type: integer
                 maximum: 20000
@@ -980,17 +1078,17 @@ spec:
               messageExpression: '[self.parameters.map(p, self.search.algorithm == ''grid'' && p.type == ''float''
                 && !has(p.step), p.name)].map(found, ''grid search needs a step for the float parameter %s''.format([found[0]]))[0]'
               fieldPath: .parameters
-            - rule: 'self.search.algorithm != ''grid'' || has(self.maxTrials) || [self.parameters.map(p, !has(p.when),
-                has(dyn(p).values) ? double(size(dyn(p).values)) : !has(p.min) || !has(p.max) || p.min > p.max ||
-                (p.type == ''float'' && !has(p.step)) ? 1.0 : double(int([(p.max - p.min) / p.?step.orValue(1.0),
+            - rule: 'self.search.algorithm != ''grid'' || has(self.maxTrials) || has(self.maxTotalSteps) || [self.parameters.map(p,
+                !has(p.when), has(dyn(p).values) ? double(size(dyn(p).values)) : !has(p.min) || !has(p.max) || p.min
+                > p.max || (p.type == ''float'' && !has(p.step)) ? 1.0 : double(int([(p.max - p.min) / p.?step.orValue(1.0),
                 20000.0].min())) + 1.0).filter(points, points > 1.0)].all(n, size(n) <= 14 && n[?0].orValue(1.0)
                 * n[?1].orValue(1.0) * n[?2].orValue(1.0) * n[?3].orValue(1.0) * n[?4].orValue(1.0) * n[?5].orValue(1.0)
                 * n[?6].orValue(1.0) * n[?7].orValue(1.0) * n[?8].orValue(1.0) * n[?9].orValue(1.0) * n[?10].orValue(1.0)
                 * n[?11].orValue(1.0) * n[?12].orValue(1.0) * n[?13].orValue(1.0) <= 20000.0)'
               message: the grid has more points than the limit of 20000 trials; make it smaller, or set maxTrials
               fieldPath: .parameters
-            - rule: has(self.maxTrials) || self.search.algorithm == 'grid'
-              message: is required, except with grid search
+            - rule: has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm == 'grid'
+              message: is required, except with grid search or maxTotalSteps
               fieldPath: .maxTrials
             - rule: has(self.parallelism) || self.search.algorithm != 'tpe'
               message: is required with tpe, which learns nothing if all trials start at once
@@ -1002,6 +1100,12 @@ spec:
                 self.scheduler.asha.promotion))
               message: is required with pbt and with asha promotion, which resume trials from checkpoints
               fieldPath: .trialTemplate.storage
+            - rule: '!has(self.maxTotalSteps) || !has(self.maxSteps) || self.maxTotalSteps >= self.maxSteps'
+              message: must be at least maxSteps, or no trial could run to its end
+              fieldPath: .maxTotalSteps
+            - rule: '!has(self.confirm) || !has(self.scheduler.pbt)'
+              message: cannot be used with pbt, whose members change their parameters and have no one point to rerun
+              fieldPath: .confirm
             - rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
               message: must be longer than 0s
               fieldPath: .timeout
@@ -1011,45 +1115,45 @@ spec:
               fieldPath: .search.startWith
               optionalOldSelf: true
             - rule: dyn(self).?objective in [dyn(oldSelf).?objective]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
-                it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               fieldPath: .objective
               reason: FieldValueForbidden
             - rule: dyn(self).?parameters in [dyn(oldSelf).?parameters]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
-                it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               fieldPath: .parameters
               reason: FieldValueForbidden
-            - rule: dyn(self).?search in [dyn(oldSelf).?search]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
-                it and apply it again
-              fieldPath: .search
-              reason: FieldValueForbidden
             - rule: dyn(self).?scheduler in [dyn(oldSelf).?scheduler]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
-                it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               fieldPath: .scheduler
               reason: FieldValueForbidden
             - rule: dyn(self).?maxSteps in [dyn(oldSelf).?maxSteps]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
-                it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               fieldPath: .maxSteps
               reason: FieldValueForbidden
+            - rule: dyn(self).?confirm in [dyn(oldSelf).?confirm]
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
+              fieldPath: .confirm
+              reason: FieldValueForbidden
             - rule: dyn(self).?placement in [dyn(oldSelf).?placement]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
-                it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               fieldPath: .placement
               reason: FieldValueForbidden
             - rule: dyn(self).?warmPods in [dyn(oldSelf).?warmPods]
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials, timeout, ttlAfterFinished,
-                suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout can); delete
-                it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               fieldPath: .warmPods
               reason: FieldValueForbidden
             description: What to search for, and how.
@@ -1093,7 +1197,32 @@ spec:
                 description: Trials that have succeeded, stopped or failed.
               total:
                 type: integer
-                description: 'Trials in all: maxTrials, or fewer where the space has fewer points.'
+                description: 'Trials in all: maxTrials, or fewer where the space has fewer points, and those of
+                  `confirm`. Absent while only a budget of steps or time bounds them.'
+              totalSteps:
+                description: The steps that the search's trials have trained, deleted trials and steps trained twice
+                  included.
+                type: number
+              deleted:
+                type: object
+                properties:
+                  count:
+                    type: integer
+                    description: How many TrialGroups were deleted.
+                  totalSteps:
+                    description: The steps that they had trained.
+                    type: number
+                description: The part of those that no TrialGroup shows any more.
+              endedUnder:
+                type: object
+                properties:
+                  trials:
+                    type: integer
+                    description: The most trials that the spec allowed.
+                  totalSteps:
+                    type: integer
+                    description: Its maxTotalSteps.
+                description: What must be raised to reopen a job that has maxTotalSteps or `confirm`.
               fitsAtOnce:
                 type: integer
                 description: How many of these trials the pool could hold, were it free of all trials.
@@ -1176,6 +1305,22 @@ spec:
                   reason:
                     type: string
                     description: 'In `top`: why the trial ended.'
+                  confirmed:
+                    type: object
+                    properties:
+                      mean:
+                        type: number
+                        description: The mean of the objective over the seeds.
+                      stddev:
+                        type: number
+                        description: Their sample standard deviation. Absent for one seed.
+                      seeds:
+                        type: integer
+                        description: How many seeds the mean is of.
+                      failed:
+                        type: integer
+                        description: Under how many more the point failed, was not finite or broke a constraint.
+                    description: How its point did under the seeds of `confirm`.
                 description: The best trial so far. One that ran to its end goes before any other, and one whose
                   program failed does not count.
               top:
@@ -1215,7 +1360,177 @@ spec:
                     reason:
                       type: string
                       description: 'In `top`: why the trial ended.'
-                description: The best trials that have ended, up to five.
+                    confirmed:
+                      type: object
+                      properties:
+                        mean:
+                          type: number
+                          description: The mean of the objective over the seeds.
+                        stddev:
+                          type: number
+                          description: Their sample standard deviation. Absent for one seed.
+                        seeds:
+                          type: integer
+                          description: How many seeds the mean is of.
+                        failed:
+                          type: integer
+                          description: Under how many more the point failed, was not finite or broke a constraint.
+                      description: How its point did under the seeds of `confirm`.
+                description: 'The best trials that have ended: up to five, or confirm.top if that is more.'
+              front:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    trial:
+                      type: string
+                      description: The TrialGroup's name.
+                    params:
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Its parameters.
+                    values:
+                      type: object
+                      additionalProperties:
+                        type: number
+                      description: The objective and each of objective.others, by metric.
+                    step:
+                      description: The step of those values.
+                      type: number
+                    metrics:
+                      type: object
+                      additionalProperties:
+                        type: number
+                      description: The metrics of objective.constraints.
+                    checkpoint:
+                      type: object
+                      properties:
+                        path:
+                          type: string
+                          description: The folder, as the trial's pods see it.
+                        step:
+                          description: The steps done when it was saved.
+                          type: number
+                      description: Its checkpoint of that step, where it saved one and storage.keep keeps it.
+                    reason:
+                      type: string
+                      description: Why the trial ended.
+                description: 'With objective.others: up to 32 trials that nothing beats on all objectives, the best
+                  first.'
+              confirmation:
+                type: object
+                properties:
+                  reason:
+                    type: string
+                    description: Why the search ended. Absent while a reopened job searches again.
+                  message:
+                    type: string
+                    description: The reason in full.
+                  points:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        trial:
+                          type: string
+                          description: The trial that found the point.
+                        params:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The point.
+                        reruns:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              seed:
+                                type: integer
+                                description: Which of the seeds it had, from 0.
+                              value:
+                                type: number
+                                description: Its objective, if it ran to its end and kept the constraints.
+                              failed:
+                                type: boolean
+                                description: Whether it counts against the point. With neither this nor a value,
+                                  the seed counts for no point.
+                          description: Those that have ended.
+                    description: The points that run again. The trials of the first are numbered from 20000, of
+                      the next from 20100.
+                description: What `confirm` runs again, and how that has gone.
+              learned:
+                type: object
+                properties:
+                  jobs:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          description: The job's name.
+                        trials:
+                          type: integer
+                          description: How many of its trials were learned from.
+                        best:
+                          type: object
+                          properties:
+                            trial:
+                              type: string
+                              description: The TrialGroup's name.
+                            value:
+                              type: number
+                              description: Its objective.
+                            step:
+                              description: The step of that value.
+                              type: number
+                            params:
+                              type: object
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              description: Its parameters at that step.
+                            metrics:
+                              type: object
+                              additionalProperties:
+                                type: number
+                              description: Its other metrics at that step.
+                            checkpoint:
+                              type: object
+                              properties:
+                                path:
+                                  type: string
+                                  description: The folder, as the trial's pods see it.
+                                step:
+                                  description: The steps done when it was saved.
+                                  type: number
+                              description: Its checkpoint of that step, where it saved one and storage.keep keeps
+                                it.
+                            reason:
+                              type: string
+                              description: 'In `top`: why the trial ended.'
+                            confirmed:
+                              type: object
+                              properties:
+                                mean:
+                                  type: number
+                                  description: The mean of the objective over the seeds.
+                                stddev:
+                                  type: number
+                                  description: Their sample standard deviation. Absent for one seed.
+                                seeds:
+                                  type: integer
+                                  description: How many seeds the mean is of.
+                                failed:
+                                  type: integer
+                                  description: Under how many more the point failed, was not finite or broke a constraint.
+                              description: How its point did under the seeds of `confirm`.
+                          description: The best of them that keeps this job's constraints.
+                    description: The jobs of search.learnFrom, as they were when they were read.
+                  trials:
+                    type: string
+                    description: Their trials, as JSON, compressed with zlib, in base64.
+                description: What was read of the jobs in search.learnFrom. It outlives them.
               succeededIndexes:
                 type: string
                 description: The numbers of the trials that succeeded, such as `0,3-5`.

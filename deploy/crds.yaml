@@ -748,6 +748,49 @@ spec:
                       to train.
                     type: integer
                 type: object
+              earlierPeak:
+                description: The one before it, while a constraint's metric may yet
+                  be reported for the peak's step.
+                properties:
+                  checkpoint:
+                    description: The checkpoint saved with it.
+                    properties:
+                      path:
+                        description: The folder, as the trial's pods see it.
+                        type: string
+                      step:
+                        description: The steps done when it was saved.
+                        type: number
+                    type: object
+                  exploits:
+                    description: How many exploits the trial had been through by then.
+                    type: integer
+                  metrics:
+                    additionalProperties:
+                      type: number
+                    description: The other metrics of that step. One of `constraints`
+                      or `others` that the step lacks has its latest earlier value,
+                      or else its first later one.
+                    type: object
+                  notFinite:
+                    description: Those of `constraints` and `others` that were NaN
+                      or infinite.
+                    items:
+                      type: string
+                    type: array
+                  params:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: The parameters at the time, where PBT has changed
+                      them since the start.
+                    type: object
+                  step:
+                    description: The step of the report.
+                    type: number
+                  value:
+                    description: Its value.
+                    type: number
+                type: object
               exitCode:
                 description: The exit code that last failed an attempt.
                 type: integer
@@ -798,8 +841,16 @@ spec:
                   metrics:
                     additionalProperties:
                       type: number
-                    description: The other metrics of that step.
+                    description: The other metrics of that step. One of `constraints`
+                      or `others` that the step lacks has its latest earlier value,
+                      or else its first later one.
                     type: object
+                  notFinite:
+                    description: Those of `constraints` and `others` that were NaN
+                      or infinite.
+                    items:
+                      type: string
+                    type: array
                   params:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -902,6 +953,12 @@ spec:
                 items:
                   type: string
                 type: array
+              notFinite:
+                description: The metrics of `constraints` and `others` whose last
+                  value was NaN or infinite.
+                items:
+                  type: string
+                type: array
               params:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
@@ -926,8 +983,16 @@ spec:
                   metrics:
                     additionalProperties:
                       type: number
-                    description: The other metrics of that step.
+                    description: The other metrics of that step. One of `constraints`
+                      or `others` that the step lacks has its latest earlier value,
+                      or else its first later one.
                     type: object
+                  notFinite:
+                    description: Those of `constraints` and `others` that were NaN
+                      or infinite.
+                    items:
+                      type: string
+                    type: array
                   params:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
@@ -996,6 +1061,9 @@ spec:
                   with others.
                 items:
                   properties:
+                    broken:
+                      description: Whether the trial broke a constraint then.
+                      type: boolean
                     reportedAt:
                       description: The step of that value, where it is a later one.
                       type: number
@@ -1035,6 +1103,10 @@ spec:
                     description: The trial that went on in the pod.
                     type: string
                 type: object
+              totalSteps:
+                description: The steps that it has trained in all attempts, those
+                  trained twice included.
+                type: number
               usage:
                 description: What its pods have held, in all attempts.
                 properties:
@@ -1213,6 +1285,25 @@ spec:
           spec:
             description: What to search for, and how.
             properties:
+              confirm:
+                description: Runs the best points again at the end, under new seeds,
+                  and the best mean wins. These trials come on top of maxTrials and
+                  maxTotalSteps.
+                properties:
+                  seeds:
+                    default: 5
+                    description: How many times each does. The seeds are new, and
+                      the same for every point.
+                    maximum: 50
+                    minimum: 1
+                    type: integer
+                  top:
+                    default: 3
+                    description: How many of the best points run again.
+                    maximum: 20
+                    minimum: 1
+                    type: integer
+                type: object
               maxFailedTrials:
                 description: More failed trials than this fail the job. Without it,
                   the job fails if its first five trials to end all failed.
@@ -1225,15 +1316,50 @@ spec:
                 maximum: 1000000000
                 minimum: 1
                 type: integer
+              maxTotalSteps:
+                description: A budget of steps for all of the search's trials together.
+                  Part of it is kept to carry the leader to maxSteps. Raising it reopens
+                  a finished job.
+                maximum: 1000000000
+                minimum: 1
+                type: integer
               maxTrials:
                 description: How many trials to run; under PBT, the population. Required
-                  except with grid search. Raising it reopens a finished job.
+                  except with grid search or maxTotalSteps. Raising it reopens a finished
+                  job.
                 maximum: 20000
                 minimum: 1
                 type: integer
               objective:
                 description: What to optimise, and how to find it in a trial's log.
                 properties:
+                  constraints:
+                    description: Bounds on other metrics. A trial that breaks one
+                      is never the best, and one that never reports the metric fails.
+                    items:
+                      properties:
+                        max:
+                          description: The highest value allowed.
+                          type: number
+                        metric:
+                          description: The name under which the program reports it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        min:
+                          description: The lowest value allowed.
+                          type: number
+                      required:
+                      - metric
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'a constraint needs a bound: min, max or both'
+                        rule: has(self.min) || has(self.max)
+                      - fieldPath: .min
+                        message: must not be above max
+                        rule: '!has(self.min) || !has(self.max) || self.min <= self.max'
+                    maxItems: 8
+                    type: array
                   goal:
                     description: The job succeeds as soon as a trial reaches this
                       value.
@@ -1250,6 +1376,28 @@ spec:
                     - max
                     - min
                     type: string
+                  others:
+                    description: Further objectives. status.front lists the trials
+                      that nothing beats on all of them.
+                    items:
+                      properties:
+                        metric:
+                          description: The name under which the program reports it.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        mode:
+                          description: Whether higher or lower is better.
+                          enum:
+                          - max
+                          - min
+                          type: string
+                      required:
+                      - metric
+                      - mode
+                      type: object
+                    maxItems: 3
+                    type: array
                   pattern:
                     description: Reads reports from the log with this RE2 expression
                       instead. It has a group `(?P<value>...)`, and may have `(?P<step>...)`.
@@ -1282,6 +1430,10 @@ spec:
                   message: must have a group named value, such as loss=(?P<value>[0-9.]+)
                   rule: '!has(self.pattern) || self.pattern.contains(''(?P<value>'')
                     || self.pattern.contains(''(?<value>'')'
+                - fieldPath: .others
+                  message: must name each metric once, and not the objective's own
+                  rule: '!has(self.others) || self.others.all(a, a.metric != self.metric
+                    && self.others.exists_one(b, b.metric == a.metric))'
               parallelism:
                 description: The most trials to run at once. By default, as many as
                   fit. Required with tpe.
@@ -1459,8 +1611,8 @@ spec:
                         description: 'The first rung: no trial is stopped before this
                           step.'
                         maximum: 1000000000
-                        minimum: 1
-                        type: integer
+                        minimum: 0.001
+                        type: number
                       promotion:
                         default: false
                         description: Pauses every trial at each rung and resumes the
@@ -1482,8 +1634,8 @@ spec:
                         default: 3
                         description: No trial is stopped before this step.
                         maximum: 1000000000
-                        minimum: 1
-                        type: integer
+                        minimum: 0.001
+                        type: number
                       minTrials:
                         default: 5
                         description: How many trials must have reached a step before
@@ -1502,8 +1654,8 @@ spec:
                         description: The steps between two comparisons of a member
                           with the rest.
                         maximum: 1000000000
-                        minimum: 1
-                        type: integer
+                        minimum: 0.001
+                        type: number
                       quantile:
                         default: 0.25
                         description: The share of the population at the bottom that
@@ -1542,6 +1694,16 @@ spec:
                     - grid
                     - tpe
                     type: string
+                  learnFrom:
+                    description: Earlier jobs of this namespace, whose trials inform
+                      the search and are not run again. It can be changed until they
+                      have been read.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    maxItems: 8
+                    type: array
                   seed:
                     description: The same seed draws the same parameters. By default
                       it comes from the job's UID.
@@ -1564,6 +1726,22 @@ spec:
                     maxItems: 1000
                     type: array
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .algorithm
+                  message: cannot be changed (only learnFrom can); delete it and apply
+                    it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?algorithm in [dyn(oldSelf).?algorithm]
+                - fieldPath: .seed
+                  message: cannot be changed (only learnFrom can); delete it and apply
+                    it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?seed in [dyn(oldSelf).?seed]
+                - fieldPath: .startWith
+                  message: cannot be changed (only learnFrom can); delete it and apply
+                    it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?startWith in [dyn(oldSelf).?startWith]
               suspend:
                 default: false
                 description: While true, trials save, give up their pods and wait.
@@ -2203,18 +2381,20 @@ spec:
             - fieldPath: .parameters
               message: the grid has more points than the limit of 20000 trials; make
                 it smaller, or set maxTrials
-              rule: 'self.search.algorithm != ''grid'' || has(self.maxTrials) || [self.parameters.map(p,
-                !has(p.when), has(dyn(p).values) ? double(size(dyn(p).values)) : !has(p.min)
-                || !has(p.max) || p.min > p.max || (p.type == ''float'' && !has(p.step))
-                ? 1.0 : double(int([(p.max - p.min) / p.?step.orValue(1.0), 20000.0].min()))
-                + 1.0).filter(points, points > 1.0)].all(n, size(n) <= 14 && n[?0].orValue(1.0)
-                * n[?1].orValue(1.0) * n[?2].orValue(1.0) * n[?3].orValue(1.0) * n[?4].orValue(1.0)
-                * n[?5].orValue(1.0) * n[?6].orValue(1.0) * n[?7].orValue(1.0) * n[?8].orValue(1.0)
-                * n[?9].orValue(1.0) * n[?10].orValue(1.0) * n[?11].orValue(1.0) *
-                n[?12].orValue(1.0) * n[?13].orValue(1.0) <= 20000.0)'
+              rule: 'self.search.algorithm != ''grid'' || has(self.maxTrials) || has(self.maxTotalSteps)
+                || [self.parameters.map(p, !has(p.when), has(dyn(p).values) ? double(size(dyn(p).values))
+                : !has(p.min) || !has(p.max) || p.min > p.max || (p.type == ''float''
+                && !has(p.step)) ? 1.0 : double(int([(p.max - p.min) / p.?step.orValue(1.0),
+                20000.0].min())) + 1.0).filter(points, points > 1.0)].all(n, size(n)
+                <= 14 && n[?0].orValue(1.0) * n[?1].orValue(1.0) * n[?2].orValue(1.0)
+                * n[?3].orValue(1.0) * n[?4].orValue(1.0) * n[?5].orValue(1.0) * n[?6].orValue(1.0)
+                * n[?7].orValue(1.0) * n[?8].orValue(1.0) * n[?9].orValue(1.0) * n[?10].orValue(1.0)
+                * n[?11].orValue(1.0) * n[?12].orValue(1.0) * n[?13].orValue(1.0)
+                <= 20000.0)'
             - fieldPath: .maxTrials
-              message: is required, except with grid search
-              rule: has(self.maxTrials) || self.search.algorithm == 'grid'
+              message: is required, except with grid search or maxTotalSteps
+              rule: has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm
+                == 'grid'
             - fieldPath: .parallelism
               message: is required with tpe, which learns nothing if all trials start
                 at once
@@ -2227,6 +2407,14 @@ spec:
                 trials from checkpoints
               rule: has(self.trialTemplate.storage) || !(has(self.scheduler.pbt) ||
                 (has(self.scheduler.asha) && self.scheduler.asha.promotion))
+            - fieldPath: .maxTotalSteps
+              message: must be at least maxSteps, or no trial could run to its end
+              rule: '!has(self.maxTotalSteps) || !has(self.maxSteps) || self.maxTotalSteps
+                >= self.maxSteps'
+            - fieldPath: .confirm
+              message: cannot be used with pbt, whose members change their parameters
+                and have no one point to rerun
+              rule: '!has(self.confirm) || !has(self.scheduler.pbt)'
             - fieldPath: .timeout
               message: must be longer than 0s
               rule: '!has(self.timeout) || self.timeout.matches(''[1-9]'')'
@@ -2236,45 +2424,52 @@ spec:
               rule: oldSelf.hasValue() || !has(dyn(self.search).startWith) || size(dyn(self.search).startWith)
                 * size(self.parameters) <= 100000
             - fieldPath: .objective
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
-                trialTemplate.reportTimeout can); delete it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?objective in [dyn(oldSelf).?objective]
             - fieldPath: .parameters
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
-                trialTemplate.reportTimeout can); delete it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?parameters in [dyn(oldSelf).?parameters]
-            - fieldPath: .search
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
-                trialTemplate.reportTimeout can); delete it and apply it again
-              reason: FieldValueForbidden
-              rule: dyn(self).?search in [dyn(oldSelf).?search]
             - fieldPath: .scheduler
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
-                trialTemplate.reportTimeout can); delete it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?scheduler in [dyn(oldSelf).?scheduler]
             - fieldPath: .maxSteps
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
-                trialTemplate.reportTimeout can); delete it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?maxSteps in [dyn(oldSelf).?maxSteps]
+            - fieldPath: .confirm
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?confirm in [dyn(oldSelf).?confirm]
             - fieldPath: .placement
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
-                trialTemplate.reportTimeout can); delete it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?placement in [dyn(oldSelf).?placement]
             - fieldPath: .warmPods
-              message: cannot be changed (only maxTrials, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout,
-                trialTemplate.reportTimeout can); delete it and apply it again
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
+                can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?warmPods in [dyn(oldSelf).?warmPods]
           status:
@@ -2293,6 +2488,24 @@ spec:
                         type: string
                       step:
                         description: The steps done when it was saved.
+                        type: number
+                    type: object
+                  confirmed:
+                    description: How its point did under the seeds of `confirm`.
+                    properties:
+                      failed:
+                        description: Under how many more the point failed, was not
+                          finite or broke a constraint.
+                        type: integer
+                      mean:
+                        description: The mean of the objective over the seeds.
+                        type: number
+                      seeds:
+                        description: How many seeds the mean is of.
+                        type: integer
+                      stddev:
+                        description: Their sample standard deviation. Absent for one
+                          seed.
                         type: number
                     type: object
                   metrics:
@@ -2347,6 +2560,60 @@ spec:
                       type: string
                   type: object
                 type: array
+              confirmation:
+                description: What `confirm` runs again, and how that has gone.
+                properties:
+                  message:
+                    description: The reason in full.
+                    type: string
+                  points:
+                    description: The points that run again. The trials of the first
+                      are numbered from 20000, of the next from 20100.
+                    items:
+                      properties:
+                        params:
+                          additionalProperties:
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: The point.
+                          type: object
+                        reruns:
+                          description: Those that have ended.
+                          items:
+                            properties:
+                              failed:
+                                description: Whether it counts against the point.
+                                  With neither this nor a value, the seed counts for
+                                  no point.
+                                type: boolean
+                              seed:
+                                description: Which of the seeds it had, from 0.
+                                type: integer
+                              value:
+                                description: Its objective, if it ran to its end and
+                                  kept the constraints.
+                                type: number
+                            type: object
+                          type: array
+                        trial:
+                          description: The trial that found the point.
+                          type: string
+                      type: object
+                    type: array
+                  reason:
+                    description: Why the search ended. Absent while a reopened job
+                      searches again.
+                    type: string
+                type: object
+              deleted:
+                description: The part of those that no TrialGroup shows any more.
+                properties:
+                  count:
+                    description: How many TrialGroups were deleted.
+                    type: integer
+                  totalSteps:
+                    description: The steps that they had trained.
+                    type: number
+                type: object
               done:
                 description: Trials that have succeeded, stopped or failed.
                 type: integer
@@ -2366,6 +2633,17 @@ spec:
                       type: string
                   type: object
                 type: array
+              endedUnder:
+                description: What must be raised to reopen a job that has maxTotalSteps
+                  or `confirm`.
+                properties:
+                  totalSteps:
+                    description: Its maxTotalSteps.
+                    type: integer
+                  trials:
+                    description: The most trials that the spec allowed.
+                    type: integer
+                type: object
               failedIndexes:
                 description: The numbers of those that failed.
                 type: string
@@ -2373,10 +2651,131 @@ spec:
                 description: How many of these trials the pool could hold, were it
                   free of all trials.
                 type: integer
+              front:
+                description: 'With objective.others: up to 32 trials that nothing
+                  beats on all objectives, the best first.'
+                items:
+                  properties:
+                    checkpoint:
+                      description: Its checkpoint of that step, where it saved one
+                        and storage.keep keeps it.
+                      properties:
+                        path:
+                          description: The folder, as the trial's pods see it.
+                          type: string
+                        step:
+                          description: The steps done when it was saved.
+                          type: number
+                      type: object
+                    metrics:
+                      additionalProperties:
+                        type: number
+                      description: The metrics of objective.constraints.
+                      type: object
+                    params:
+                      additionalProperties:
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Its parameters.
+                      type: object
+                    reason:
+                      description: Why the trial ended.
+                      type: string
+                    step:
+                      description: The step of those values.
+                      type: number
+                    trial:
+                      description: The TrialGroup's name.
+                      type: string
+                    values:
+                      additionalProperties:
+                        type: number
+                      description: The objective and each of objective.others, by
+                        metric.
+                      type: object
+                  type: object
+                type: array
               id:
                 description: 'What its trials'' names, its seed and its folder come
                   from: its first UID, also after a restore.'
                 type: string
+              learned:
+                description: What was read of the jobs in search.learnFrom. It outlives
+                  them.
+                properties:
+                  jobs:
+                    description: The jobs of search.learnFrom, as they were when they
+                      were read.
+                    items:
+                      properties:
+                        best:
+                          description: The best of them that keeps this job's constraints.
+                          properties:
+                            checkpoint:
+                              description: Its checkpoint of that step, where it saved
+                                one and storage.keep keeps it.
+                              properties:
+                                path:
+                                  description: The folder, as the trial's pods see
+                                    it.
+                                  type: string
+                                step:
+                                  description: The steps done when it was saved.
+                                  type: number
+                              type: object
+                            confirmed:
+                              description: How its point did under the seeds of `confirm`.
+                              properties:
+                                failed:
+                                  description: Under how many more the point failed,
+                                    was not finite or broke a constraint.
+                                  type: integer
+                                mean:
+                                  description: The mean of the objective over the
+                                    seeds.
+                                  type: number
+                                seeds:
+                                  description: How many seeds the mean is of.
+                                  type: integer
+                                stddev:
+                                  description: Their sample standard deviation. Absent
+                                    for one seed.
+                                  type: number
+                              type: object
+                            metrics:
+                              additionalProperties:
+                                type: number
+                              description: Its other metrics at that step.
+                              type: object
+                            params:
+                              additionalProperties:
+                                x-kubernetes-preserve-unknown-fields: true
+                              description: Its parameters at that step.
+                              type: object
+                            reason:
+                              description: 'In `top`: why the trial ended.'
+                              type: string
+                            step:
+                              description: The step of that value.
+                              type: number
+                            trial:
+                              description: The TrialGroup's name.
+                              type: string
+                            value:
+                              description: Its objective.
+                              type: number
+                          type: object
+                        name:
+                          description: The job's name.
+                          type: string
+                        trials:
+                          description: How many of its trials were learned from.
+                          type: integer
+                      type: object
+                    type: array
+                  trials:
+                    description: Their trials, as JSON, compressed with zlib, in base64.
+                    type: string
+                type: object
               note:
                 description: 'What shapes the run: a population that takes turns,
                   a claim that holds it to one node.'
@@ -2420,7 +2819,8 @@ spec:
                   was raised.
                 type: number
               top:
-                description: The best trials that have ended, up to five.
+                description: 'The best trials that have ended: up to five, or confirm.top
+                  if that is more.'
                 items:
                   properties:
                     checkpoint:
@@ -2432,6 +2832,24 @@ spec:
                           type: string
                         step:
                           description: The steps done when it was saved.
+                          type: number
+                      type: object
+                    confirmed:
+                      description: How its point did under the seeds of `confirm`.
+                      properties:
+                        failed:
+                          description: Under how many more the point failed, was not
+                            finite or broke a constraint.
+                          type: integer
+                        mean:
+                          description: The mean of the objective over the seeds.
+                          type: number
+                        seeds:
+                          description: How many seeds the mean is of.
+                          type: integer
+                        stddev:
+                          description: Their sample standard deviation. Absent for
+                            one seed.
                           type: number
                       type: object
                     metrics:
@@ -2460,8 +2878,13 @@ spec:
                 type: array
               total:
                 description: 'Trials in all: maxTrials, or fewer where the space has
-                  fewer points.'
+                  fewer points, and those of `confirm`. Absent while only a budget
+                  of steps or time bounds them.'
                 type: integer
+              totalSteps:
+                description: The steps that the search's trials have trained, deleted
+                  trials and steps trained twice included.
+                type: number
               trials:
                 description: The trials, by phase.
                 properties:

@@ -8,6 +8,8 @@ API_VERSION = f"{GROUP}/{VERSION}"
 
 JOB_LABEL = f"{GROUP}/job"
 TRIAL_LABEL = f"{GROUP}/trial"
+# On a TrialGroup of `confirm`: the trial whose point it runs again.
+CONFIRMS_LABEL = f"{GROUP}/confirms"
 BUNDLE_LABEL = f"{GROUP}/bundle"
 RANK_LABEL = f"{GROUP}/rank"
 ATTEMPT_LABEL = f"{GROUP}/attempt"

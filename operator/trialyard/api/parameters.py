@@ -260,12 +260,13 @@ SPACE_RULES = (
     Rule(
         "parameters",
         f"the grid has more points than the limit of {MAX_TRIALS} trials; make it smaller, or set maxTrials",
-        cel="self.search.algorithm != 'grid' || has(self.maxTrials)"
+        cel="self.search.algorithm != 'grid' || has(self.maxTrials) || has(self.maxTotalSteps)"
         f" || [self.parameters.map(p, !has(p.when), {_POINTS}).filter(points, points > 1.0)]"
         f".all(n, size(n) <= {_FACTORS} && {_PRODUCT} <= {MAX_TRIALS}.0)",
         holds=lambda spec: (
             spec.search.algorithm != "grid"
             or spec.max_trials
+            or spec.max_total_steps
             or _least_grid_size(spec.parameters) <= MAX_TRIALS
         ),
     ),

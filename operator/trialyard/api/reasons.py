@@ -26,6 +26,7 @@ class TrialReason(StrEnum):
     MAX_STEPS = "MaxSteps"
     GOAL_REACHED = "GoalReached"
     TIMEOUT = "Timeout"
+    STEPS_SPENT = "StepsSpent"
     REPORTS_MISSING = "ReportsMissing"
     START_FAILED = "StartFailed"
     STORAGE_ERROR = "StorageError"

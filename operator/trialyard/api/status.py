@@ -93,6 +93,8 @@ class Rung(StatusModel):
     """The value that the trial entered with. Absent where it was NaN or infinite."""
     reported_at: Step | None = None
     """The step of that value, where it is a later one."""
+    broken: bool | None = None
+    """Whether the trial broke a constraint then."""
 
 
 class Exploit(StatusModel):
@@ -118,7 +120,10 @@ class Result(StatusModel):
     value: float
     """Its value."""
     metrics: dict[str, float] | None = None
-    """The other metrics of that step."""
+    """The other metrics of that step. One of `constraints` or `others` that the step lacks has its latest
+    earlier value, or else its first later one."""
+    not_finite: list[str] | None = None
+    """Those of `constraints` and `others` that were NaN or infinite."""
     exploits: int = 0
     """How many exploits the trial had been through by then."""
     params: Params | None = None
@@ -237,10 +242,14 @@ class TrialGroupStatus(StatusModel):
     """The nodes of the latest attempt."""
     step: Step | None = None
     """The latest step reported."""
+    total_steps: Step | None = None
+    """The steps that it has trained in all attempts, those trained twice included."""
     value: float | None = None
     """The objective: its last or its best value, as objective.summary says."""
     metrics: dict[str, float] = Field(default_factory=dict)
     """The last value of each other metric, up to 32."""
+    not_finite: list[str] | None = None
+    """The metrics of `constraints` and `others` whose last value was NaN or infinite."""
     params: Params | None = None
     """The parameters as they are now; PBT changes them."""
     history: list[Point] = Field(default_factory=list)
@@ -259,6 +268,8 @@ class TrialGroupStatus(StatusModel):
     """How many times PBT replaced it. A very long lineage loses its oldest entries."""
     peak: Result | None = None
     """The best report, under objective.summary: best."""
+    earlier_peak: Result | None = None
+    """The one before it, while a constraint's metric may yet be reported for the peak's step."""
     last: Result | None = None
     """The latest report of the objective, under objective.summary: last."""
     percent: bool | None = None
@@ -318,6 +329,17 @@ class TrialCounts(StatusModel):
     """Trials that failed with no retry left."""
 
 
+class Confirmed(StatusModel):
+    mean: float
+    """The mean of the objective over the seeds."""
+    stddev: float | None = None
+    """Their sample standard deviation. Absent for one seed."""
+    seeds: int
+    """How many seeds the mean is of."""
+    failed: int | None = None
+    """Under how many more the point failed, was not finite or broke a constraint."""
+
+
 class Best(StatusModel):
     trial: str
     """The TrialGroup's name."""
@@ -333,6 +355,82 @@ class Best(StatusModel):
     """Its checkpoint of that step, where it saved one and storage.keep keeps it."""
     reason: str | None = None
     """In `top`: why the trial ended."""
+    confirmed: Confirmed | None = None
+    """How its point did under the seeds of `confirm`."""
+
+
+class FrontTrial(StatusModel):
+    trial: str
+    """The TrialGroup's name."""
+    params: Params
+    """Its parameters."""
+    values: dict[str, float]
+    """The objective and each of objective.others, by metric."""
+    step: Step | None = None
+    """The step of those values."""
+    metrics: dict[str, float] | None = None
+    """The metrics of objective.constraints."""
+    checkpoint: Checkpoint | None = None
+    """Its checkpoint of that step, where it saved one and storage.keep keeps it."""
+    reason: str | None = None
+    """Why the trial ended."""
+
+
+class Rerun(StatusModel):
+    seed: int
+    """Which of the seeds it had, from 0."""
+    value: float | None = None
+    """Its objective, if it ran to its end and kept the constraints."""
+    failed: bool | None = None
+    """Whether it counts against the point. With neither this nor a value, the seed counts for no point."""
+
+
+class ConfirmedPoint(StatusModel):
+    trial: str
+    """The trial that found the point."""
+    params: Params
+    """The point."""
+    reruns: list[Rerun] = Field(default_factory=list)
+    """Those that have ended."""
+
+
+class Confirmation(StatusModel):
+    reason: str | None = None
+    """Why the search ended. Absent while a reopened job searches again."""
+    message: str | None = None
+    """The reason in full."""
+    points: list[ConfirmedPoint] = Field(default_factory=list)
+    """The points that run again. The trials of the first are numbered from 20000, of the next from 20100."""
+
+
+class EarlierJob(StatusModel):
+    name: str
+    """The job's name."""
+    trials: int
+    """How many of its trials were learned from."""
+    best: Best | None = None
+    """The best of them that keeps this job's constraints."""
+
+
+class Learned(StatusModel):
+    jobs: list[EarlierJob]
+    """The jobs of search.learnFrom, as they were when they were read."""
+    trials: str = ""
+    """Their trials, as JSON, compressed with zlib, in base64."""
+
+
+class DeletedTrials(StatusModel):
+    count: int
+    """How many TrialGroups were deleted."""
+    total_steps: Step
+    """The steps that they had trained."""
+
+
+class Limits(StatusModel):
+    trials: int
+    """The most trials that the spec allowed."""
+    total_steps: int | None = None
+    """Its maxTotalSteps."""
 
 
 class Run(StatusModel):
@@ -350,7 +448,14 @@ class TuningJobStatus(StatusModel):
     done: int = 0
     """Trials that have succeeded, stopped or failed."""
     total: int | None = None
-    """Trials in all: maxTrials, or fewer where the space has fewer points."""
+    """Trials in all: maxTrials, or fewer where the space has fewer points, and those of `confirm`. Absent
+    while only a budget of steps or time bounds them."""
+    total_steps: Step | None = None
+    """The steps that the search's trials have trained, deleted trials and steps trained twice included."""
+    deleted: DeletedTrials | None = None
+    """The part of those that no TrialGroup shows any more."""
+    ended_under: Limits | None = None
+    """What must be raised to reopen a job that has maxTotalSteps or `confirm`."""
     fits_at_once: int | None = None
     """How many of these trials the pool could hold, were it free of all trials."""
     waiting: Waiting | None = None
@@ -361,7 +466,13 @@ class TuningJobStatus(StatusModel):
     """The best trial so far. One that ran to its end goes before any other, and one whose program failed
     does not count."""
     top: list[Best] = Field(default_factory=list)
-    """The best trials that have ended, up to five."""
+    """The best trials that have ended: up to five, or confirm.top if that is more."""
+    front: list[FrontTrial] | None = None
+    """With objective.others: up to 32 trials that nothing beats on all objectives, the best first."""
+    confirmation: Confirmation | None = None
+    """What `confirm` runs again, and how that has gone."""
+    learned: Learned | None = None
+    """What was read of the jobs in search.learnFrom. It outlives them."""
     succeeded_indexes: str | None = None
     """The numbers of the trials that succeeded, such as `0,3-5`."""
     stopped_indexes: str | None = None

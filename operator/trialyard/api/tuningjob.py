@@ -1,6 +1,7 @@
 """A TuningJob: parameters, an objective, a scheduler and a trial template."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -14,16 +15,19 @@ from trialyard.api.fields import (
     MAX_TRIALS,
     Duration,
     LabelKey,
+    Number,
+    ObjectName,
     Point,
 )
+from trialyard.api.objective import ConfirmSpec, Constraint, MetricName, OtherObjective
 from trialyard.api.parameters import SPACE_RULES, Parameter
 from trialyard.api.rules import Checked, PythonOnly, Rule, Violation, above_zero
 from trialyard.api.status import TuningJobStatus
 from trialyard.api.suggestions import did_you_mean
 from trialyard.api.trialgroup import HOSTNAME_LABEL, Strategy, TrialTemplate, spelled
 
-MetricName = Annotated[str, Field(min_length=1, max_length=253)]
 Steps = Annotated[int, Field(ge=1, le=MAX_COUNT)]
+FractionalSteps = Annotated[Number, Field(ge=0.001, le=MAX_COUNT)]
 Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
 
 
@@ -53,6 +57,17 @@ class Objective(Checked):
     pattern: str | None = Field(default=None, max_length=1024)
     """Reads reports from the log with this RE2 expression instead. It has a group `(?P<value>...)`, and may
     have `(?P<step>...)`."""
+    constraints: list[Constraint] = Field(default_factory=list, max_length=8)
+    """Bounds on other metrics. A trial that breaks one is never the best, and one that never reports the
+    metric fails."""
+    others: list[OtherObjective] = Field(default_factory=list, max_length=3)
+    """Further objectives. status.front lists the trials that nothing beats on all of them."""
+
+    @cached_property
+    def further_metrics(self) -> tuple[str, ...]:
+        """Those of `constraints` and `others`."""
+        names = (*(each.metric for each in self.constraints), *(each.metric for each in self.others))
+        return tuple(name for name in dict.fromkeys(names) if name != self.metric)
 
     rules = (
         Rule(
@@ -69,6 +84,13 @@ class Objective(Checked):
             " || self.pattern.contains('(?<value>')",
             holds=lambda o: o.pattern is None or "(?P<value>" in o.pattern or "(?<value>" in o.pattern,
         ),
+        Rule(
+            "others",
+            "must name each metric once, and not the objective's own",
+            cel="!has(self.others) || self.others.all(a, a.metric != self.metric"
+            " && self.others.exists_one(b, b.metric == a.metric))",
+            holds=lambda o: len({o.metric, *(each.metric for each in o.others)}) > len(o.others),
+        ),
     )
 
 
@@ -79,10 +101,15 @@ class SearchSpec(Checked):
     """The same seed draws the same parameters. By default it comes from the job's UID."""
     start_with: list[Point] = Field(default_factory=list, max_length=1000)
     """Points to try first. A parameter that a point leaves out is drawn."""
+    learn_from: list[ObjectName] = Field(default_factory=list, max_length=8)
+    """Earlier jobs of this namespace, whose trials inform the search and are not run again. It can be
+    changed until they have been read."""
+
+    changeable = ("learnFrom",)
 
 
 class AshaSpec(Checked):
-    grace_steps: Steps = 1
+    grace_steps: FractionalSteps = 1
     """The first rung: no trial is stopped before this step."""
     reduction_factor: int = Field(default=3, ge=2, le=1000)
     """One trial in this many passes a rung, and each rung is this many times further than the last."""
@@ -91,14 +118,14 @@ class AshaSpec(Checked):
 
 
 class MedianSpec(Checked):
-    grace_steps: Steps = 3
+    grace_steps: FractionalSteps = 3
     """No trial is stopped before this step."""
     min_trials: Trials = 5
     """How many trials must have reached a step before one is stopped there."""
 
 
 class PbtSpec(Checked):
-    interval: Steps = 4
+    interval: FractionalSteps = 4
     """The steps between two comparisons of a member with the rest."""
     quantile: float = Field(default=0.25, gt=0, le=0.5)
     """The share of the population at the bottom that is replaced, and at the top that donates."""
@@ -167,10 +194,16 @@ class TuningJobSpec(Checked):
     scheduler: SchedulerSpec = Field(default_factory=SchedulerSpec)
     """The rule that stops, pauses or replaces weak trials. Without one, every trial runs to its end."""
     max_trials: Trials | None = None
-    """How many trials to run; under PBT, the population. Required except with grid search. Raising it
-    reopens a finished job."""
+    """How many trials to run; under PBT, the population. Required except with grid search or
+    maxTotalSteps. Raising it reopens a finished job."""
     max_steps: Steps | None = None
     """The steps of a full trial. One that reports a later step is stopped."""
+    max_total_steps: Steps | None = None
+    """A budget of steps for all of the search's trials together. Part of it is kept to carry the leader to
+    maxSteps. Raising it reopens a finished job."""
+    confirm: ConfirmSpec | None = None
+    """Runs the best points again at the end, under new seeds, and the best mean wins. These trials come on
+    top of maxTrials and maxTotalSteps."""
     parallelism: Trials | None = None
     """The most trials to run at once. By default, as many as fit. Required with tpe."""
     placement: PlacementSpec = Field(default_factory=PlacementSpec)
@@ -192,6 +225,8 @@ class TuningJobSpec(Checked):
 
     changeable = (
         "maxTrials",
+        "maxTotalSteps",
+        "search.learnFrom",
         "parallelism",
         "maxFailedTrials",
         "timeout",
@@ -214,9 +249,9 @@ class TuningJobSpec(Checked):
         PythonOnly(_bad_starting_points),
         Rule(
             "maxTrials",
-            "is required, except with grid search",
-            cel="has(self.maxTrials) || self.search.algorithm == 'grid'",
-            holds=lambda spec: spec.max_trials or spec.search.algorithm == "grid",
+            "is required, except with grid search or maxTotalSteps",
+            cel="has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm == 'grid'",
+            holds=lambda spec: spec.max_trials or spec.max_total_steps or spec.search.algorithm == "grid",
         ),
         Rule(
             "parallelism",
@@ -239,6 +274,18 @@ class TuningJobSpec(Checked):
                 spec.trial_template.storage
                 or not (spec.scheduler.pbt or (spec.scheduler.asha and spec.scheduler.asha.promotion))
             ),
+        ),
+        Rule(
+            "maxTotalSteps",
+            "must be at least maxSteps, or no trial could run to its end",
+            cel="!has(self.maxTotalSteps) || !has(self.maxSteps) || self.maxTotalSteps >= self.maxSteps",
+            holds=lambda spec: not spec.max_total_steps or spec.max_total_steps >= (spec.max_steps or 0),
+        ),
+        Rule(
+            "confirm",
+            "cannot be used with pbt, whose members change their parameters and have no one point to rerun",
+            cel="!has(self.confirm) || !has(self.scheduler.pbt)",
+            holds=lambda spec: not (spec.confirm and spec.scheduler.pbt),
         ),
         above_zero("timeout"),
     )

@@ -660,6 +660,9 @@ spec:
               step:
                 description: The latest step reported.
                 type: number
+              totalSteps:
+                description: The steps that it has trained in all attempts, those trained twice included.
+                type: number
               value:
                 type: number
                 description: 'The objective: its last or its best value, as objective.summary says.'
@@ -668,6 +671,11 @@ spec:
                 additionalProperties:
                   type: number
                 description: The last value of each other metric, up to 32.
+              notFinite:
+                type: array
+                items:
+                  type: string
+                description: The metrics of `constraints` and `others` whose last value was NaN or infinite.
               params:
                 type: object
                 additionalProperties:
@@ -711,6 +719,9 @@ spec:
                     reportedAt:
                       description: The step of that value, where it is a later one.
                       type: number
+                    broken:
+                      type: boolean
+                      description: Whether the trial broke a constraint then.
                 description: The values by which the scheduler compares this trial with others.
               lineage:
                 type: array
@@ -757,7 +768,13 @@ spec:
                     type: object
                     additionalProperties:
                       type: number
-                    description: The other metrics of that step.
+                    description: The other metrics of that step. One of `constraints` or `others` that the step
+                      lacks has its latest earlier value, or else its first later one.
+                  notFinite:
+                    type: array
+                    items:
+                      type: string
+                    description: Those of `constraints` and `others` that were NaN or infinite.
                   exploits:
                     type: integer
                     description: How many exploits the trial had been through by then.
@@ -777,6 +794,45 @@ spec:
                         type: number
                     description: The checkpoint saved with it.
                 description: 'The best report, under objective.summary: best.'
+              earlierPeak:
+                type: object
+                properties:
+                  step:
+                    description: The step of the report.
+                    type: number
+                  value:
+                    type: number
+                    description: Its value.
+                  metrics:
+                    type: object
+                    additionalProperties:
+                      type: number
+                    description: The other metrics of that step. One of `constraints` or `others` that the step
+                      lacks has its latest earlier value, or else its first later one.
+                  notFinite:
+                    type: array
+                    items:
+                      type: string
+                    description: Those of `constraints` and `others` that were NaN or infinite.
+                  exploits:
+                    type: integer
+                    description: How many exploits the trial had been through by then.
+                  params:
+                    type: object
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: The parameters at the time, where PBT has changed them since the start.
+                  checkpoint:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        description: The folder, as the trial's pods see it.
+                      step:
+                        description: The steps done when it was saved.
+                        type: number
+                    description: The checkpoint saved with it.
+                description: The one before it, while a constraint's metric may yet be reported for the peak's step.
               last:
                 type: object
                 properties:
@@ -790,7 +846,13 @@ spec:
                     type: object
                     additionalProperties:
                       type: number
-                    description: The other metrics of that step.
+                    description: The other metrics of that step. One of `constraints` or `others` that the step
+                      lacks has its latest earlier value, or else its first later one.
+                  notFinite:
+                    type: array
+                    items:
+                      type: string
+                    description: Those of `constraints` and `others` that were NaN or infinite.
                   exploits:
                     type: integer
                     description: How many exploits the trial had been through by then.

@@ -5,6 +5,7 @@ so `adopt` rebuilds it after a restart. It changes nothing else in a trial.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
@@ -26,6 +27,8 @@ class TrialView:
 
     def __post_init__(self) -> None:
         self.rungs: list[Rung] = list(self.status.rungs)
+        # Whether the report that is being judged breaks a constraint.
+        self.broken = False
 
     @property
     def paused_by_rule(self) -> bool:
@@ -104,6 +107,10 @@ class Scheduler:
     def promote(self) -> TrialView | None:
         """Picks the next of them, which the caller resumes."""
         return None
+
+    def leader(self, paused: Sequence[TrialView]) -> TrialView | None:
+        """Which of these gets the last of `maxTotalSteps`, if any. They come with the best value first."""
+        return paused[0]
 
     def settle(self) -> list[tuple[TrialView, Verdict]]:
         """Decides on paused trials, when nothing runs, waits or is left to draw or promote."""

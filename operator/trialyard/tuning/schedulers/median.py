@@ -7,7 +7,7 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
 from trialyard.api.tuningjob import MedianSpec
 from trialyard.tuning.schedulers.base import GO_ON, Decision, Mode, TrialView, Verdict, rank_key, show
-from trialyard.tuning.schedulers.rungs import Entry, RungScheduler
+from trialyard.tuning.schedulers.rungs import Entry, RungScheduler, as_step, exact
 
 _NO_END = 2**40
 # Checks come at every step at first and then about 6% apart, so that a trial stores few rungs.
@@ -16,10 +16,12 @@ _SPACING = 16
 
 class MedianRule(RungScheduler):
     def __init__(self, spec: MedianSpec, mode: Mode, max_steps: int | None) -> None:
-        steps, step = [], max(1, spec.grace_steps)
+        steps, step = [], exact(spec.grace_steps)
+        # A grace of less than a step says how often the program reports.
+        unit = min(step, exact(1))
         while step < (max_steps or _NO_END):
-            steps.append(step)
-            step += max(1, step // _SPACING)
+            steps.append(as_step(step))
+            step += unit * max(1, step / unit // _SPACING)
         super().__init__(steps, mode, max_steps)
         self._min_trials = spec.min_trials
 

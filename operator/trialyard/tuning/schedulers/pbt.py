@@ -22,7 +22,7 @@ from trialyard.tuning.schedulers.base import (
     rank_key,
     show,
 )
-from trialyard.tuning.schedulers.rungs import Entry
+from trialyard.tuning.schedulers.rungs import Entry, as_step, exact
 from trialyard.tuning.search.explore import explore
 
 _TAKE_TURNS = Verdict(
@@ -47,6 +47,7 @@ class Pbt(Scheduler):
         self._parameters = parameters
         # As a fraction, since 0.07 * 100 rounds up to 8 in floats.
         self._quantile = Fraction(str(spec.quantile))
+        self._interval = exact(spec.interval)
         self._members: dict[int, TrialView] = {}
         self._scores: dict[int, Entry] = {}
         self._ranking: list[Entry] = []
@@ -64,7 +65,7 @@ class Pbt(Scheduler):
             insort(self._ranking, score)
 
     def next_decision(self, trial: TrialView) -> Step | None:
-        due = (self._intervals_done(trial) + 1) * self._spec.interval
+        due = as_step((self._intervals_done(trial) + 1) * self._interval)
         return due if due < self._max_steps else None
 
     def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
@@ -86,7 +87,7 @@ class Pbt(Scheduler):
         return [(member, self._exploit_if_weak(member, ranking) or _RELEASE) for member in cohort]
 
     def _intervals_done(self, trial: TrialView) -> int:
-        return int(trial.rungs[-1].step // self._spec.interval) if trial.rungs else 0
+        return exact(trial.rungs[-1].step) // self._interval if trial.rungs else 0
 
     def _score(self, trial: TrialView, step: Step, value: float | None) -> None:
         trial.rungs = [Rung(step=step, value=value)]

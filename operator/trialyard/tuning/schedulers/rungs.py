@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, insort
 from collections.abc import Iterator
+from fractions import Fraction
 
 from trialyard.api.status import Rung, Step
 from trialyard.tuning.schedulers.base import Mode, Scheduler, TrialView, rank_key
@@ -13,19 +14,27 @@ Entry = tuple[float, int]
 _CLEARLY_MORE = 1.25
 
 
-def asha_steps(grace: int, factor: int, max_steps: int) -> list[int]:
-    """In integers: float logarithms lose the rung at 243 for a factor of 3."""
-    steps = []
-    while grace < max_steps:
-        steps.append(grace)
-        grace *= factor
+def exact(step: Step) -> Fraction:
+    """As it was written: in floats, 0.1 * 3 is past 0.3."""
+    return Fraction(str(step))
+
+
+def as_step(step: Fraction) -> Step:
+    return int(step) if step.denominator == 1 else float(step)
+
+
+def asha_steps(grace: Step, factor: int, max_steps: int) -> list[Step]:
+    steps, step = [], exact(grace)
+    while step < max_steps:
+        steps.append(as_step(step))
+        step *= factor
     return steps
 
 
 class RungScheduler(Scheduler):
     """A trial enters each rung once and in order, so its `rungs` line up with `steps`."""
 
-    def __init__(self, steps: list[int], mode: Mode, max_steps: int | None) -> None:
+    def __init__(self, steps: list[Step], mode: Mode, max_steps: int | None) -> None:
         self.steps = steps
         self.mode: Mode = mode
         self.max_steps = max_steps

@@ -22,7 +22,7 @@ def make_search(spec: TuningJobSpec, seed: int) -> Search:
             return TpeSearch(space, starts, seed, maximize=spec.objective.mode == "max")
         case "grid":
             grid = GridSearch(space, starts)
-            if spec.max_trials is None and (grid.size or 0) > MAX_TRIALS:
+            if not (spec.max_trials or spec.max_total_steps) and (grid.size or 0) > MAX_TRIALS:
                 raise SpaceError(
                     f"the grid has more points than the limit of {MAX_TRIALS:,} trials a job; "
                     "make it coarser, or set maxTrials"

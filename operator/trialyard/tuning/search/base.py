@@ -35,6 +35,13 @@ class Observation:
     phase: TrialPhase
     step: Step | None = None
     value: float | None = None
+    violation: float | None = None
+    """0 if it keeps all constraints, else how far the worst is broken, as a share of its bound: always
+    finite. None where that is not known, or there are none."""
+    others: tuple[float | None, ...] = ()
+    """The values of `objective.others`."""
+    curve: tuple[tuple[Step, float | None], ...] = ()
+    """A few of its points. Only for a trial of an earlier job."""
 
 
 class Search(Protocol):
@@ -42,6 +49,13 @@ class Search(Protocol):
     """How many distinct points there are, `startWith` included; None if they never run out."""
     adaptive: bool
     """If not, `draw` is a quick function of the seed and the index, and ignores `news`."""
+
+    def learn(self, earlier: Sequence[Observation]) -> None:
+        """Takes in the trials of the `learnFrom` jobs, once and before the first draw. It must be quick.
+
+        Their indexes are below 0. Their parameters may lack one of today's, or lie outside its range or its
+        values; one that today's space lacks is left out.
+        """
 
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         """The parameters of trial `index`, which is below `size`.

@@ -17,6 +17,9 @@ class GridSearch:
         self._starts = starts
         self._ranks_started = sorted(rank for point in starts if (rank := space.rank(point)) is not None)
 
+    def learn(self, earlier: Sequence[Observation]) -> None:
+        pass
+
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         if index < len(self._starts):
             return dict(self._starts[index])

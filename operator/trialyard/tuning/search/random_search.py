@@ -26,6 +26,9 @@ class RandomSearch:
         self._taken = {point_key(point) for point in starts}
         self._unused = UnusedPoints(space, seed)
 
+    def learn(self, earlier: Sequence[Observation]) -> None:
+        pass
+
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         if index >= len(self._drawn) and not self._may_repeat:
             return self._space.sample(self._rng(index))

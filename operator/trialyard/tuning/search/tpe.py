@@ -32,6 +32,9 @@ class TpeSearch:
         self._trials: dict[int, Observation] = {}
         self._taken = Counter(point_key(point) for point in starts)
 
+    def learn(self, earlier: Sequence[Observation]) -> None:
+        pass
+
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         for trial in news:
             self._note(trial)
