@@ -39,7 +39,7 @@ def test_a_job_changes_only_in_the_fields_that_may(cluster):
         "trialTemplate: {bundles: [{cpu: 500m}]}",
         "trialTemplate: {podTemplate: {spec: {priority: 1}}}",
     ):
-        field = patch.split(":")[: 1 + patch.startswith("trialTemplate")]
+        field = patch.split(":")[: 1 + patch.startswith(("trialTemplate", "search"))]
         path = ".".join(each.strip(" {") for each in field)
         assert f"spec.{path}: Forbidden: cannot be changed" in refusal(cluster, manifest, patch)
 
@@ -108,3 +108,18 @@ def test_kubectl_explain_describes_fields_of_every_kind(cluster):
         "tg.status.lineage.donor": "checkpoint was taken",
     }.items():
         assert words in " ".join(cluster.kubectl("explain", field).stdout.split())
+
+
+def test_starting_points_and_retries_can_only_grow(cluster):
+    first, second = {"lr": 0.01}, {"lr": 0.02}
+    stored = cluster.apply(job())
+    name = stored["metadata"]["name"]
+    for points in ([first], [first, second], [first, *[second] * 999]):
+        spec = {"search": {"startWith": points}, "retry": [{}] * len(points)}
+        cluster.patch("TuningJob", name, {"spec": spec})
+        changed = [*points[:-1], {"lr": 0.03}, first][:1000]
+        for wrong in (None, changed):
+            with pytest.raises(ApiError, match=r"startWith.*can only grow"):
+                cluster.patch("TuningJob", name, {"spec": {"search": {"startWith": wrong}}})
+    with pytest.raises(ApiError, match=r"retry.*can only grow"):
+        cluster.patch("TuningJob", name, {"spec": {"retry": [{}]}})

@@ -84,6 +84,7 @@ def _add_validations(schema: Json, model: type[Any]) -> None:
         {**rule.validation(), "rule": f"oldSelf.hasValue() || {rule.cel}", "optionalOldSelf": True}
         for rule in model.rules_if_new
     ]
+    validations += map(_only_grown, model.append_only)
     if model.changeable is not None:
         validations += [
             _unchanged(name, model.changeable)
@@ -104,6 +105,20 @@ def _unchanged(field: str, changeable: tuple[str, ...]) -> Json:
     }
 
 
+def _only_grown(field: str) -> Json:
+    """For a list of at most 1,000. CEL has no slices or ranges in Kubernetes 1.30, so digits count."""
+    new, old = (f"dyn({each}).?{field}.orValue([])" for each in ("self", "oldSelf"))
+    digits = "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]"
+    same = f"[100 * a + 10 * b + c].all(i, i >= size({old}) || {new}[i] in [{old}[i]])"
+    return {
+        "rule": f"{new} in [{old}] || size({new}) > size({old})"
+        f" && {digits}.all(a, {digits}.all(b, {digits}.all(c, {same})))",
+        "message": "can only grow: keep the entries that it has, and append new ones",
+        "fieldPath": f".{field}",
+        "reason": "FieldValueForbidden",
+    }
+
+
 class Checked(Model):
     """A model with rules. It reports the violations of all at once, each at its own field."""
 
@@ -114,6 +129,8 @@ class Checked(Model):
     rules_if_new: ClassVar[tuple[Rule, ...]] = ()
     # Where set, the API server refuses an update of any other field. `a.b` leaves that to the model of `a`.
     changeable: ClassVar[tuple[str, ...] | None] = None
+    # Those of them that are lists to which an update may only append.
+    append_only: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="after")
     def _check_rules(self) -> Self:

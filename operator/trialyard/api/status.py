@@ -84,6 +84,8 @@ class Point(StatusModel):
     """The objective. Absent where it was NaN or infinite."""
     decision: str | None = None
     """What the scheduler decided on this report: continue, stop, pause or exploit."""
+    metrics: dict[str, float] | None = None
+    """The metrics that `curves` names, at this step."""
 
 
 class Rung(StatusModel):
@@ -254,6 +256,11 @@ class TrialGroupStatus(StatusModel):
     """The parameters as they are now; PBT changes them."""
     history: list[Point] = Field(default_factory=list)
     """Every point that a decision rested on; the rest thinned to a bound."""
+    curves: list[str] | None = None
+    """The other metrics that history keeps, up to four: those that the objective names, then the first
+    to be reported."""
+    thinned: bool | None = None
+    """Whether points were left out of history."""
     reports: int = 0
     """How many reports were heard, thinned ones included."""
     last_report_time: str | None = None
@@ -290,6 +297,10 @@ class TrialGroupStatus(StatusModel):
     """Who got this trial's warm pod. It stands here so that a hand-over takes one write, not two."""
     failures: int = 0
     """How many retries the program has spent."""
+    retry: int | None = None
+    """The entry of its job's spec.retry, from 1, that last ran it again."""
+    memory: dict[str, str] | None = None
+    """By bundle, the memory that growMemory or a retry has given its pods."""
     failed_starts: int = 0
     """How many starts in a row have failed."""
     running_seconds: float = 0
@@ -485,6 +496,14 @@ class TuningJobStatus(StatusModel):
     """What its pods have held, warm ones and those of deleted trials too."""
     drawn: int = 0
     """Every trial numbered below this has been started, and is never drawn again."""
+    starting_points: int | None = None
+    """How many points search.startWith had when the job began."""
+    added: list[int] | None = None
+    """The numbers of the trials of the points that were appended since."""
+    retried: int | None = None
+    """How many entries of spec.retry have been carried out."""
+    forgone: int | None = None
+    """Trials that are left out: the job had ended early, and was reopened for a retry or a new point."""
     swept: bool = False
     """Whether the checkpoints that storage.keep does not name were removed after the job ended."""
     start_time: str | None = None

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
+from trialyard.api.again import GrowMemory
 from trialyard.api.base import Json, Model
 from trialyard.api.bundles import Arguments, Bundle, Env, EnvVar, Image
 from trialyard.api.code import Code
@@ -151,6 +152,8 @@ class TrialTemplate(Checked):
     """Higher is served first, up to the pool's maxPriority."""
     retries: int = Field(default=0, ge=0, le=1000)
     """How often to start again after the program's own failure. An eviction or a lost node is free."""
+    grow_memory: GrowMemory | None = None
+    """Starts a trial again with more memory after OOMKilled, which spends no retry."""
     timeout: Duration | None = None
     """Stops the trial after this much running time, such as `2h`. One that has reported no value fails."""
     report_timeout: Duration | None = None

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from trialyard.api.again import Rerun, Retry
 from trialyard.api.base import Json, Model
 from trialyard.api.fields import (
     MAX_COUNT,
@@ -100,12 +101,14 @@ class SearchSpec(Checked):
     seed: int | None = Field(default=None, ge=0, le=MAX_EXACT)
     """The same seed draws the same parameters. By default it comes from the job's UID."""
     start_with: list[Point] = Field(default_factory=list, max_length=1000)
-    """Points to try first. A parameter that a point leaves out is drawn."""
+    """Points to try first. A parameter that a point leaves out is drawn. One that is appended later runs
+    next, on top of maxTrials, and reopens a finished job."""
     learn_from: list[ObjectName] = Field(default_factory=list, max_length=8)
     """Earlier jobs of this namespace, whose trials inform the search and are not run again. It can be
     changed until they have been read."""
 
-    changeable = ("learnFrom",)
+    changeable = ("startWith", "learnFrom")
+    append_only = ("startWith",)
 
 
 class AshaSpec(Checked):
@@ -220,6 +223,12 @@ class TuningJobSpec(Checked):
     """Deletes the job this long after it has ended."""
     suspend: bool = False
     """While true, trials save, give up their pods and wait."""
+    stop: bool = False
+    """Ends the job now, with the best that it has: trials save and stop. Unsetting it reopens the job."""
+    retry: list[Retry] = Field(default_factory=list, max_length=1000)
+    """Append an entry, such as `{}`, to run failed trials again. That reopens a finished job."""
+    rerun: Rerun | None = None
+    """Makes it the repetition of another job's trial. `trialyard rerun` sets this."""
     trial_template: TrialTemplate
     """What each trial runs: a TrialGroup's spec without params and stop."""
 
@@ -232,8 +241,12 @@ class TuningJobSpec(Checked):
         "timeout",
         "ttlAfterFinished",
         "suspend",
+        "stop",
+        "retry",
+        "search.startWith",
         *(f"trialTemplate.{field}" for field in TrialTemplate.changeable),
     )
+    append_only = ("retry",)
     rules_if_new = (
         Rule(
             "search.startWith",

@@ -81,6 +81,12 @@ class Cluster:
             raise self.no_such(kind, name)
         return found
 
+    async def job_or_trial(self, name: str) -> tuple[Kind, Json]:
+        for kind in (TUNING_JOB, TRIAL_GROUP):
+            if stored := await self.find(kind, name):
+                return kind, stored
+        raise self.no_such(TUNING_JOB, name)
+
     def no_such(self, kind: Kind, name: str) -> TrialyardError:
         return TrialyardError(
             f"no {kind.name} {name!r} in namespace {self.namespace!r}: "

@@ -22,6 +22,7 @@ from trialyard.model.trial import HOLDING
 from trialyard.model.warm_pods import PodRetired
 from trialyard.model.workload import Workload
 from trialyard.model.workload_checks import note_plan
+from trialyard.placement.shape import Shape
 from trialyard.sharing.demand import Demand, Growth, Holder, Plan, Reclaim, Start
 
 logger = logging.getLogger(__name__)
@@ -70,14 +71,15 @@ class Planner:
                 namespace=workload.namespace,
                 name=workload.definition.name,
                 created=workload.created,
-                shape=workload.shape,
-                waiting=workload.startable(),
-                together=workload.together(),
-                holders=partial(_holders, workload),
+                shape=shape,
+                waiting=waiting,
+                together=min(workload.together(), waiting) if workload.varied else workload.together(),
+                holders=partial(_holders, workload, shape),
                 preemptions=usage.preemptions(workload),
             )
             for uid, workload in self._store.active.items()
             if workload.shape
+            for shape, waiting in workload.startable_by_shape()
         ]
 
     def plan_at_once(self) -> None:
@@ -109,7 +111,7 @@ class Planner:
         for start in plan.starts:
             workload = store.workloads[start.owner]
             pod = workload.pods[workload.namespace, start.warm_pod] if start.warm_pod else None
-            used &= self._use(workload, RoomGiven(start.slots, pod), start)
+            used &= self._use(workload, RoomGiven(start.slots, pod, start.shape), start)
         for growth in plan.growths:
             workload = store.workloads[growth.owner]
             trial = workload.trial_named(growth.trial)
@@ -126,7 +128,7 @@ class Planner:
     def _use(self, workload: Workload, event: Event, booked: Start | Growth) -> bool:
         """A booking that no trial took is undone."""
         try:
-            if self._store.apply(workload, event).trials:
+            if any(trial.attempt for trial in self._store.apply(workload, event).trials):
                 return True
         except Exception:
             logger.exception("%s: cannot start a trial", workload)
@@ -141,8 +143,10 @@ class Planner:
         return shrinks or [Preempted(trial, reclaim.message, grace)]
 
 
-def _holders(workload: Workload) -> Iterator[Holder]:
+def _holders(workload: Workload, shape: Shape) -> Iterator[Holder]:
     for trial in workload.among(*HOLDING):
+        if not workload.has_shape(trial, shape):
+            continue
         status = trial.status
         record = status.attempts[-1]
         yield Holder(

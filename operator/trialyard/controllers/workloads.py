@@ -1,7 +1,10 @@
 """One pass over a job or a lone TrialGroup: its shape, what is due for it, and its own status."""
 
 import time
+from dataclasses import replace
 
+from trialyard.api.reasons import WaitReason
+from trialyard.api.status import Waiting
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
 from trialyard.controllers.checkpoint_cleanup import CheckpointCleaner
@@ -16,7 +19,13 @@ from trialyard.model.clock import Clock
 from trialyard.model.job import Job
 from trialyard.model.settings import PoolRead
 from trialyard.model.workload import Workload, Write
-from trialyard.placement.shape import Invalid
+from trialyard.placement.shape import Invalid, Shape
+
+_OUTAGE_PAUSE = 5.0
+
+
+def _is_outage(answer: Shape | Waiting | Invalid) -> bool:
+    return isinstance(answer, Waiting) and answer.reason is WaitReason.UNAVAILABLE
 
 
 class WorkloadController:
@@ -43,13 +52,16 @@ class WorkloadController:
             # First, so that no trial exists that a backup could not tie to its job.
             await store.annotate(workload)
             await self._find_shape(workload)
+            await self._find_other_shapes(workload)
         if workload.gone:
             return
         clock, shape = Clock(time.time()), workload.shape
         queue_timeout = placer.pool(workload.template.pool).queue_timeout
         store.apply_all(workload, workload_checks.due(workload, clock, queue_timeout))
         if shape:
-            placer.show_waiting(workload.definition, shape, workload.waiting())
+            wanted = workload.startable_by_shape() if workload.varied else []
+            shown = next((each for each in wanted if each[1]), (shape, workload.waiting()))
+            placer.show_waiting(workload.definition, *shown)
         self._cleaner.clean_if_due(workload, clock)
         if isinstance(workload, Job) and shape and not workload.finished:
             workload.room_for = placer.fits_at_once(shape)
@@ -74,6 +86,18 @@ class WorkloadController:
             was_valid = isinstance(answer, Invalid) and self._placer.was_valid(workload.definition)
             self._store.apply(workload, workload_checks.ShapeFound(version, answer, was_valid))
             self._store.queues.plan.set()
+
+    async def _find_other_shapes(self, workload: Workload) -> None:
+        definition, share = workload.definition, self._shares.of_namespace(workload.namespace)
+        for variant in dict.fromkeys(workload.varied.values()):
+            if variant not in workload.shapes or _is_outage(workload.shapes[variant]):
+                varied = replace(definition, template=variant.applied_to(definition.template))
+                answer = await self._placer.shape_of(varied, share)
+                self._store.apply(workload, workload_checks.VariantTried(variant, answer))
+                if _is_outage(answer):
+                    self._store.queues.workloads.wake(workload, _OUTAGE_PAUSE)
+        shapes = (each for each in workload.shapes.values() if isinstance(each, Shape))
+        workload.never_fit = {each.key for each in shapes if not self._placer.fits_at_once(each)}
 
     def _expired(self, job: Job, clock: Clock) -> bool:
         ttl, ended = job.spec.ttl_after_finished, job.status.completion_time

@@ -20,7 +20,7 @@ _BACKS_OFF = (*WaitReason, TrialReason.STORAGE_ERROR)
 
 def begin(trial: Trial, now: float) -> Attempt:
     status, workload = trial.status, trial.workload
-    trial.attempt = Attempt(known_since=now, heard_at=now, shape=workload.shape)
+    trial.attempt = Attempt(known_since=now, heard_at=now, shape=workload.shape_for(trial))
     status.attempt += 1
     status.phase, status.reason, status.message = TrialPhase.PENDING, WaitReason.STARTING, ORDINARY_START
     status.waiting, status.restored_from = None, status.checkpoint
@@ -152,7 +152,7 @@ def try_again(trial: Trial, reason: str, message: str, now: float, grace: int | 
 
 def note_refusal(trial: Trial, node: str | None, message: str) -> bool:
     """Tells the planner of a node that refused a pod. Returns whether that is news."""
-    shape = (trial.attempt and trial.attempt.shape) or trial.workload.shape
+    shape = (trial.attempt and trial.attempt.shape) or trial.workload.shape_for(trial)
     if node is None or shape is None:
         return False
     trial.workload.changes.refusals.append((shape, node, message))

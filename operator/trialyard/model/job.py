@@ -16,6 +16,7 @@ from trialyard.model.ranking import meets_goal, ran_to_end, sort_key
 from trialyard.model.trial import Stage, Trial
 from trialyard.model.usage_meter import Meter
 from trialyard.model.workload import Workload, Write
+from trialyard.placement.shape import Shape
 from trialyard.tuning.schedulers import make_scheduler
 from trialyard.tuning.search import Observation, make_search
 
@@ -152,8 +153,10 @@ class Job(Workload):
     def together(self) -> int:
         return self.waiting() if self.spec.placement.together and not self.has_begun else 0
 
-    def take_next(self, now: float) -> Trial | None:
+    def take_next(self, now: float, shape: Shape | None = None) -> Trial | None:
         """Where trials take turns, each starts before any has a second turn; else old work comes first."""
+        if shape and self.shape and shape.key != self.shape.key:
+            return super().take_next(now, shape)
         if self.undrawn and self.scheduler.takes_turns and Write.GROUP not in self.refusals:
             return self.draw(now)
         if queued := super().take_next(now):

@@ -1,15 +1,18 @@
 """A trial is drawn, is given room, and starts."""
 
 from trialyard.api.base import Params
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Successor
 from trialyard.manifests.launch import is_group
 from trialyard.model import attempts
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.pods import Pod
 from trialyard.model.trial import Stage, Trial
+from trialyard.model.verdicts import Decided
 from trialyard.model.warm_pods import HandedOver, PlacedInWarmPod, SuccessorNamed
 from trialyard.model.workload import Workload
-from trialyard.placement.shape import Slot
+from trialyard.placement.shape import Shape, Slot
+from trialyard.tuning.schedulers.base import Decision, Verdict
 
 
 class RoomGiven(WorkloadEvent):
@@ -17,12 +20,20 @@ class RoomGiven(WorkloadEvent):
 
     slots: tuple[Slot, ...] = ()
     pod: Pod | None = None
+    # None is the template's.
+    shape: Shape | None = None
 
     def change(self, workload: Workload, now: float) -> Then:
         _, last, paused = workload.warm[self.pod] if self.pod else (0, None, False)
-        trial = last if last and paused and last.stage is Stage.QUEUED else workload.take_next(now)
+        if workload.never_fit and not workload.waiting():
+            # Nodes have come for a shape that was not counted against `parallelism`.
+            return
+        back = last and paused and last.stage is Stage.QUEUED and workload.has_shape(last, self.shape)
+        trial = last if back else workload.take_next(now, self.shape)
         assert trial, "the plan has more starts than were asked for"
-        if self.pod is None:
+        if trial.stage is Stage.PAUSED and not workload.has_shape(trial, self.shape):
+            yield Decided(trial, Verdict(Decision.RESUME, TrialReason.PROMOTED))
+        elif self.pod is None:
             implied = trial.uid is None and not is_group(workload.definition)
             yield FirstPlaced(trial, self.slots) if implied else Placed(trial, self.slots)
         elif last and last.status.phase.ended and not last.settled and trial.is_stored_ahead:
@@ -131,6 +142,6 @@ class Grown(TrialEvent):
 
     def change(self, trial: Trial, now: float) -> None:
         assert trial.attempt
-        trial.attempt.shape = trial.workload.shape
+        trial.attempt.shape = trial.workload.shape_for(trial) or trial.attempt.shape
         attempts.add_pods(trial, self.slots)
         trial.notify("Grown", f"it grows to {len(trial.status.pods)} pods")

@@ -22,7 +22,11 @@ _REPEAT_EVENT_SECONDS = 600.0
 def wait_for_room(workload: Workload) -> Waiting | None:
     if not (workload.waiting() or workload.is_unwritable):
         return None
-    return workload.refusal or (workload.explain_wait() if workload.explain_wait else None)
+    answers = (
+        workload.shapes.get(each) for trial, each in workload.varied.items() if trial.stage is Stage.QUEUED
+    )
+    refusal = workload.refusal or next((each for each in answers if isinstance(each, Waiting)), None)
+    return refusal or (workload.explain_wait() if workload.explain_wait else None)
 
 
 def placed_but_pending(workload: Workload) -> list[Trial]:

@@ -15,6 +15,7 @@ from trialyard.manifests.variables import pod_outlives_trial
 from trialyard.model.changes import Changes
 from trialyard.model.pods import Pod, Pods
 from trialyard.model.trial import HOLDING, LIVE, Notice, Outcome, Stage, Trial
+from trialyard.model.variants import Variant
 from trialyard.placement.shape import Shape
 from trialyard.tuning.schedulers.base import Scheduler
 
@@ -100,6 +101,11 @@ class Workload:
 
         self.shape: Shape | None = None
         self.shape_version: int | None = None
+        # The live trials that differ from the template, and for each variant its shape or why it has none.
+        self.varied: dict[Trial, Variant] = {}
+        self.shapes: dict[Variant, Shape | Waiting] = {}
+        # The keys of those shapes for which even the empty pool is too small.
+        self.never_fit: set[str] = set()
         self.refusals: dict[Write, Refusal] = {}
         self.retry_pause = self.tried_again_at = 0.0
         # Its statuses have been refused for so long that the pods which wait for one are deleted without it.
@@ -184,9 +190,42 @@ class Workload:
     def together(self) -> int:
         return 0
 
-    def take_next(self, now: float) -> Trial | None:
+    def shape_for(self, trial: Trial) -> Shape | None:
+        found = self.shapes.get(self.varied[trial]) if trial in self.varied else self.shape
+        return found if isinstance(found, Shape) else None
+
+    def has_shape(self, trial: Trial, shape: Shape | None) -> bool:
+        """None stands for the template's."""
+        own, wanted = self.shape_for(trial), shape or self.shape
+        return own.key == wanted.key if own and wanted else trial not in self.varied
+
+    def startable_by_shape(self) -> list[tuple[Shape, int]]:
+        """Every shape in use. Varied trials are older work, so they come first if they can ever fit."""
+        assert self.shape
+        if not self.varied:
+            return [(self.shape, self.startable())]
+        shapes, queued, plain = {}, Counter[str](), self.candidates
+        for trial in self.varied:
+            shape = self.shape_for(trial)
+            if not self.has_shape(trial, None):
+                plain -= trial.stage is Stage.QUEUED
+                if shape:
+                    shapes[shape.key] = shape
+                    queued[shape.key] += trial.stage is Stage.QUEUED
+        counts, left = [], self.startable()
+        for key, shape in shapes.items():
+            counts.append((shape, min(left, queued[key])))
+            left -= 0 if key in self.never_fit else counts[-1][1]
+        return [*counts, (self.shape, min(left, plain))]
+
+    @property
+    def candidates(self) -> int:
+        return self.count(Stage.QUEUED)
+
+    def take_next(self, now: float, shape: Shape | None = None) -> Trial | None:
         refused = Write.GROUP in self.refusals
-        return next((trial for trial in self.stages[Stage.QUEUED] if trial.uid or not refused), None)
+        ready = (trial for trial in self.stages[Stage.QUEUED] if trial.uid or not refused)
+        return next((trial for trial in ready if self.has_shape(trial, shape)), None)
 
     def add(self, trial: Trial) -> None:
         self.trials[trial.index] = trial
@@ -203,6 +242,13 @@ class Workload:
             self.stages[stage][trial] = None
             self.scheduler.moved(trial)
             self.changes.moved.append(trial)
+        variant = None if trial.status.phase.ended else Variant.of(trial.status)
+        if variant != self.varied.get(trial):
+            self.changes.check_workload = self.changes.plan = True
+            if variant:
+                self.varied[trial] = variant
+            else:
+                del self.varied[trial]
 
     def trial_named(self, name: str) -> Trial | None:
         return next(iter(self.trials.values()), None) if name == self.definition.name else None

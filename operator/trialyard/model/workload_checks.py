@@ -14,6 +14,7 @@ from trialyard.model.job_status import JobStarted
 from trialyard.model.leaving import DELETED
 from trialyard.model.settings import TemplateChanged
 from trialyard.model.trial import LIVE, Notice, Stage
+from trialyard.model.variants import Variant
 from trialyard.model.verdicts import OnlyPausedLeft
 from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Invalid, Shape
@@ -68,7 +69,7 @@ class ShapeFound(WorkloadEvent):
     was_valid: bool = False
 
     def change(self, workload: Workload, now: float) -> Then:
-        answer, workload.shape_version = self.answer, self.version
+        answer, workload.shape_version, workload.shapes = self.answer, self.version, {}
         if isinstance(answer, Shape):
             workload.shape = answer
             yield refusals.Accepted(Write.POD)
@@ -80,6 +81,20 @@ class ShapeFound(WorkloadEvent):
             # A change of configuration does not throw away what is queued or under way.
             if not (self.was_valid or _was_accepted(workload)):
                 yield endings.EndDecided(TrialPhase.FAILED, answer.reason, answer.message)
+
+
+class VariantTried(WorkloadEvent):
+    """The same for the pods of a varied trial. If they are refused, only such trials wait."""
+
+    variant: Variant
+    answer: Shape | Waiting | Invalid
+
+    def change(self, workload: Workload, now: float) -> None:
+        answer, in_use = self.answer, set(workload.varied.values())
+        if isinstance(answer, Invalid):
+            answer = Waiting(reason=WaitReason.REJECTED, message=answer.message)
+        workload.shapes = {key: each for key, each in workload.shapes.items() if key in in_use}
+        workload.shapes[self.variant], workload.changes.plan = answer, True
 
 
 def _was_accepted(workload: Workload) -> bool:
