@@ -322,7 +322,8 @@ spec:
                         maxProperties: 0
                       maxProperties: 256
                     maxItems: 1000
-                    description: Points to try first. A parameter that a point leaves out is drawn.
+                    description: Points to try first. A parameter that a point leaves out is drawn. One that is
+                      appended later runs next, on top of maxTrials, and reopens a finished job.
                   learnFrom:
                     type: array
                     items:
@@ -333,17 +334,20 @@ spec:
                     description: Earlier jobs of this namespace, whose trials inform the search and are not run
                       again. It can be changed until they have been read.
                 x-kubernetes-validations:
+                - rule: dyn(self).?startWith.orValue([]) in [dyn(oldSelf).?startWith.orValue([])] || size(dyn(self).?startWith.orValue([]))
+                    > size(dyn(oldSelf).?startWith.orValue([])) && [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(a, [0, 1,
+                    2, 3, 4, 5, 6, 7, 8, 9].all(b, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(c, [100 * a + 10 * b + c].all(i,
+                    i >= size(dyn(oldSelf).?startWith.orValue([])) || dyn(self).?startWith.orValue([])[i] in [dyn(oldSelf).?startWith.orValue([])[i]]))))
+                  message: 'can only grow: keep the entries that it has, and append new ones'
+                  fieldPath: .startWith
+                  reason: FieldValueForbidden
                 - rule: dyn(self).?algorithm in [dyn(oldSelf).?algorithm]
-                  message: cannot be changed (only learnFrom can); delete it and apply it again
+                  message: cannot be changed (only startWith, learnFrom can); delete it and apply it again
                   fieldPath: .algorithm
                   reason: FieldValueForbidden
                 - rule: dyn(self).?seed in [dyn(oldSelf).?seed]
-                  message: cannot be changed (only learnFrom can); delete it and apply it again
+                  message: cannot be changed (only startWith, learnFrom can); delete it and apply it again
                   fieldPath: .seed
-                  reason: FieldValueForbidden
-                - rule: dyn(self).?startWith in [dyn(oldSelf).?startWith]
-                  message: cannot be changed (only learnFrom can); delete it and apply it again
-                  fieldPath: .startWith
                   reason: FieldValueForbidden
                 default: {}
                 description: How parameters are drawn.
@@ -535,6 +539,75 @@ spec:
                 type: boolean
                 default: false
                 description: While true, trials save, give up their pods and wait.
+              stop:
+                type: boolean
+                default: false
+                description: 'Ends the job now, with the best that it has: trials save and stop. Unsetting it reopens
+                  the job.'
+              retry:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    trials:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      maxItems: 1000
+                      description: The names of failed trials. Without it, all that have failed by then.
+                    memory:
+                      minimum: 0
+                      maxLength: 32
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      description: The memory that each of their pods gets, service pods apart.
+                      x-kubernetes-preserve-unknown-fields: true
+                      minItems: 1
+                      maxItems: 0
+                      minProperties: 1
+                      maxProperties: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                maxItems: 1000
+                description: Append an entry, such as `{}`, to run failed trials again. That reopens a finished
+                  job.
+              rerun:
+                type: object
+                properties:
+                  trial:
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    description: The trial that this job repeats.
+                  seed:
+                    type: integer
+                    maximum: 9007199254740991
+                    minimum: 0
+                    description: Its TRIALYARD_SEED.
+                  checkpoint:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        maxLength: 2048
+                        pattern: ^/.+$
+                        description: The folder, as the trial's pods see it.
+                      step:
+                        minimum: 0
+                        maximum: 1000000000
+                        description: The steps done when it was saved.
+                        type: number
+                    required:
+                    - path
+                    - step
+                    description: Its checkpoint to go on from. No clean-up removes that while this job exists.
+                required:
+                - trial
+                - seed
+                description: Makes it the repetition of another job's trial. `trialyard rerun` sets this.
               trialTemplate:
                 type: object
                 properties:
@@ -897,6 +970,34 @@ spec:
                     default: 0
                     description: How often to start again after the program's own failure. An eviction or a lost
                       node is free.
+                  growMemory:
+                    type: object
+                    properties:
+                      factor:
+                        type: number
+                        maximum: 1000
+                        exclusiveMinimum: true
+                        default: 2
+                        description: What a bundle's memory is multiplied by each time.
+                        minimum: 1
+                      max:
+                        minimum: 0
+                        maxLength: 32
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        description: The most that a pod gets. A trial that runs out of this much fails, or spends
+                          a retry.
+                        x-kubernetes-preserve-unknown-fields: true
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                    required:
+                    - max
+                    description: Starts a trial again with more memory after OOMKilled, which spends no retry.
                   timeout:
                     type: string
                     maxLength: 64
@@ -1040,6 +1141,11 @@ spec:
                     again
                   fieldPath: .retries
                   reason: FieldValueForbidden
+                - rule: dyn(self).?growMemory in [dyn(oldSelf).?growMemory]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .growMemory
+                  reason: FieldValueForbidden
                 - rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
                   message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
                     again
@@ -1114,47 +1220,60 @@ spec:
               message: its points times the job's parameters must be at most 100,000
               fieldPath: .search.startWith
               optionalOldSelf: true
+            - rule: dyn(self).?retry.orValue([]) in [dyn(oldSelf).?retry.orValue([])] || size(dyn(self).?retry.orValue([]))
+                > size(dyn(oldSelf).?retry.orValue([])) && [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(a, [0, 1, 2, 3, 4,
+                5, 6, 7, 8, 9].all(b, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(c, [100 * a + 10 * b + c].all(i, i >= size(dyn(oldSelf).?retry.orValue([]))
+                || dyn(self).?retry.orValue([])[i] in [dyn(oldSelf).?retry.orValue([])[i]]))))
+              message: 'can only grow: keep the entries that it has, and append new ones'
+              fieldPath: .retry
+              reason: FieldValueForbidden
             - rule: dyn(self).?objective in [dyn(oldSelf).?objective]
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               fieldPath: .objective
               reason: FieldValueForbidden
             - rule: dyn(self).?parameters in [dyn(oldSelf).?parameters]
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               fieldPath: .parameters
               reason: FieldValueForbidden
             - rule: dyn(self).?scheduler in [dyn(oldSelf).?scheduler]
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               fieldPath: .scheduler
               reason: FieldValueForbidden
             - rule: dyn(self).?maxSteps in [dyn(oldSelf).?maxSteps]
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               fieldPath: .maxSteps
               reason: FieldValueForbidden
             - rule: dyn(self).?confirm in [dyn(oldSelf).?confirm]
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               fieldPath: .confirm
               reason: FieldValueForbidden
             - rule: dyn(self).?placement in [dyn(oldSelf).?placement]
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               fieldPath: .placement
               reason: FieldValueForbidden
             - rule: dyn(self).?warmPods in [dyn(oldSelf).?warmPods]
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
-                timeout, ttlAfterFinished, suspend, trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               fieldPath: .warmPods
+              reason: FieldValueForbidden
+            - rule: dyn(self).?rerun in [dyn(oldSelf).?rerun]
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom, parallelism, maxFailedTrials,
+                timeout, ttlAfterFinished, suspend, stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
+              fieldPath: .rerun
               reason: FieldValueForbidden
             description: What to search for, and how.
           status:
@@ -1591,6 +1710,21 @@ spec:
               drawn:
                 type: integer
                 description: Every trial numbered below this has been started, and is never drawn again.
+              startingPoints:
+                type: integer
+                description: How many points search.startWith had when the job began.
+              added:
+                type: array
+                items:
+                  type: integer
+                description: The numbers of the trials of the points that were appended since.
+              retried:
+                type: integer
+                description: How many entries of spec.retry have been carried out.
+              forgone:
+                type: integer
+                description: 'Trials that are left out: the job had ended early, and was reopened for a retry or
+                  a new point.'
               swept:
                 type: boolean
                 description: Whether the checkpoints that storage.keep does not name were removed after the job

@@ -371,6 +371,35 @@ spec:
                     rule: '!has(self.value) || !has(self.valueFrom)'
                 maxItems: 512
                 type: array
+              growMemory:
+                description: Starts a trial again with more memory after OOMKilled,
+                  which spends no retry.
+                properties:
+                  factor:
+                    default: 2
+                    description: What a bundle's memory is multiplied by each time.
+                    exclusiveMinimum: true
+                    maximum: 1000
+                    minimum: 1
+                    type: number
+                  max:
+                    description: The most that a pod gets. A trial that runs out of
+                      this much fails, or spends a retry.
+                    maxItems: 0
+                    maxLength: 32
+                    maxProperties: 0
+                    minItems: 1
+                    minProperties: 1
+                    minimum: 0
+                    not:
+                      enum:
+                      - true
+                      - false
+                    pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - max
+                type: object
               image:
                 description: The container image, passed on unchanged. Required unless
                   every bundle has its own.
@@ -618,6 +647,11 @@ spec:
                 can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+            - fieldPath: .growMemory
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?growMemory in [dyn(oldSelf).?growMemory]
             - fieldPath: .podTemplate
               message: cannot be changed (only stop, priority, timeout, reportTimeout
                 can); delete it and apply it again
@@ -748,6 +782,12 @@ spec:
                       to train.
                     type: integer
                 type: object
+              curves:
+                description: 'The other metrics that history keeps, up to four: those
+                  that the objective names, then the first to be reported.'
+                items:
+                  type: string
+                type: array
               earlierPeak:
                 description: The one before it, while a constraint's metric may yet
                   be reported for the peak's step.
@@ -813,6 +853,11 @@ spec:
                       description: 'What the scheduler decided on this report: continue,
                         stop, pause or exploit.'
                       type: string
+                    metrics:
+                      additionalProperties:
+                        type: number
+                      description: The metrics that `curves` names, at this step.
+                      type: object
                     step:
                       description: The step of the report.
                       type: number
@@ -940,6 +985,12 @@ spec:
               logTail:
                 description: The last lines of the log, kept once the pod is gone.
                 type: string
+              memory:
+                additionalProperties:
+                  type: string
+                description: By bundle, the memory that growMemory or a retry has
+                  given its pods.
+                type: object
               message:
                 description: The reason in full.
                 type: string
@@ -1056,6 +1107,10 @@ spec:
                     description: The steps done when it was saved.
                     type: number
                 type: object
+              retry:
+                description: The entry of its job's spec.retry, from 1, that last
+                  ran it again.
+                type: integer
               rungs:
                 description: The values by which the scheduler compares this trial
                   with others.
@@ -1103,6 +1158,9 @@ spec:
                     description: The trial that went on in the pod.
                     type: string
                 type: object
+              thinned:
+                description: Whether points were left out of history.
+                type: boolean
               totalSteps:
                 description: The steps that it has trained in all attempts, those
                   trained twice included.
@@ -1597,6 +1655,74 @@ spec:
                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                     type: string
                 type: object
+              rerun:
+                description: Makes it the repetition of another job's trial. `trialyard
+                  rerun` sets this.
+                properties:
+                  checkpoint:
+                    description: Its checkpoint to go on from. No clean-up removes
+                      that while this job exists.
+                    properties:
+                      path:
+                        description: The folder, as the trial's pods see it.
+                        maxLength: 2048
+                        pattern: ^/.+$
+                        type: string
+                      step:
+                        description: The steps done when it was saved.
+                        maximum: 1000000000
+                        minimum: 0
+                        type: number
+                    required:
+                    - path
+                    - step
+                    type: object
+                  seed:
+                    description: Its TRIALYARD_SEED.
+                    maximum: 9007199254740991
+                    minimum: 0
+                    type: integer
+                  trial:
+                    description: The trial that this job repeats.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - trial
+                - seed
+                type: object
+              retry:
+                description: Append an entry, such as `{}`, to run failed trials again.
+                  That reopens a finished job.
+                items:
+                  properties:
+                    memory:
+                      description: The memory that each of their pods gets, service
+                        pods apart.
+                      maxItems: 0
+                      maxLength: 32
+                      maxProperties: 0
+                      minItems: 1
+                      minProperties: 1
+                      minimum: 0
+                      not:
+                        enum:
+                        - true
+                        - false
+                      pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                      x-kubernetes-preserve-unknown-fields: true
+                    trials:
+                      description: The names of failed trials. Without it, all that
+                        have failed by then.
+                      items:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      maxItems: 1000
+                      type: array
+                  type: object
+                maxItems: 1000
+                type: array
               scheduler:
                 default: {}
                 description: The rule that stops, pauses or replaces weak trials.
@@ -1712,7 +1838,8 @@ spec:
                     type: integer
                   startWith:
                     description: Points to try first. A parameter that a point leaves
-                      out is drawn.
+                      out is drawn. One that is appended later runs next, on top of
+                      maxTrials, and reopens a finished job.
                     items:
                       additionalProperties:
                         maxItems: 0
@@ -1727,21 +1854,31 @@ spec:
                     type: array
                 type: object
                 x-kubernetes-validations:
+                - fieldPath: .startWith
+                  message: 'can only grow: keep the entries that it has, and append
+                    new ones'
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?startWith.orValue([]) in [dyn(oldSelf).?startWith.orValue([])]
+                    || size(dyn(self).?startWith.orValue([])) > size(dyn(oldSelf).?startWith.orValue([]))
+                    && [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(a, [0, 1, 2, 3, 4, 5, 6,
+                    7, 8, 9].all(b, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(c, [100 * a
+                    + 10 * b + c].all(i, i >= size(dyn(oldSelf).?startWith.orValue([]))
+                    || dyn(self).?startWith.orValue([])[i] in [dyn(oldSelf).?startWith.orValue([])[i]]))))
                 - fieldPath: .algorithm
-                  message: cannot be changed (only learnFrom can); delete it and apply
-                    it again
+                  message: cannot be changed (only startWith, learnFrom can); delete
+                    it and apply it again
                   reason: FieldValueForbidden
                   rule: dyn(self).?algorithm in [dyn(oldSelf).?algorithm]
                 - fieldPath: .seed
-                  message: cannot be changed (only learnFrom can); delete it and apply
-                    it again
+                  message: cannot be changed (only startWith, learnFrom can); delete
+                    it and apply it again
                   reason: FieldValueForbidden
                   rule: dyn(self).?seed in [dyn(oldSelf).?seed]
-                - fieldPath: .startWith
-                  message: cannot be changed (only learnFrom can); delete it and apply
-                    it again
-                  reason: FieldValueForbidden
-                  rule: dyn(self).?startWith in [dyn(oldSelf).?startWith]
+              stop:
+                default: false
+                description: 'Ends the job now, with the best that it has: trials
+                  save and stop. Unsetting it reopens the job.'
+                type: boolean
               suspend:
                 default: false
                 description: While true, trials save, give up their pods and wait.
@@ -2068,6 +2205,36 @@ spec:
                         rule: '!has(self.value) || !has(self.valueFrom)'
                     maxItems: 512
                     type: array
+                  growMemory:
+                    description: Starts a trial again with more memory after OOMKilled,
+                      which spends no retry.
+                    properties:
+                      factor:
+                        default: 2
+                        description: What a bundle's memory is multiplied by each
+                          time.
+                        exclusiveMinimum: true
+                        maximum: 1000
+                        minimum: 1
+                        type: number
+                      max:
+                        description: The most that a pod gets. A trial that runs out
+                          of this much fails, or spends a retry.
+                        maxItems: 0
+                        maxLength: 32
+                        maxProperties: 0
+                        minItems: 1
+                        minProperties: 1
+                        minimum: 0
+                        not:
+                          enum:
+                          - true
+                          - false
+                        pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - max
+                    type: object
                   image:
                     description: The container image, passed on unchanged. Required
                       unless every bundle has its own.
@@ -2302,6 +2469,11 @@ spec:
                     can); delete it and apply it again
                   reason: FieldValueForbidden
                   rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+                - fieldPath: .growMemory
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?growMemory in [dyn(oldSelf).?growMemory]
                 - fieldPath: .podTemplate
                   message: cannot be changed (only priority, timeout, reportTimeout
                     can); delete it and apply it again
@@ -2423,58 +2595,81 @@ spec:
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(dyn(self.search).startWith) || size(dyn(self.search).startWith)
                 * size(self.parameters) <= 100000
+            - fieldPath: .retry
+              message: 'can only grow: keep the entries that it has, and append new
+                ones'
+              reason: FieldValueForbidden
+              rule: dyn(self).?retry.orValue([]) in [dyn(oldSelf).?retry.orValue([])]
+                || size(dyn(self).?retry.orValue([])) > size(dyn(oldSelf).?retry.orValue([]))
+                && [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(a, [0, 1, 2, 3, 4, 5, 6, 7,
+                8, 9].all(b, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9].all(c, [100 * a + 10 *
+                b + c].all(i, i >= size(dyn(oldSelf).?retry.orValue([])) || dyn(self).?retry.orValue([])[i]
+                in [dyn(oldSelf).?retry.orValue([])[i]]))))
             - fieldPath: .objective
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
                 parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
-                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?objective in [dyn(oldSelf).?objective]
             - fieldPath: .parameters
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
                 parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
-                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?parameters in [dyn(oldSelf).?parameters]
             - fieldPath: .scheduler
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
                 parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
-                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?scheduler in [dyn(oldSelf).?scheduler]
             - fieldPath: .maxSteps
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
                 parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
-                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?maxSteps in [dyn(oldSelf).?maxSteps]
             - fieldPath: .confirm
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
                 parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
-                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?confirm in [dyn(oldSelf).?confirm]
             - fieldPath: .placement
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
                 parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
-                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?placement in [dyn(oldSelf).?placement]
             - fieldPath: .warmPods
               message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
                 parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
-                trialTemplate.priority, trialTemplate.timeout, trialTemplate.reportTimeout
-                can); delete it and apply it again
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?warmPods in [dyn(oldSelf).?warmPods]
+            - fieldPath: .rerun
+              message: cannot be changed (only maxTrials, maxTotalSteps, search.learnFrom,
+                parallelism, maxFailedTrials, timeout, ttlAfterFinished, suspend,
+                stop, retry, search.startWith, trialTemplate.priority, trialTemplate.timeout,
+                trialTemplate.reportTimeout can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?rerun in [dyn(oldSelf).?rerun]
           status:
             description: What has happened, written by the operator.
             properties:
+              added:
+                description: The numbers of the trials of the points that were appended
+                  since.
+                items:
+                  type: integer
+                type: array
               best:
                 description: The best trial so far. One that ran to its end goes before
                   any other, and one whose program failed does not count.
@@ -2651,6 +2846,10 @@ spec:
                 description: How many of these trials the pool could hold, were it
                   free of all trials.
                 type: integer
+              forgone:
+                description: 'Trials that are left out: the job had ended early, and
+                  was reopened for a retry or a new point.'
+                type: integer
               front:
                 description: 'With objective.others: up to 32 trials that nothing
                   beats on all objectives, the best first.'
@@ -2800,10 +2999,16 @@ spec:
                 - Succeeded
                 - Failed
                 type: string
+              retried:
+                description: How many entries of spec.retry have been carried out.
+                type: integer
               startTime:
                 description: When the job started, or was last resumed or reopened.
                   Its timeout counts from here.
                 type: string
+              startingPoints:
+                description: How many points search.startWith had when the job began.
+                type: integer
               stoppedIndexes:
                 description: The numbers of those that were stopped.
                 type: string

@@ -33,6 +33,7 @@ def test_a_job_changes_only_in_the_fields_that_may(cluster):
         "maxSteps: null",
         "objective: {goal: 1}",
         "parameters: [{name: a, type: choice, values: [1, c]}]",
+        "search: {seed: 1}",
         "scheduler: {median: {}}",
         "placement: {together: true}",
         "warmPods: {reserve: 1}",

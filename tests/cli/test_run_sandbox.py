@@ -103,7 +103,9 @@ def test_a_finished_run_keeps_all_that_trials_wrote_and_no_secret(home):
     assert rows(earlier) == rows(RELEASE_FOLDER)
     assert list(rows(kept)[0]) == list(rows(earlier)[0])
     assert {path.name for path in kept.iterdir()} - {path.name for path in earlier.iterdir()} == {
+        "job.json",
         "report.html",
+        "trials.jsonl",
         "volumes",
     }
     assert json.loads((earlier / "best.json").read_text()).keys() <= best.keys()

@@ -1,5 +1,6 @@
 """Keeps the values of `env`, which may be secrets, out of what people pass round."""
 
+import copy
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -8,10 +9,12 @@ from trialyard.api.base import Json
 from trialyard.api.names import TRIAL_CONTAINER
 from trialyard.api.trialgroup import TrialTemplate
 
-_ONLY_REFERENCES = re.compile(r"(\$\{params\.[^{}]*\}|\$\(\w+\)|\s)*")
+_REFERENCE = r"\$\{params\.[^{}]*\}|\$\(\w+\)"
+_ONLY_REFERENCES = re.compile(rf"({_REFERENCE}|\s)*")
+REDACTED = "<redacted>"
 # A shorter value, such as `1` or `online`, would match ordinary words and numbers.
 _SHORTEST_REDACTED = 8
-_FREE_TEXT = ("message", "logTail", "note")
+_FREE_TEXT = ("message", "logTail", "logState", "note")
 
 
 def declared_env(template: TrialTemplate, bundles: Iterable[int], *, sidecars: bool = False) -> list[Json]:
@@ -27,6 +30,19 @@ def is_literal(variable: Json) -> bool:
     return not _ONLY_REFERENCES.fullmatch(str(variable.get("value") or ""))
 
 
+def without_env_values(template: Json) -> Json:
+    """A copy in which only the references are left of each value."""
+    template = copy.deepcopy(template)
+    pod = (template.get("podTemplate") or {}).get("spec") or {}
+    containers = [*(pod.get("containers") or ()), *(pod.get("initContainers") or ())]
+    for holder in (template, *template["bundles"], *containers):
+        for variable in filter(is_literal, holder.get("env") or ()):
+            variable["value"] = REDACTED + "".join(
+                re.findall(r"\$\{params\.[^{}]*\}", str(variable["value"]))
+            )
+    return template
+
+
 class Redactor:
     """Writes `$NAME` where a message or a log's last lines repeat a value, as a traceback may."""
 
@@ -34,7 +50,7 @@ class Redactor:
         self._names = {
             part.strip(): variable.get("name")
             for variable in declared_env(template, range(len(template.bundles)), sidecars=True)
-            for part in re.split(r"\$\{params\.[^{}]*\}|\$\(\w+\)|\n", str(variable.get("value") or ""))
+            for part in re.split(rf"{_REFERENCE}|\n", str(variable.get("value") or ""))
             if len(part.strip()) >= _SHORTEST_REDACTED
         }
         longest_first = sorted(self._names, key=len, reverse=True)

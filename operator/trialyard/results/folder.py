@@ -1,4 +1,4 @@
-"""The results folder of `run --sandbox`. It is written as trials end, and each file is replaced whole."""
+"""Writes a results folder. Under `run --sandbox` that is done as trials end; each file is replaced whole."""
 
 import json
 import os
@@ -13,13 +13,43 @@ from trialyard.api.names import stem
 from trialyard.api.status import TrialPhase
 from trialyard.api.trialgroup import Storage, TrialTemplate
 from trialyard.manifests.layout import Layout
+from trialyard.results import saved
 from trialyard.results.best import best_json, best_trial_of
 from trialyard.results.env_values import Redactor
 from trialyard.results.job import Job, Trial, id_of
 from trialyard.results.report.page import render
+from trialyard.results.saved import UNFINISHED
 from trialyard.results.trial_table import TrialTable
 
-UNFINISHED = "UNFINISHED.txt"
+
+def write_results(
+    folder: Path, job: Job, trials: Sequence[Trial], now: float, *, report: bool = True
+) -> None:
+    """All that the API server knows, into a folder that exists. `trials` must have been read whole."""
+    _write(folder / "trials.csv", TrialTable(job, trials, now, as_ended=True).csv())
+    if best := best_trial_of(job, trials):
+        _write(folder / "best.json", json.dumps(best_json(job, best), indent=2) + "\n")
+    else:
+        (folder / "best.json").unlink(missing_ok=True)
+    if failed := [(t.name, t.status) for t in trials if t.status.phase == TrialPhase.FAILED]:
+        tails = (f"== {name}: {each.reason}\n{each.log_tail or each.message}\n" for name, each in failed)
+        _write(folder / "failures.log", job.redactor.text("\n".join(tails)))
+    else:
+        (folder / "failures.log").unlink(missing_ok=True)
+    _write(folder / "status.json", json.dumps(job.stored_status, indent=2) + "\n")
+    _write(folder / saved.TRIALS, saved.trials_text(job, trials))
+    _write(folder / saved.JOB, saved.job_text(job, len(trials), now))
+    if report:
+        _write(folder / "report.html", render(job, trials, now))
+
+
+def _write(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(text.encode())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 class ResultsFolder:
@@ -39,28 +69,20 @@ class ResultsFolder:
     def update(self, stored: Json) -> None:
         self._layout = Layout(normpath(self._storage.mount_path), stem(self._name, id_of(stored)))
         status = stored.get("status") or {}
-        saved = (status.get("best") or status).get("checkpoint")
+        best = (status.get("best") or status).get("checkpoint")
         kept = self._storage.keep != "none"
         #: Where the best checkpoint lies on the sandbox's volume.
-        self.checkpoint = self._volume / self._layout.relative(saved["path"]) if saved and kept else None
+        self.checkpoint = self._volume / self._layout.relative(best["path"]) if best and kept else None
 
     def write_job(self, job: Job, trials: Sequence[Trial], now: float) -> None:
         self._drop_outdated_checkpoint()
-        self._write("trials.csv", TrialTable(job, trials, now, as_ended=True).csv())
-        if best := best_trial_of(job, trials):
-            self._write("best.json", json.dumps(best_json(job, best), indent=2) + "\n")
-        else:
-            (self._made() / "best.json").unlink(missing_ok=True)
-        if failed := [(t.name, t.status) for t in trials if t.status.phase == TrialPhase.FAILED]:
-            tails = (f"== {name}: {each.reason}\n{each.log_tail or each.message}\n" for name, each in failed)
-            self._write("failures.log", self._redactor.text("\n".join(tails)))
-        self.write_status(job.stored_status)
+        write_results(self._made(), job, trials, now, report=False)
 
     def write_status(self, status: Json) -> None:
-        self._write("status.json", json.dumps(self._redactor.status(status), indent=2) + "\n")
+        _write(self._made() / "status.json", json.dumps(self._redactor.status(status), indent=2) + "\n")
 
     def write_report(self, job: Job, trials: Sequence[Trial], now: float) -> None:
-        self._write("report.html", render(job, trials, now))
+        _write(self._made() / "report.html", render(job, trials, now))
 
     def copy_checkpoint(self) -> None:
         self._drop_outdated_checkpoint()
@@ -104,8 +126,8 @@ class ResultsFolder:
                     path.mkdir()
                     self.path = path
                 number += 1
-            self._write(
-                UNFINISHED,
+            _write(
+                self.path / UNFINISHED,
                 "This run is still going, or ended before all its results were saved here.\n"
                 f"The checkpoints and other files of its trials are under {self._volumes}\n",
             )
@@ -117,14 +139,6 @@ class ResultsFolder:
             outdated = (self._made() / "checkpoint").rename(self._made() / ".checkpoint.outdated")
             self._copied = None
             shutil.rmtree(outdated)
-
-    def _write(self, name: str, text: str) -> None:
-        partial = self._made() / f".{name}.partial"
-        try:
-            partial.write_bytes(text.encode())
-            partial.replace(partial.with_name(name))
-        finally:
-            partial.unlink(missing_ok=True)
 
     def _copy(
         self, source: Path, name: str, ignore: Callable[[str, list[str]], list[str]] | None = None

@@ -13,6 +13,7 @@ from trialyard.api.status import Best, Condition, TrialGroupStatus, TrialPhase, 
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model import conditions, ranking
+from trialyard.model.added_points import split_added
 from trialyard.results.env_values import Redactor
 
 # Most of a stored trial's size, and of no use to a table.
@@ -41,6 +42,8 @@ class Trial:
     job_id: str | None
     first_params: Params
     status: TrialGroupStatus
+    # Its TrialGroup, less the job's template. Only of one that was read whole.
+    stored: Json | None = None
 
     @classmethod
     def read(cls, stored: Json, *, whole: bool = True) -> "Trial":
@@ -55,6 +58,7 @@ class Trial:
             (stored["metadata"].get("annotations") or {}).get(ID_ANNOTATION),
             stored["spec"].get("params") or {},
             TrialGroupStatus.model_validate(status),
+            stored=_without_template(stored) if whole else None,
         )
 
     @property
@@ -85,12 +89,15 @@ class Job:
     status: TuningJobStatus
     stored_status: Json
     redactor: Redactor
+    stored: Json
+    # False for a folder of release 0.1, whose spec is pieced together from its results.
+    spec_known: bool = True
 
     @classmethod
     def read(cls, stored: Json) -> "Job":
         metadata, status = stored["metadata"], stored.get("status") or {}
         try:
-            spec = TuningJobSpec.model_validate(stored["spec"], extra="ignore")
+            spec = TuningJobSpec.model_validate(split_added(stored["spec"], status)[0], extra="ignore")
         except ValidationError as error:
             # The API server takes a few specs that cannot work, and the operator then fails the job.
             cause = explain(error, TuningJobSpec, ("spec",))
@@ -108,12 +115,18 @@ class Job:
             TuningJobStatus.model_validate(status),
             status,
             redactor,
+            stored,
         )
 
     @property
     def ended(self) -> bool:
         """A finished job whose maxTrials was just raised has not: its status is about to change."""
-        return self.status.phase.ended and (self.status.observed_generation or 0) >= self.generation
+        retries = len(self.spec.retry) > (self.status.retried or 0) and not self.spec.stop
+        return (
+            self.status.phase.ended
+            and (self.status.observed_generation or 0) >= self.generation
+            and not retries
+        )
 
     @property
     def metric(self) -> str:
@@ -185,11 +198,19 @@ class Job:
 
     @property
     def method(self) -> str:
+        if not self.spec_known:
+            return "a search that is not on record"
         scheduler = self.spec.scheduler
         asha = "promotion ASHA" if scheduler.asha and scheduler.asha.promotion else "ASHA"
         rules = ((scheduler.asha, asha), (scheduler.median, "the median rule"), (scheduler.pbt, "PBT"))
         search = "TPE" if self.spec.search.algorithm == "tpe" else self.spec.search.algorithm
         return " with ".join([f"{search} search", *(name for rule, name in rules if rule)])
+
+
+def _without_template(group: Json) -> Json:
+    metadata = {key: value for key, value in group["metadata"].items() if key != "managedFields"}
+    spec = {key: value for key, value in group["spec"].items() if key in ("params", "stop")}
+    return group | {"metadata": metadata, "spec": spec}
 
 
 def _in_ranges(number: int, ranges: str | None) -> bool:

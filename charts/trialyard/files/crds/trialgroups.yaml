@@ -420,6 +420,34 @@ spec:
                 default: 0
                 description: How often to start again after the program's own failure. An eviction or a lost node
                   is free.
+              growMemory:
+                type: object
+                properties:
+                  factor:
+                    type: number
+                    maximum: 1000
+                    exclusiveMinimum: true
+                    default: 2
+                    description: What a bundle's memory is multiplied by each time.
+                    minimum: 1
+                  max:
+                    minimum: 0
+                    maxLength: 32
+                    pattern: ^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[kMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                    description: The most that a pod gets. A trial that runs out of this much fails, or spends a
+                      retry.
+                    x-kubernetes-preserve-unknown-fields: true
+                    minItems: 1
+                    maxItems: 0
+                    minProperties: 1
+                    maxProperties: 0
+                    not:
+                      enum:
+                      - true
+                      - false
+                required:
+                - max
+                description: Starts a trial again with more memory after OOMKilled, which spends no retry.
               timeout:
                 type: string
                 maxLength: 64
@@ -578,6 +606,11 @@ spec:
                 it again
               fieldPath: .retries
               reason: FieldValueForbidden
+            - rule: dyn(self).?growMemory in [dyn(oldSelf).?growMemory]
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
+              fieldPath: .growMemory
+              reason: FieldValueForbidden
             - rule: dyn(self).?podTemplate in [dyn(oldSelf).?podTemplate]
               message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
                 it again
@@ -695,7 +728,21 @@ spec:
                     decision:
                       type: string
                       description: 'What the scheduler decided on this report: continue, stop, pause or exploit.'
+                    metrics:
+                      type: object
+                      additionalProperties:
+                        type: number
+                      description: The metrics that `curves` names, at this step.
                 description: Every point that a decision rested on; the rest thinned to a bound.
+              curves:
+                type: array
+                items:
+                  type: string
+                description: 'The other metrics that history keeps, up to four: those that the objective names,
+                  then the first to be reported.'
+              thinned:
+                type: boolean
+                description: Whether points were left out of history.
               reports:
                 type: integer
                 description: How many reports were heard, thinned ones included.
@@ -1001,6 +1048,14 @@ spec:
               failures:
                 type: integer
                 description: How many retries the program has spent.
+              retry:
+                type: integer
+                description: The entry of its job's spec.retry, from 1, that last ran it again.
+              memory:
+                type: object
+                additionalProperties:
+                  type: string
+                description: By bundle, the memory that growMemory or a retry has given its pods.
               failedStarts:
                 type: integer
                 description: How many starts in a row have failed.

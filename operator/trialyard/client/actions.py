@@ -1,0 +1,127 @@
+"""What a user does to a job. Each is one patch that kubectl could send, and returns a sentence on it."""
+
+from collections.abc import Callable, Sequence
+
+from pydantic import ValidationError
+
+from trialyard.api.again import Retry
+from trialyard.api.base import Json
+from trialyard.api.fields import Quantity
+from trialyard.api.problems import explain
+from trialyard.api.status import TrialPhase
+from trialyard.api.suggestions import did_you_mean
+from trialyard.client.cluster import Cluster
+from trialyard.client.errors import TrialyardError
+from trialyard.client.target import Target
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
+from trialyard.model.retries import can_retry, was_cut_off
+from trialyard.results.cluster import read_trials
+from trialyard.results.job import Job, Trial
+from trialyard.results.text import plural
+
+_TRIES = 5
+
+
+async def suspend(api: Api, namespace: str, name: str) -> str:
+    job = await _job(api, namespace, name)
+    if job.ended:
+        raise TrialyardError(f"{name} has ended as {job.status.phase}, so there is nothing to suspend")
+    await _patch(api, TUNING_JOB, job.stored, {"suspend": True})
+    return f"{name} is being suspended: its trials save, give up their pods and wait."
+
+
+async def resume(api: Api, namespace: str, name: str) -> str:
+    """Undoes `suspend` and `stop`."""
+    job = await _job(api, namespace, name)
+    if job.ended and not job.spec.stop:
+        raise TrialyardError(
+            f"{name} has ended as {job.status.phase}; to go on, raise maxTrials, retry or add"
+        )
+    if not (job.spec.suspend or job.spec.stop):
+        return f"{name} is not suspended."
+    await _patch(api, TUNING_JOB, job.stored, {"suspend": False, "stop": False})
+    return f"{name} goes on with the trials that it has not started." if job.spec.stop else f"{name} goes on."
+
+
+async def stop(api: Api, namespace: str, name: str) -> str:
+    """`name` is a job's or a trial's."""
+    kind, stored = await Cluster(api, namespace, Target()).job_or_trial(name)
+    if Job.read(stored).ended if kind == TUNING_JOB else Trial.read(stored).status.phase.ended:
+        return f"{name} has ended already, as {stored['status']['phase']}."
+    await _patch(api, kind, stored, {"stop": True})
+    if kind == TRIAL_GROUP:
+        return f"{name} is being stopped."
+    return f"{name} is being stopped: its trials save, and it ends with the best that it has."
+
+
+async def retry(
+    api: Api, namespace: str, name: str, trials: Sequence[str] = (), memory: Quantity | None = None
+) -> str:
+    """A trial goes by its name or its number. With none, all that failed are run again."""
+    job = await _job(api, namespace, name)
+    known = await read_trials(api, job, whole=False)
+    named = list({each.name: each for each in (_trial(job, known, word) for word in trials)}.values())
+    for trial in named:
+        resized = memory is not None and trial.status.memory and trial.status.phase is TrialPhase.PENDING
+        if not (can_retry(trial.status) or resized):
+            again = f"; `trialyard rerun {trial.name}` runs it again" if trial.status.phase.ended else ""
+            raise TrialyardError(
+                f"{trial.name} is {trial.status.phase}, and only a failed trial is retried{again}"
+            )
+    chosen = {each.name for each in named or known if named or can_retry(each.status)}
+    if not chosen:
+        deleted = "; the TrialGroups of those that did were deleted" if job.status.trials.failed else ""
+        raise TrialyardError(f"{name} has no trial that failed{deleted}")
+    left = sum(each.status.phase is TrialPhase.FAILED and each.name not in chosen for each in known)
+    if (most := job.spec.max_failed_trials) is not None and left > most:
+        raise TrialyardError(
+            f"{plural(left, 'other trial')} failed too, and maxFailedTrials is {most}: "
+            "retry them all, or raise it"
+        )
+    try:
+        request = Retry(trials=[each.name for each in named], memory=memory)
+    except ValidationError as error:
+        raise TrialyardError(explain(error, Retry, ())) from error
+    entry = request.model_dump(mode="json", exclude_defaults=True)
+    await append(api, job, lambda spec: {"retry": [*spec.get("retry", ()), entry]})
+    count = len(chosen | {each.name for each in known if was_cut_off(each.status)})
+    size = "" if memory is None else f", with {memory} of memory"
+    return f"{plural(count, 'trial')} of {name} will run again{size}{once_resumed(job)}."
+
+
+async def append(api: Api, job: Job, grown: Callable[[Json], Json]) -> None:
+    """`grown` makes a patch of the spec as it is. The server refuses one that would drop another's entry."""
+    stored = job.stored
+    for tries_left in reversed(range(_TRIES)):
+        try:
+            await _patch(api, TUNING_JOB, stored, grown(stored["spec"]) | {"stop": False})
+            return
+        except ApiError as error:
+            if "can only grow" not in error.message or not tries_left:
+                raise
+        stored = await api.get(TUNING_JOB, job.namespace, job.name)
+
+
+def once_resumed(job: Job) -> str:
+    return ", once the job is resumed" if job.spec.suspend else ""
+
+
+async def _job(api: Api, namespace: str, name: str) -> Job:
+    return Job.read(await Cluster(api, namespace, Target()).get(TUNING_JOB, name))
+
+
+def _trial(job: Job, known: Sequence[Trial], word: str) -> Trial:
+    if found := next((each for each in known if word in (each.name, str(each.number))), None):
+        return found
+    hint = did_you_mean(word, [each.name for each in known[:1000]])
+    raise TrialyardError(f"{job.name} has no trial {word!r}{hint}")
+
+
+async def _patch(api: Api, kind: Kind, stored: Json, spec: Json) -> None:
+    metadata = stored["metadata"]
+    # The UID makes the server refuse it for a later object of the same name.
+    body = {"metadata": {"uid": metadata["uid"]}, "spec": spec}
+    patched = await api.patch(kind, metadata["namespace"], metadata["name"], body)
+    if dropped := [field for field, value in spec.items() if value and field not in patched["spec"]]:
+        raise TrialyardError(f"this cluster's CRDs have no spec.{dropped[0]}: upgrade Trialyard there")
