@@ -13,7 +13,7 @@ PIN_LIKE_DEV = $(BIN)/uv pip compile --quiet --no-header --no-annotate --python-
 
 # Run it after `make pins`. The operator's image leaves out what only the command line and the sandbox need.
 image-pins: install
-	printf '%s\n' aiohttp cel-expr-python click cryptography google-re2 kopf kubernetes numpy optuna orjson prometheus-client \
-		pydantic pyyaml \
+	printf '%s\n' aiohttp cel-expr-python click cmaes cryptography google-re2 kopf kubernetes numpy optuna orjson prometheus-client \
+		pydantic pyyaml scipy threadpoolctl \
 		| $(PIN_LIKE_DEV) >requirements/image.txt
 	echo scikit-learn | $(PIN_LIKE_DEV) >requirements/examples.txt
