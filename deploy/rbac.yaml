@@ -23,6 +23,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, persistentvolumes, pods]
     verbs: [list, watch]
+  # And every claim takes devices. A cluster without this API ignores the rule.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceslices]
+    verbs: [list, watch]
   # Tells which pod a report comes from.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -53,6 +57,9 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [create, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaimtemplates]
+    verbs: [list, watch, create]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

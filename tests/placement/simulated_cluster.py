@@ -115,7 +115,14 @@ class SimulatedCluster:
             return sized
         pods = [sample_of(work, index, each) for index, each in enumerate(sized)]
         shape = build_shape(
-            work.uid, work.namespace, work.template, work.placement, sized, pods, self.volumes
+            work.uid,
+            work.namespace,
+            work.template,
+            work.placement,
+            sized,
+            pods,
+            self.volumes,
+            self.ledger.devices.catalog,
         )
         return forbidden_pod(shape, self.config) or shape
 

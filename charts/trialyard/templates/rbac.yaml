@@ -15,6 +15,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, persistentvolumes, pods]
     verbs: [list, watch]
+  # And every claim takes devices. A cluster without this API ignores the rule.
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceslices]
+    verbs: [list, watch]
   # Tells which pod a report comes from.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

@@ -15,9 +15,10 @@ from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.refusals import refusal_of
 from trialyard.controllers.store import Store
 from trialyard.kube.client import Api, ApiError
-from trialyard.kube.kinds import POD, SERVICE, TRIAL_GROUP, Kind
+from trialyard.kube.kinds import CLAIM_TEMPLATE, POD, SERVICE, TRIAL_GROUP, Kind
 from trialyard.kube.statuses import Handle
 from trialyard.manifests.constraints import constrain
+from trialyard.manifests.devices import claim_templates
 from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
@@ -183,6 +184,11 @@ class Launcher:
         pod = trial_pod(launch, member, slot.gpus, slot.gpu_fraction)
         constrain(pod, attempt.shape, slot, list(attempt.slots.values()))
         size_restore_check(pod)
+        for template in claim_templates(launch.definition, slot.devices.asks if slot.devices else ()):
+            if (refusal := await self._create(CLAIM_TEMPLATE, trial, template)) and trial.attempt is attempt:
+                store.apply(trial.workload, refusal)
+            if refusal or trial.attempt is not attempt:
+                return
         # If it has been seen, an earlier try worked, and another could bring back a deleted pod.
         refusal = None if attempt.pods[member.name].view else await self._create(POD, trial, pod)
         if trial.attempt is not attempt:

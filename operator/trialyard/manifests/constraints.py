@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import Strategy
+from trialyard.manifests.devices import add_devices
 from trialyard.placement.amounts import CPU
 from trialyard.placement.node_rules import HOSTNAME, NAME_FIELD, REQUIRED, Requirement, Terms
 from trialyard.placement.shape import Shape, Slot
@@ -22,6 +23,7 @@ def constrain(pod: Json, shape: Shape, slot: Slot, slots: Sequence[Slot]) -> Non
             section(spec, "nodeSelector").update(slot.grant.offer.selector)
     set_resources(pod, quantities)
     section(metadata, "annotations")[names.PLANNED_NODE_ANNOTATION] = slot.node
+    add_devices(pod, shape.owner, slot)
     # The pin keeps ledger and scheduler agreed. With the strategies alone a group can strand itself.
     if slot.hostname and slot.hostname_is_unique:
         require_nodes(spec, ((Requirement(HOSTNAME, "In", (slot.hostname,)),),))

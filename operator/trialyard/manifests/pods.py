@@ -10,6 +10,7 @@ from trialyard.api.status import Member
 from trialyard.api.trialgroup import EnvVar
 from trialyard.manifests.commands import command_and_args
 from trialyard.manifests.definition import Definition, owner_reference
+from trialyard.manifests.devices import SHM_VOLUME
 from trialyard.manifests.distributed import peer_variables
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.layout import Layout
@@ -144,8 +145,8 @@ def _mount_volumes(spec: Json, container: Json, launch: Launch) -> None:
 
     if not any(mount.get("mountPath") == "/dev/shm" for mount in mounts):
         # The default 64 MiB is too little for PyTorch's data loaders and NCCL.
-        volumes.append({"name": "trialyard-shm", "emptyDir": {"medium": "Memory"}})
-        mounts.append({"name": "trialyard-shm", "mountPath": "/dev/shm"})
+        volumes.append({"name": SHM_VOLUME, "emptyDir": {"medium": "Memory"}})
+        mounts.append({"name": SHM_VOLUME, "mountPath": "/dev/shm"})
 
     if layout := Layout.of(launch.definition):
         volumes.append(storage_volume(launch.definition))

@@ -11,6 +11,12 @@ CPU, MEMORY, PODS = "cpu", "memory", "pods"
 GPU = "gpu"
 # A host port is a resource of which every node has one.
 HOST_PORT = "hostPort "
+# GPU devices are counted in parts of this size, which every usual number of slices divides.
+DEVICE = 720_720
+# The GPUs that DRA or HAMi hand out, in such parts.
+GPU_PARTS = "gpu parts"
+MIB = 2**20
+_REQUEST = "request "
 
 Quantity = int | float | str
 Amounts = tuple[tuple[str, int], ...]
@@ -42,13 +48,31 @@ def summed(parts: Iterable[Iterable[tuple[str, int]]]) -> dict[str, int]:
     return total
 
 
+def device_resource(device_class: str, detail: str, identity: str) -> str:
+    """Stands for the devices that match one request."""
+    return f"{_REQUEST}{device_class} device{detail}#{identity}"
+
+
+def device_class_of(resource: str) -> str | None:
+    return resource.split()[1] if resource.startswith(_REQUEST) else None
+
+
+def is_device(resource: str) -> bool:
+    """Whether the ledger derives it from the devices that pods hold."""
+    return resource.startswith((_REQUEST, GPU_PARTS)) or resource.endswith(" devices")
+
+
+def name_of(resource: str) -> str:
+    return resource.removeprefix(_REQUEST).partition("#")[0]
+
+
 def is_extended(resource: str) -> bool:
-    return "/" in resource and not resource.startswith(HOST_PORT)
+    return ("/" in resource and not resource.startswith(HOST_PORT)) or is_device(resource)
 
 
 def is_shared_out(resource: str) -> bool:
     """Whether it counts towards a share of a pool."""
-    return resource != PODS and not resource.startswith(HOST_PORT)
+    return resource != PODS and not resource.startswith((HOST_PORT, _REQUEST))
 
 
 def as_quantity(resource: str, amount: int) -> str:
@@ -70,6 +94,8 @@ def figure(resource: str, amount: float) -> str:
 def phrase(resource: str, amount: float) -> str:
     if resource == PODS:
         return "1 pod slot" if amount == 1 else f"{amount:.0f} pod slots"
+    if device_class_of(resource):
+        return f"{amount:.0f} {name_of(resource).replace(' device', ' device' + 's' * (amount != 1), 1)}"
     return f"{figure(resource, amount)} {resource}"
 
 

@@ -3,8 +3,23 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from trialyard.api import names
 from trialyard.api.base import Json
-from trialyard.placement.amounts import CPU, HOST_PORT, MEMORY, PODS, Amounts, frozen, read_amounts, summed
+from trialyard.placement.amounts import (
+    CPU,
+    HOST_PORT,
+    MEMORY,
+    PODS,
+    Amounts,
+    frozen,
+    is_device,
+    read_amounts,
+    summed,
+)
+from trialyard.placement.gpus import hami
+from trialyard.placement.gpus.base import whole_number
+
+_MOST_DEVICE_AMOUNTS = 64
 
 
 class Charge(NamedTuple):
@@ -23,6 +38,11 @@ def charge_of(pod: Json) -> Charge:
     spec = pod["spec"]
     requests = _effective(pod, "requests") | {PODS: 1} | _host_ports(spec)
     limits = _effective(pod, "limits")
+    for resource in hami.RESOURCES:
+        requests.pop(resource, None)
+    if booked := ((pod.get("metadata") or {}).get("annotations") or {}).get(names.DEVICES_ANNOTATION):
+        parts = (each.partition("=") for each in booked.split(",")[:_MOST_DEVICE_AMOUNTS])
+        requests |= {name: whole_number(amount[:12]) for name, _, amount in parts if is_device(name)}
     for resource, amount in read_amounts(spec.get("overhead")).items():
         requests[resource] = requests.get(resource, 0) + amount
         if resource in limits:
@@ -42,6 +62,11 @@ def with_devices(charge: Charge, resource: str, units: int) -> Charge:
 
 
 @lru_cache(maxsize=4096)
+def with_requests(charge: Charge, more: Amounts) -> Charge:
+    return charge._replace(requests=frozen(summed([charge.requests, more])))
+
+
+@lru_cache(maxsize=4096)
 def _shared(charge: Charge) -> Charge:
     """Most pods cost what many others do, and then hold one object between them."""
     return charge
@@ -49,24 +74,44 @@ def _shared(charge: Charge) -> Charge:
 
 def _effective(pod: Json, side: str) -> dict[str, int]:
     spec, status = pod["spec"], pod.get("status") or {}
-    # While a container is resized in place it holds the larger of its old and new amounts.
-    granted = {
-        each["name"]: (each.get("resources") or {}).get(side)
-        for each in status.get("containerStatuses") or ()
+    statuses = {
+        each["name"]: each
+        for kind in ("containerStatuses", "initContainerStatuses")
+        for each in status.get(kind) or ()
     }
+
+    def held(declared: dict[str, int], state: Json | None) -> dict[str, int]:
+        """During a resize in place, the larger of old and new amounts, unless the new can never be had."""
+        if not state or state.get("resources") is None:
+            return declared
+        granted = read_amounts(state["resources"].get(side))
+        if side == "requests":
+            granted = _larger(granted, read_amounts(state.get("allocatedResources")))
+        return declared | granted if _resize_is_infeasible(status) else _larger(declared, granted)
+
     running = [
-        _larger(_declared(container, side), read_amounts(granted.get(container.get("name")))).items()
-        for container in spec["containers"]
+        held(_declared(each, side), statuses.get(each.get("name"))).items() for each in spec["containers"]
     ]
     sidecars: dict[str, int] = {}
     peak: dict[str, int] = {}
     for container in spec.get("initContainers") or ():
-        so_far = summed([sidecars.items(), _declared(container, side).items()])
+        stays = container.get("restartPolicy") == "Always"
+        amounts = held(_declared(container, side), statuses.get(container.get("name")) if stays else None)
+        so_far = summed([sidecars.items(), amounts.items()])
         peak = _larger(peak, so_far)
-        if container.get("restartPolicy") == "Always":
+        if stays:
             sidecars = so_far
-    pod_level = read_amounts((spec.get("resources") or {}).get(side))
+    if pod_level := read_amounts((spec.get("resources") or {}).get(side)):
+        pod_level = {name: amount for name, amount in held(pod_level, status).items() if name in pod_level}
     return _larger(summed([*running, sidecars.items()]), peak) | pod_level
+
+
+def _resize_is_infeasible(status: Json) -> bool:
+    # Before Kubernetes 1.33 a field said so.
+    return status.get("resize") == "Infeasible" or any(
+        each["type"] == "PodResizePending" and each.get("reason") == "Infeasible"
+        for each in status.get("conditions") or ()
+    )
 
 
 def _declared(container: Json, side: str) -> dict[str, int]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from trialyard.placement.capacity import Capacity
+from trialyard.placement.devices.planned import choose_devices, most_trials
 from trialyard.placement.layout import Layout, Placement
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_amounts import Floats, Mask, NodeAmounts
@@ -73,6 +74,7 @@ class Finder:
     def advance(self, now: float) -> None:
         self._now = now
         self.ledger.give_up_on_overdue(now)
+        self.ledger.devices.forget_if_many()
         for owner, refusals in list(self._refusals.items()):
             if all(each.until + _LONGEST_AVOIDANCE <= now for each in refusals.values()):
                 del self._refusals[owner]
@@ -137,7 +139,9 @@ class Finder:
             return 0
         limit = min(limit, 1) if shape.one_pod_claims else limit
         return max(
-            Capacity(layout, room, self.restrictions(shape, layout, room, fresh)).count(limit)
+            Capacity(layout, room, self.restrictions(shape, layout, room, fresh)).count(
+                most_trials(self.ledger.devices, layout.needs, room, limit)
+            )
             for layout in self.layouts(shape)
         )
 
@@ -181,13 +185,16 @@ class Finder:
         for bundle, position in sorted(placement, key=lambda pod: pod[0]):
             node, gpu = nodes.node(position), layout.needs[bundle].gpu
             hostnames = nodes.domains(HOSTNAME).codes
+            grant = layout.grant(bundle, position)
+            devices = choose_devices(self.ledger.devices, layout.needs[bundle], position)
             slot = Slot(
                 bundle=bundle,
                 index=indexes[bundle],
                 node=node.name,
-                gpus=int(gpu),
-                gpu_fraction=float(gpu) if 0 < gpu < 1 else None,
-                grant=layout.grant(bundle, position),
+                gpus=int(gpu) or (devices.gpus if devices else 0),
+                gpu_fraction=grant.of_visible(gpu) if grant and gpu < 1 else None,
+                grant=grant,
+                devices=devices,
                 hostname=node.labels.get(HOSTNAME),
                 hostname_is_unique=bool(np.count_nonzero(hostnames == hostnames[position]) == 1),
             )

@@ -8,8 +8,9 @@ import numpy as np
 
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement import gpus
-from trialyard.placement.amounts import CPU, MEMORY, Amounts
-from trialyard.placement.charge import Charge, with_devices
+from trialyard.placement.amounts import CPU, GPU_PARTS, MEMORY, Amounts, frozen
+from trialyard.placement.charge import Charge, with_devices, with_requests
+from trialyard.placement.devices.planned import device_amounts
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts
 from trialyard.placement.shape import Cut, Shape
@@ -48,16 +49,18 @@ class Layout:
         if self.between is Strategy.STRICT_SPREAD:
             self.labelled = self.labelled & (self.between_domain > 0)
 
-        self._grants = [[gpus.grant(offers, need.gpu) for offers in nodes.gpus().values] for need in cut]
+        self._grants = [[need.grant(offers) for offers in nodes.gpus().values] for need in cut]
+        self._devices = device_amounts(ledger.devices, cut, self.size)
         self.allowed: list[Mask] = []
         self.asks: list[Ask] = []
-        for need, grants in zip(cut, self._grants, strict=True):
+        for need, grants, devices in zip(cut, self._grants, self._devices, strict=True):
             allowed = self.labelled & nodes.exclusions(need.rules).where("")
             ask: Ask = dict(need.requests)
             if need.gpu:
                 allowed &= np.array([grant is not None for grant in grants])[self._gpu_kind]
                 for resource in sorted({grant.offer.resource for grant in grants if grant}):
                     ask[resource] = ask.get(resource, 0) + self._units(grants, resource)
+            ask |= {resource: ask.get(resource, 0) + amounts for resource, amounts in devices.items()}
             self.allowed.append(allowed)
             self.asks.append(ask)
         self.resources = sorted({resource for ask in self.asks for resource in ask})
@@ -95,7 +98,7 @@ class Layout:
     @cached_property
     def wasted_gpus(self) -> Floats:
         """1 where the trial would take the cpu and memory beside GPUs that it does not use."""
-        uses_gpus = any(need.gpu for need in self.needs)
+        uses_gpus = any(need.gpu for need in self.needs) or any(GPU_PARTS in each for each in self._devices)
         return ((self._gpu_kind > 0) & (not uses_gpus)).astype(np.float64)
 
     def total(self, counts: Sequence[int]) -> Ask:
@@ -110,6 +113,8 @@ class Layout:
 
     def charge(self, bundle: int, node: int) -> Charge:
         charge, grant = self.needs[bundle].charge, self.grant(bundle, node)
+        if devices := self._devices[bundle]:
+            charge = with_requests(charge, frozen({name: int(row[node]) for name, row in devices.items()}))
         return with_devices(charge, grant.offer.resource, grant.units) if grant else charge
 
     def requests(self, bundle: int, node: int) -> Amounts:

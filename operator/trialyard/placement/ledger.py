@@ -13,7 +13,9 @@ from functools import partial
 
 import numpy as np
 
-from trialyard.placement.amounts import GPU, HOST_PORT, Amounts, is_shared_out
+from trialyard.placement.amounts import DEVICE, GPU, HOST_PORT, Amounts, is_shared_out
+from trialyard.placement.devices.accounts import DeviceAccounts
+from trialyard.placement.devices.base import Ask
 from trialyard.placement.node_amounts import Ints, NodeAmounts, zeros
 from trialyard.placement.node_rules import Node
 from trialyard.placement.nodes import NodeTable
@@ -21,8 +23,6 @@ from trialyard.placement.pods import PodFacts, Use
 from trialyard.placement.quota import Charges, Quotas, Stage
 from trialyard.placement.shape import DemandKey, PodNeed, Slot
 
-# GPU devices are counted in parts of this size, which every usual number of slices divides.
-DEVICE = 720_720
 NOWHERE = -1
 # A pod still there this long after its grace period is stuck, and nobody waits for its room.
 _OVERDUE_SECONDS = 30
@@ -46,6 +46,9 @@ class Entry:
     node: int = NOWHERE
     # What it was booked for. Unknown for a pod from before a restart.
     need: PodNeed | None = None
+    # The devices that it was booked, and on a node with devices its requests with those that it holds.
+    asks: tuple[Ask, ...] = ()
+    with_devices: Amounts | None = None
 
     @property
     def booked(self) -> bool:
@@ -53,7 +56,7 @@ class Entry:
 
     @property
     def requests(self) -> Amounts:
-        return self.facts.charge.requests
+        return self.with_devices or self.facts.charge.requests
 
 
 @dataclass(slots=True)
@@ -86,6 +89,7 @@ class Ledger:
     def __init__(self) -> None:
         self.nodes = NodeTable()
         self.quotas = Quotas()
+        self.devices = DeviceAccounts(self)
         self.allocatable = NodeAmounts(self._unused_row)
         self.free = NodeAmounts(self._unused_row)
         self.held = {use: NodeAmounts(self._zero_row) for use in Use}
@@ -130,7 +134,7 @@ class Ledger:
     def put_node(self, name: str, node: Node | None) -> bool:
         """None removes it. Returns whether anything changed, as `put_pod` does."""
         position = self._position(name)
-        old = self.nodes.at[position]
+        old, node = self.nodes.at[position], self.devices.complete(name, node)
         if old != node:
             # What a unit of GPU stands for can change with the node.
             entries = [entry for entry in self.on_node(position) if entry.use is Use.TRIAL]
@@ -142,6 +146,7 @@ class Ledger:
             self.nodes.put(position, node)
             for entry in entries:
                 self._count_share(entry, 1)
+            self.devices.node_changed(position)
         self._vacate_if_unused(position)
         return old != node
 
@@ -166,6 +171,7 @@ class Ledger:
         entry = self._bookings[slot] = Entry(
             namespace, "", facts, Use.TRIAL, next(self._serials), slot, need=need
         )
+        entry.asks = slot.devices.asks if slot.devices else ()
         self._enter(entry)
         if self._undo is not None:
             self._undo.append(partial(self.release, slot))
@@ -199,6 +205,15 @@ class Ledger:
             entry.serial = next(self._serials)
         entry.use = use
         self._count_use(entry, 1)
+
+    def recharge(self, entry: Entry, with_devices: Amounts | None) -> None:
+        if entry.with_devices != with_devices:
+            deadline = self.leaving.get(entry)
+            self._count(entry, -1)
+            entry.with_devices = with_devices
+            self._count(entry, 1)
+            if deadline is not None:
+                self.leaving[entry] = deadline
 
     def set_warm(self, namespace: str, name: str, warm: bool) -> None:
         entry = self._pods.get((namespace, name))
@@ -268,7 +283,7 @@ class Ledger:
             entry.use = Use.LEAVING
         elif old and old.facts.use is Use.TRIAL:
             entry.use, entry.overdue, entry.earned = old.use, old.overdue, old.earned
-            entry.need = old.need
+            entry.need, entry.asks = old.need, old.asks
 
     def _enter(self, entry: Entry) -> None:
         if entry.facts.node is not None:
@@ -277,6 +292,8 @@ class Ledger:
             if entry.facts.owner:
                 self.accounts.setdefault(entry.facts.owner, Account()).entries.add(entry)
         self._count(entry, 1)
+        if entry.node in self.devices.on:
+            self.devices.recount(entry.node)
 
     def _leave(self, entry: Entry) -> None:
         if entry.slot:
@@ -289,6 +306,8 @@ class Ledger:
             if not self.accounts[owner].entries:
                 del self.accounts[owner]
         del self._on_node[entry.node][entry]
+        if entry.node in self.devices.on:
+            self.devices.recount(entry.node)
         self._vacate_if_unused(entry.node)
 
     def _count(self, entry: Entry, times: int) -> None:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 from trialyard.api.base import Json
 from trialyard.placement.amounts import read_amounts
-from trialyard.placement.gpus import Offers, offers_of
+from trialyard.placement.devices.base import Device
+from trialyard.placement.devices.requests import Request
+from trialyard.placement.gpus import WHOLE, Offers, grant, hami, offers_of
 
 HOSTNAME = "kubernetes.io/hostname"
 NAME_FIELD = "metadata.name"
@@ -30,6 +33,9 @@ class Node:
     taints: tuple[Taint, ...] = ()
     ready: bool = True
     gpus: Offers = ()
+    # HAMi's cards, then DRA's devices; and the extended resources that the latter serve.
+    devices: tuple[Device, ...] = ()
+    served: tuple[tuple[str, Request], ...] = ()
 
     @property
     def in_service(self) -> bool:
@@ -52,7 +58,11 @@ def read_node(node: Json) -> Node:
         each["status"] == "True" for each in status.get("conditions") or () if each["type"] == "Ready"
     )
     name = node["metadata"]["name"]
-    return Node(name, labels, allocatable, tuple(taints), ready, offers_of(labels, allocatable))
+    offers, cards = offers_of(labels, allocatable), hami.read_cards(node["metadata"].get("annotations") or {})
+    if cards is not None:
+        offers = (hami.offer(max(each.memory for each in cards)),) if cards else ()
+        allocatable |= {} if cards else {WHOLE.resource: 0}
+    return Node(name, labels, allocatable, tuple(taints), ready, offers, cards or ())
 
 
 class Requirement(NamedTuple):
@@ -132,12 +142,21 @@ class NodeRules(NamedTuple):
     tolerations: tuple[Toleration, ...] = ()
     # By claim, where its volume can be reached.
     volumes: tuple[tuple[str, Terms], ...] = ()
+    # Its `gpu` and `gpuMemory`, where admission lets a pod tolerate a taint named as a resource that it has.
+    tolerates_for_gpu: tuple[Fraction, int] | None = None
+    # HAMi's webhook gives it to HAMi's scheduler, which knows only HAMi's nodes.
+    needs_hami: bool = False
 
     def bar(self, node: Node) -> str:
         """What keeps the pod off the node, to follow "the node has"; empty if nothing does."""
         if not node.ready:
             return "a status other than Ready"
+        if self.needs_hami and not any(each.method == "hami" for each in node.gpus):
+            return "no gpu that HAMi manages"
+        granted = self.tolerates_for_gpu and grant(node.gpus, *self.tolerates_for_gpu)
         for taint in node.taints:
+            if granted and (taint.key, taint.effect) == (granted.offer.resource, "NoSchedule"):
+                continue
             if not any(toleration.tolerates(taint) for toleration in self.tolerations):
                 # Without its value, which often names a tenant.
                 return "a cordon" if taint == _CORDON else f"the untolerated taint {taint.key}"

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 
 from trialyard.api.config import Pool
-from trialyard.placement.gpus import Offers
+from trialyard.placement.gpus import PARTS, Offers
 from trialyard.placement.node_amounts import Mask, zeros
 from trialyard.placement.node_rules import HOSTNAME, Node, NodeRules, selects
 
@@ -109,7 +109,9 @@ class NodeTable:
     def gpu_slices(self, pool: str) -> Offers:
         kinds = self.gpus()
         present = np.unique(kinds.codes[self.pools().where(pool)])
-        return tuple(sorted({offer for code in present for offer in kinds.values[code] if offer.sliced}))
+        return tuple(
+            sorted({offer for code in present for offer in kinds.values[code] if offer.sliced} - {PARTS})
+        )
 
     def domains(self, key: str) -> Column[str | None]:
         def domain(node: Node) -> str | None:
@@ -117,8 +119,11 @@ class NodeTable:
 
         return self._column(("domain", key), domain, None)
 
+    def pool_of(self, node: Node) -> Pool | None:
+        return next((pool for pool in self._pools if selects(pool.node_selector.items(), node)), None)
+
     def _pool_of(self, node: Node) -> str:
-        return next((pool.name for pool in self._pools if selects(pool.node_selector.items(), node)), "")
+        return pool.name if (pool := self.pool_of(node)) else ""
 
     def _column(self, key: Hashable, fact: Callable[[Node], T], blank: T) -> Column[T]:
         column = self._columns.pop(key, None) or Column(fact, blank, self.at)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.placement.charge import Charge, charge_of
+from trialyard.placement.gpus.hami import Share, read_shares
 from trialyard.placement.node_rules import required_affinity
 
 
@@ -33,6 +34,8 @@ class PodFacts(NamedTuple):
     bound: bool = True
     # Set once it is being deleted.
     grace_seconds: int | None = None
+    # What HAMi has given it.
+    cards: tuple[Share, ...] = ()
 
 
 def claims_of(spec: Json) -> tuple[str, ...]:
@@ -49,7 +52,10 @@ def read_pod(pod: Json) -> PodFacts | None:
     node = spec.get("nodeName") or _expected_node(pod, use)
     grace = metadata.get("deletionGracePeriodSeconds", 0) if metadata.get("deletionTimestamp") else None
     bound = bool(spec.get("nodeName"))
-    return PodFacts(node and sys.intern(node), charge_of(pod), use, owner, claims_of(spec), bound, grace)
+    cards = read_shares(metadata.get("annotations") or {})
+    return PodFacts(
+        node and sys.intern(node), charge_of(pod), use, owner, claims_of(spec), bound, grace, cards
+    )
 
 
 def _use_of(metadata: Json) -> tuple[Use, str | None]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from trialyard.api.base import Json
-from trialyard.placement.amounts import CPU, MEMORY, PODS, amount_of, figure, is_shared_out
+from trialyard.placement.amounts import CPU, MEMORY, PODS, amount_of, device_class_of, figure, is_shared_out
 from trialyard.placement.charge import Charge
 from trialyard.placement.node_rules import Requirement
 
@@ -125,6 +125,9 @@ def _read_items(items: Json | None) -> dict[str, int]:
 def _items(charge: Charge) -> dict[str, int]:
     items = {PODS: 1, "count/pods": 1}
     for resource, amount in charge.requests:
+        if device_class := device_class_of(resource):
+            item = f"{device_class}.deviceclass.resource.k8s.io/devices"
+            items[item] = items.get(item, 0) + amount
         if is_shared_out(resource):
             items[f"requests.{resource}"] = amount
         if resource in (CPU, MEMORY, "ephemeral-storage") or resource.startswith("hugepages-"):

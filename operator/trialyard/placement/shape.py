@@ -8,7 +8,10 @@ from functools import cached_property
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement.amounts import Amounts
 from trialyard.placement.charge import Charge
-from trialyard.placement.gpus import Grant
+from trialyard.placement.devices.base import Ask
+from trialyard.placement.devices.requests import Request
+from trialyard.placement.gpus import Grant, Offers, grant
+from trialyard.placement.gpus.hami import CardAsk
 from trialyard.placement.node_rules import HOSTNAME, NodeRules
 
 
@@ -34,10 +37,19 @@ class PodNeed:
     rules: NodeRules = field(default_factory=NodeRules)
     # What the bundle itself asks for its container, as quantities.
     quantities: tuple[tuple[str, str], ...] = ()
+    # The bytes that each of its GPUs must have to itself.
+    gpu_memory: int = 0
+    # Its DRA claims, which its requests count too. A `gpu` that the pool turns into one is here alone.
+    devices: tuple[Request, ...] = ()
+    # What it asks where HAMi hands out the GPUs.
+    cards: CardAsk | None = None
 
     @property
     def requests(self) -> Amounts:
         return self.charge.requests
+
+    def grant(self, offers: Offers) -> Grant | None:
+        return grant(offers, self.gpu, self.gpu_memory) if self.gpu else None
 
 
 # One way to cut a trial into pods, with an entry for each bundle.
@@ -86,6 +98,17 @@ class Shape:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+@dataclass(frozen=True, slots=True)
+class Devices:
+    """Those that a planned pod is to get from DRA or HAMi."""
+
+    asks: tuple[Ask, ...]
+    # How many are GPUs, or parts of one.
+    gpus: int
+    # What they count as in usage and quotas.
+    amounts: Amounts
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Slot:
     """One planned pod. The ledger knows its booking by this very object."""
@@ -93,10 +116,11 @@ class Slot:
     bundle: int
     index: int
     node: str
-    # Whole devices, or else the part of one that the bundle asked for.
+    # Whole devices, or else the part of the memory that it sees that is its own.
     gpus: int = 0
     gpu_fraction: float | None = None
     grant: Grant | None = None
     # The node's hostname label, and whether it alone has that value.
     hostname: str | None = None
     hostname_is_unique: bool = True
+    devices: Devices | None = None

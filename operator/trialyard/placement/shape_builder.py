@@ -11,11 +11,12 @@ from trialyard.api.fields import MAX_PODS
 from trialyard.api.trialgroup import Bundle, TrialTemplate
 from trialyard.api.tuningjob import PlacementSpec
 from trialyard.api.units import parse_quantity, seconds
-from trialyard.placement.amounts import CPU, MEMORY, amount_of, as_quantity, frozen
-from trialyard.placement.charge import Charge, charge_of
+from trialyard.placement.amounts import CPU, MEMORY, amount_of, as_quantity, frozen, summed
+from trialyard.placement.charge import Charge, charge_of, with_requests
+from trialyard.placement.devices.catalog import Catalog, Unavailable
 from trialyard.placement.english import listed
-from trialyard.placement.gpus import WHOLE
-from trialyard.placement.node_rules import rules_of
+from trialyard.placement.gpus import ANY_PART, WHOLE, hami
+from trialyard.placement.node_rules import NodeRules, Toleration, rules_of
 from trialyard.placement.pods import claims_of
 from trialyard.placement.shape import Cut, Invalid, PodNeed, Shape
 from trialyard.placement.sizes import known_sizes
@@ -31,11 +32,14 @@ class Sized:
     quantities: tuple[tuple[str, str], ...]
     # Each way to make its pods, as their number and the GPUs of each; the fewest pods first.
     options: tuple[tuple[int, Fraction], ...]
+    gpu_memory: int = 0
+    # The class from which the pool has these GPUs claimed.
+    gpu_class: str | None = None
 
     @property
     def sample_gpus(self) -> int:
         """A dry run asks for GPUs too, since admission may add tolerations for them."""
-        return math.ceil(self.options[-1][1])
+        return 0 if self.gpu_class else math.ceil(self.options[-1][1])
 
 
 def size_bundles(template: TrialTemplate, namespace: str, config: Config) -> list[Sized] | Invalid:
@@ -77,17 +81,25 @@ def build_shape(
     bundles: Sequence[Sized],
     admitted: Sequence[Json],
     volumes: Volumes,
+    catalog: Catalog,
 ) -> Shape:
     """`admitted` holds a pod of each bundle, as the API server would store it."""
     cuts: list[Cut] = [()]
+    obstacle = None
     for index, (sized, pod) in enumerate(zip(bundles, admitted, strict=True)):
         charge = _without_gpus(charge_of(pod), sized.sample_gpus)
         rules = rules_of(pod["spec"], volumes.reach_of(namespace, claims_of(pod["spec"])))
+        rules = _with_gpu_rules(rules, sized, pod, template)
         fewest, name = template.bundles[index].min_count, template.bundle_name(index)
         needs = [
             PodNeed(name, min(fewest or count, count), count, charge, gpu, rules, sized.quantities)
             for count, gpu in sized.options
         ]
+        try:
+            bundle = template.bundles[index]
+            needs = [_with_devices(need, bundle, sized, pod, namespace, catalog) for need in needs]
+        except Unavailable as error:
+            obstacle = str(error)
         cuts = sorted(((*cut, need) for cut in cuts for need in needs), key=_pods)[:_MOST_CUTS]
     claims = tuple(sorted({claim for pod in admitted for claim in claims_of(pod["spec"])}))
     shape = Shape(
@@ -102,7 +114,45 @@ def build_shape(
     )
     if placement:
         shape = replace(shape, between=placement.strategy, between_key=placement.topology_key)
-    return _with_claims(shape, volumes, template.storage.claim_name if template.storage else "")
+    shape = _with_claims(shape, volumes, template.storage.claim_name if template.storage else "")
+    return replace(shape, obstacle=obstacle) if obstacle else shape
+
+
+def _with_gpu_rules(rules: NodeRules, sized: Sized, pod: Json, template: TrialTemplate) -> NodeRules:
+    """The dry run asked for nvidia.com/gpu, and the real pod may ask for a slice by another name."""
+    by_hami = "hami" in pod["spec"].get("schedulerName", "") and WHOLE.resource in dict(charge_of(pod).limits)
+    rules = rules._replace(
+        needs_hami=by_hami or any(name in hami.RESOURCES for name, _ in charge_of(pod).limits)
+    )
+    given = rules_of((template.pod_template or {}).get("spec") or {}).tolerations
+    added = Toleration(WHOLE.resource, "Exists", effect="NoSchedule")
+    if not sized.sample_gpus or added not in rules.tolerations or added in given:
+        return rules
+    others = tuple(each for each in rules.tolerations if each != added)
+    return rules._replace(tolerations=others, tolerates_for_gpu=(sized.options[-1][1], sized.gpu_memory))
+
+
+def _with_devices(
+    need: PodNeed, bundle: Bundle, sized: Sized, pod: Json, namespace: str, catalog: Catalog
+) -> PodNeed:
+    # With no `gpu`, gpuMemory is that of the bundle's devices.
+    requests = [
+        catalog.request(each.class_, each.count, 0 if need.gpu else sized.gpu_memory)
+        for each in bundle.devices
+    ]
+    if sized.gpu_class:
+        requests.append(catalog.request(sized.gpu_class, math.ceil(need.gpu), sized.gpu_memory))
+        need = replace(need, gpu=Fraction(0))
+    requests += catalog.requests_of(namespace, pod["spec"])
+    amounts = frozen(summed([(each.resource, each.number or 1)] for each in requests))
+    annotations = pod["metadata"].get("annotations") or {}
+    return replace(
+        need,
+        charge=with_requests(need.charge, amounts),
+        gpu_memory=sized.gpu_memory,
+        devices=tuple(requests),
+        cards=hami.card_ask(need.gpu, sized.gpu_memory, dict(need.charge.limits), annotations),
+    )
 
 
 def forbidden_pod(shape: Shape, config: Config) -> Invalid | None:
@@ -146,16 +196,26 @@ def _size_bundle(bundle: Bundle, pool: Pool, config: Config) -> Sized | Invalid:
         for resource, amount in amounts
     )
 
-    allowed = _allowed_sizes(pool)
+    allowed, gpu_memory = _allowed_sizes(pool), amount_of(MEMORY, bundle.gpu_memory or 0)
+    if bundle.gpu_memory is not None and not gpu_memory:
+        return Invalid("PodSizeForbidden", "gpuMemory: must be above 0")
     if total := bundle.gpu_total:
         candidates = pool.gpus_per_pod or range(1, min(total, MAX_PODS) + 1)
         divisors = sorted({each for each in candidates if total % each == 0}, reverse=True)
         if not divisors:
             return Invalid("PodSizeForbidden", f"gpuTotal: {total} cannot be cut into equal pods; {allowed}")
-        return Sized(quantities, tuple((total // each, Fraction(each)) for each in divisors))
+        return Sized(
+            quantities,
+            tuple((total // each, Fraction(each)) for each in divisors),
+            gpu_memory,
+            pool.gpu_device_class,
+        )
+    if gpu_memory and not gpu and not bundle.devices:
+        gpu = Fraction(1) if pool.gpus_per_pod else ANY_PART
     if gpu and pool.gpus_per_pod and gpu not in pool.gpus_per_pod:
         return Invalid("PodSizeForbidden", f"gpu: a pod of {float(gpu):g} gpu is not allowed; {allowed}")
-    return Sized(quantities, ((bundle.count, gpu),))
+    gpu_class = pool.gpu_device_class if gpu >= 1 or gpu == ANY_PART else None
+    return Sized(quantities, ((bundle.count, gpu),), gpu_memory, gpu_class)
 
 
 def _without_gpus(charge: Charge, gpus: int) -> Charge:

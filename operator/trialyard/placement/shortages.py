@@ -17,6 +17,7 @@ from trialyard.placement.amounts import (
     figure,
     is_extended,
     is_shared_out,
+    name_of,
     phrase,
     summed,
 )
@@ -127,8 +128,10 @@ class Shortages:
             return float(np.maximum(per_node[resource], 0)[nodes].sum())
         kinds, total = self._ledger.nodes.gpus(), 0.0
         for offers in kinds.values:
-            grants = (gpus.grant(offers, need.gpu) for need in self.layout.needs if need.gpu)
-            for offer in {grant.offer for grant in grants if grant}:
+            grants = filter(None, (need.grant(offers) for need in self.layout.needs))
+            for offer in {
+                gpus.PARTS if each.offer.method in ("hami", "dra") else each.offer for each in grants
+            }:
                 total += self._total(per_node, offer.resource, nodes & kinds.where(offers)) * offer.size
         return total
 
@@ -142,7 +145,11 @@ class Shortages:
                 lacks += f" for {self.layout.needs[self.bundle].name}"
         else:
             lacks = ""
-        shown = [each for each in self.measures if is_shared_out(each.name) or each.short[first]]
+        shown = [
+            each
+            for each in self.measures
+            if is_shared_out(each.name) or is_extended(each.name) or each.short[first]
+        ]
         free = ", ".join(_span(each.name, np.maximum(each.free[nodes], 0)) for each in shown[:6])
         examples = [self._ledger.nodes.name(node) for node in nodes[:_EXAMPLES]]
         return NodeGroup(count=nodes.size, examples=examples, free=free, lacks=lacks)
@@ -158,11 +165,13 @@ class Shortages:
         needs = [layout.needs[bundle] for bundle in self._bundles]
         for need in needs:
             for offers in table.gpus().values if need.gpu else ():
-                if gpus.grant(offers, need.gpu) is None:
-                    self._rule_out(table.gpus().where(offers), gpus.refusal(offers, need.gpu))
+                if need.grant(offers) is None:
+                    self._rule_out(
+                        table.gpus().where(offers), gpus.refusal(offers, need.gpu, need.gpu_memory)
+                    )
             for resource, _ in need.requests:
                 if is_extended(resource):
-                    self._rule_out(self._ledger.allocatable[resource] == 0, f"no {resource}")
+                    self._rule_out(self._ledger.allocatable[resource] == 0, f"no {name_of(resource)}")
             exclusions = table.exclusions(need.rules)
             for text in exclusions.values[1:]:
                 self._rule_out(exclusions.where(text), text)

@@ -33,6 +33,7 @@ _CONTROLLERS = (
     "pv-protection",
     "pvc-protection",
     "replicaset",
+    "resourceclaim-controller",
     "resourcequota",
     "root-ca-cert-publisher",
     "serviceaccount",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from trialyard.placement.amounts import DEVICE, GPU_PARTS
 from trialyard.placement.pods import Use
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.planner import Planner
@@ -21,7 +22,7 @@ _STATE = {
 class Occupancy:
     # By pool, resource and state: cpu in cores, memory in bytes, gpu in devices.
     pool_resources: dict[tuple[str, str, str], float] = field(default_factory=dict)
-    # By node and state, in the units that the node advertises.
+    # By node and state, in the units that the node advertises; in devices for DRA and HAMi.
     gpu_slots: dict[tuple[str, str], float] = field(default_factory=dict)
     nodes: list[str] = field(default_factory=list)
     # By owner: its pool, and its dominant share there.
@@ -44,8 +45,12 @@ def occupancy_of(planner: Planner, demands: Sequence[Demand]) -> Occupancy:
             continue
         occupancy.nodes.append(node.name)
         if node.gpus:
-            slots = sum(node.allocatable[offer.resource] for offer in node.gpus)
-            free = sum(max(int(ledger.free[offer.resource][position]), 0) for offer in node.gpus)
+            units = {offer.resource: 1.0 for offer in node.gpus if offer.method not in ("hami", "dra")}
+            units |= {GPU_PARTS: 1 / DEVICE} if GPU_PARTS in units else {}
+            slots = sum(node.allocatable[resource] * unit for resource, unit in units.items())
+            free = sum(
+                max(int(ledger.free[resource][position]), 0) * unit for resource, unit in units.items()
+            )
             occupancy.gpu_slots |= {
                 (node.name, "used"): slots - free,
                 (node.name, "free"): free * node.in_service,

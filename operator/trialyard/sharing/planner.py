@@ -28,6 +28,7 @@ class Planner:
     def configure(self, config: Config) -> None:
         self.config = config
         self.ledger.nodes.set_pools(config.pools)
+        self.ledger.devices.refresh()
         self._pool_states = {
             pool.name: self._pool_states.get(pool.name) or PoolState() for pool in config.pools
         }

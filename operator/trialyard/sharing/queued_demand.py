@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from trialyard.api.trialgroup import Strategy
-from trialyard.placement.amounts import GPU, summed
+from trialyard.placement.amounts import DEVICE, GPU, summed
 from trialyard.placement.finder import Finder, Found
 from trialyard.placement.layout import STRICT
-from trialyard.placement.ledger import DEVICE
 from trialyard.placement.node_amounts import Floats, NodeAmounts
 from trialyard.placement.pods import Use
 from trialyard.placement.shape import Slot

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from trialyard.api.config import Pool
-from trialyard.placement.amounts import CPU, GPU, Amounts, is_shared_out, summed
+from trialyard.placement.amounts import CPU, DEVICE, GPU, GPU_PARTS, Amounts, is_shared_out, summed
 from trialyard.placement.finder import Found
 from trialyard.placement.gpus import WHOLE
-from trialyard.placement.ledger import DEVICE, Ledger
+from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_amounts import Mask, NodeAmounts
 from trialyard.placement.pods import Use
 from trialyard.sharing.demand import Demand
@@ -59,7 +59,8 @@ def cpus_and_gpus(ledger: Ledger, node: str, requests: Amounts) -> tuple[float, 
     """Of one pod. On a node that is not known, a GPU is taken to be whole."""
     position = ledger.nodes.position.get(node)
     measures = dict(requests) if position is None else measure_pods(ledger, [(position, requests)])
-    gpus = in_units(GPU, measures.get(GPU, 0)) + measures.get(WHOLE.resource, 0)
+    gpus = in_units(GPU, measures.get(GPU, 0) + measures.get(GPU_PARTS, 0))
+    gpus += 0 if GPU_PARTS in measures else measures.get(WHOLE.resource, 0)
     return in_units(CPU, measures.get(CPU, 0)), gpus
 
 

@@ -43,6 +43,7 @@ async def find_shape(
         bundles,
         admitted,
         observer.volumes,
+        observer.catalog,
     )
     return forbidden_pod(shape, config) or shape
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.controllers.placing.device_observer import DeviceObserver
 from trialyard.kube import kinds
 from trialyard.kube.client import Api
 from trialyard.kube.watch import Watch, run_together
@@ -54,10 +55,15 @@ class Observer:
             (kinds.LIMIT_RANGE, self._limit_range, self._limit_range_gone, namespaces),
             (kinds.CLAIM, self._claim, self._claim_gone, namespaces),
         ]
-        self._watches = [Watch(api, *source) for source in self._sources]
+        self.catalog = ledger.devices.catalog
+        self._devices = DeviceObserver(
+            api, ledger.devices, namespaces, listeners.on_change, self._shapes_changed
+        )
+        self._watches = [Watch(api, *source) for source in self._sources] + self._devices.watches
 
     async def read_once(self) -> None:
         """In place of `run`, for a look at the cluster as it is now."""
+        await self._devices.read_once()
         for kind, take_in, _, namespaces in self._sources:
             for namespace in namespaces or (None,):
                 async for item in self._api.list(kind, namespace):
@@ -71,7 +77,7 @@ class Observer:
             await watch.synced.wait()
 
     def shape_version(self, namespace: str) -> int:
-        return self._versions[namespace]
+        return self._versions[namespace] + self._devices.version
 
     def retry_when_quota_allows(self, namespace: str, charge: Charge) -> None:
         """A shape made without a dry run goes stale as soon as a dry run could succeed."""
