@@ -1142,6 +1142,10 @@ spec:
               logTail:
                 type: string
                 description: The last lines of the log, kept once the pod is gone.
+              logPod:
+                type: string
+                description: The pod whose log has the last attempt's output, if the SDK keeps none. Those of the
+                  ten best trials and of the ten latest failures stay.
               logPath:
                 type: string
                 description: The file on the shared volume in which the SDK keeps the trial's whole output.

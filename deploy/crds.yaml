@@ -982,6 +982,11 @@ spec:
                 description: The file on the shared volume in which the SDK keeps
                   the trial's whole output.
                 type: string
+              logPod:
+                description: The pod whose log has the last attempt's output, if the
+                  SDK keeps none. Those of the ten best trials and of the ten latest
+                  failures stay.
+                type: string
               logTail:
                 description: The last lines of the log, kept once the pod is gone.
                 type: string

@@ -1,8 +1,9 @@
-"""Whether a process may take another trial: only if it holds nothing of the last one's variables."""
+"""Whether a process may take another trial: only if it holds nothing of the last one."""
 
 from __future__ import annotations
 
 import inspect
+import os
 import re
 import site
 import sys
@@ -14,6 +15,24 @@ from types import CodeType, ModuleType
 # Also the prefix alone, from which a program or a settings library builds the name.
 _PER_TRIAL = re.compile(r"TRIALYARD_(?:(?:PARAMS|SEED|TRIAL|ATTEMPT|TRIAL_DIR|RESTORE_DIR|START_STEP)\b|$)")
 _MAY_BE_PARAMS = {"TRIALYARD_PARAMS", "TRIALYARD_"}
+
+
+def _changed_shipped_file() -> str | None:
+    """`run --code` gives every file the same time as their list. A new pod unpacks them afresh."""
+    listing = os.environ.get("TRIALYARD_CODE_FILES")
+    if not listing:
+        return None
+    path = listing
+    try:
+        with open(listing, "rb") as file:
+            shipped_at, names = os.fstat(file.fileno()).st_mtime_ns, file.read().split(b"\0")
+        for name in filter(None, names):
+            path = os.path.join(os.path.dirname(listing), os.fsdecode(name))
+            if os.stat(path).st_mtime_ns != shipped_at:
+                return path
+    except OSError:
+        return path
+    return None
 
 
 class ReuseCheck:
@@ -47,6 +66,8 @@ class ReuseCheck:
         self._params_read.update(read)
         for name, file in self._outside_train.items():
             return f"{file} uses {name} outside the training function"
+        if changed := _changed_shipped_file():
+            return f"{changed} is no longer as it was shipped"
         # It may have them by a way that is not in its code, such as a start script.
         if unread := sorted(set(params) - self._params_read):
             return f"the program did not read {', '.join(unread)} from trial.params"

@@ -108,7 +108,7 @@ def request_for(trial, data):
 async def converse(data):
     # The trials have no TrialGroup, so a write lands at once.
     store = Store(None, None, Queues())
-    pods = PodController(None, store, Totals(0, None))
+    pods = PodController(None, store, Totals(0, None), lambda namespace: False)
     trials, sessions = two_running_trials(store, pods, data), Sessions(store, pods, CpuShares(), ignore)
 
     async def write(trial):

@@ -75,6 +75,11 @@ class Cluster:
             labels = ",".join(f"{key}={value}" for key, value in labels.items())
         return self.api.request("GET", self._path(kind, namespace), labelSelector=labels)["items"]
 
+    def live_pods(self, labels=None, namespace=None):
+        """Less the finished ones, which may stay for their logs."""
+        pods = self.list("Pod", labels, namespace)
+        return [pod for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
+
     def patch(self, kind, name, merge_patch, namespace=None, subresource=None):
         path = self._path(kind, namespace, name, subresource)
         return self.api.request("PATCH", path, merge_patch, _MERGE, fieldValidation="Strict")

@@ -117,6 +117,14 @@ def _explained(error: ValidationError, schema: Json) -> Iterator[tuple[FieldPath
             yield path, _message(detail, _at(schema, path)), detail["type"]
 
 
+def unknown_field(path: FieldPath, schema: Json) -> str:
+    """Advice on a field that the schema lacks."""
+    guess = _meant(path, schema)
+    if guess is None and len(path) == 1:
+        guess = _meant(("spec", *path), schema)
+    return _advice_on_unknown(path, guess, schema)
+
+
 def _advice_on_unknown(path: FieldPath, guess: FieldPath | None, schema: Json) -> str:
     if guess:
         return f"did you mean {guess[-1] if guess[:-1] == path[:-1] else dotted(guess)}?"

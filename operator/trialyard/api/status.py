@@ -315,6 +315,9 @@ class TrialGroupStatus(StatusModel):
     """The exit code that last failed an attempt."""
     log_tail: str | None = None
     """The last lines of the log, kept once the pod is gone."""
+    log_pod: str | None = None
+    """The pod whose log has the last attempt's output, if the SDK keeps none. Those of the ten best trials
+    and of the ten latest failures stay."""
     log_path: str | None = None
     """The file on the shared volume in which the SDK keeps the trial's whole output."""
     start_time: str | None = None

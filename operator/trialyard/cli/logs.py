@@ -3,21 +3,25 @@
 import asyncio
 import os
 import sys
+from contextlib import aclosing
 
 import click
 
 from trialyard.api.base import Json
 from trialyard.api.status import TrialGroupStatus
 from trialyard.api.times import epoch
-from trialyard.cli import reader_pod
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.cli.log_filters import OwnOutput, TerminalText
 from trialyard.cli.options import Target, cluster_options, complete_names
+from trialyard.client.claim_storage import IMAGE_VARIABLE
 from trialyard.client.cluster import Cluster, advice, in_cluster
+from trialyard.client.errors import TrialyardError
+from trialyard.client.storage import open_storage, template_of
 from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
 from trialyard.kube.logs import stream_log
+from trialyard.manifests.definition import Access
 from trialyard.results.job import Trial
 from trialyard.results.summary import reason_of
 from trialyard.results.text import one_line
@@ -27,6 +31,15 @@ from trialyard.results.watch import Watched, watching
 _DRAIN_SECONDS = 1.0
 _RETRY_SECONDS = 0.5
 
+reader_image_option = click.option(
+    "--reader-image",
+    default=Access().helper_image,
+    envvar=IMAGE_VARIABLE,
+    show_default=True,
+    metavar="IMAGE",
+    help="The image of the pod that reads from the shared volume.",
+)
+
 
 @click.command("logs")
 @click.argument("name", metavar="TRIAL", shell_complete=complete_names("TrialGroup"))
@@ -34,19 +47,13 @@ _RETRY_SECONDS = 0.5
     "-f", "--follow", is_flag=True, help="Go on printing, through every attempt, until the trial ends."
 )
 @click.option("--pod", metavar="NAME", help="Another pod of a running group; by default its first.")
-@click.option(
-    "--reader-image",
-    default=reader_pod.DEFAULT_IMAGE,
-    envvar="TRIALYARD_READER_IMAGE",
-    show_default=True,
-    metavar="IMAGE",
-    help="The image of the pod that reads a finished trial's log from the shared volume.",
-)
+@reader_image_option
 @cluster_options
 def command(name: str, follow: bool, pod: str | None, reader_image: str, target: Target) -> None:
     """Print a trial's own output, also from a pod that it shares with other trials.
 
-    For a finished trial, it is the whole log where the SDK kept it on the shared volume, else the last lines.
+    For a finished trial, it is the whole log where the SDK kept it on the shared volume, or where its pod has
+    stayed: for the ten best trials and the ten latest failures. Of the others it is the last lines.
     """
     in_cluster(target, lambda cluster: _Logs(cluster, name, pod, reader_image).print(follow=follow))
 
@@ -129,23 +136,41 @@ class _Logs:
     async def _print_kept(self, stored: Json) -> None:
         trial = Trial.read(stored)
         status = trial.status
-        if status.log_path and not status.pods:
+        if status.log_path and not status.pods and await self._print_file(stored, status, status.log_path):
+            return
+        if status.log_pod and not status.pods:
             try:
-                await reader_pod.read_file(
-                    self._cluster, stored, status.log_path, self._reader_image, self._write
-                )
+                await self._print_pod(status.log_pod, status, follow=False)
+            except ApiError as error:
+                self._cannot_read(f"the log of {status.log_pod}", error)
+            if self._printed:
                 return
-            except (reader_pod.Unreadable, ApiError) as error:
-                cause = advice(error) if isinstance(error, ApiError) else str(error)
-                if self._printed:
-                    raise Failure(f"cannot read the rest of {status.log_path}: {cause}") from error
-                show(one_line(f"Cannot read {status.log_path}: {cause}."), stderr=True)
         if status.log_tail and not status.pods:
             show("Its pod is gone; these are the last lines, kept in its status.", stderr=True)
             self._write(status.log_tail.removesuffix("\n").encode() + b"\n")
         else:
             state = f"{status.phase} ({reason_of(trial)})" if status.reason else status.phase
             show(one_line(f"{self._name} has no output to show; it is {state}."), stderr=True)
+
+    async def _print_file(self, stored: Json, status: TrialGroupStatus, path: str) -> bool:
+        template, node = template_of(stored), next(iter(status.nodes), None)
+        try:
+            async with (
+                open_storage(self._cluster, template, "log", node=node, image=self._reader_image) as storage,
+                aclosing(storage.read_file(path)) as chunks,
+            ):
+                async for chunk in chunks:
+                    self._write(chunk)
+        except (TrialyardError, ApiError) as error:
+            self._cannot_read(path, error)
+            return False
+        return True
+
+    def _cannot_read(self, what: str, error: Exception) -> None:
+        cause = advice(error) if isinstance(error, ApiError) else str(error)
+        if self._printed:
+            raise Failure(f"cannot read the rest of {what}: {cause}") from error
+        show(one_line(f"Cannot read {what}: {cause}."), stderr=True)
 
     def _write(self, data: bytes) -> None:
         if data:

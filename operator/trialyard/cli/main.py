@@ -25,6 +25,7 @@ COMMANDS = {
         "trials": "List the trials as a table, JSON or CSV.",
         "best": "Show the best trial and how to repeat it.",
         "logs": "Print a trial's output, running or finished.",
+        "pull": "Fetch a job's best checkpoint and results into a folder.",
         "report": "Write a job's charts to one HTML file.",
     },
     "Share a cluster": {

@@ -12,12 +12,26 @@ from trialyard.cli.options import Target, cluster_options, output_option
 from trialyard.cli.runner import Run
 from trialyard.cli.validation.file import read_manifests
 from trialyard.client.cluster import in_cluster
+from trialyard.client.code_archive import in_words
+from trialyard.client.submit import Submission
+from trialyard.results.text import one_line
 
 _SANDBOX_ONLY = ("results", "nodes", "cpus", "gpus")
 
 
 @click.command("run")
 @click.argument("file", type=click.File("rb"))
+@click.option(
+    "--code",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Ship this folder, less what git ignores, as the trials' working directory.",
+)
+@click.option("--name", metavar="NAME", help="Run the job under this name.")
+@click.option("--new", is_flag=True, help="If the name is in use, take the next free of NAME-2, NAME-3...")
+@click.option(
+    "--set", "settings", multiple=True, metavar="FIELD=VALUE", help="Change a field, as in spec.maxTrials=8."
+)
 @click.option(
     "--sandbox", is_flag=True, help="Run on a local cluster that is started for it and then removed."
 )
@@ -39,6 +53,10 @@ _SANDBOX_ONLY = ("results", "nodes", "cpus", "gpus")
 def command(
     ctx: click.Context,
     file: BinaryIO,
+    code: Path | None,
+    name: str | None,
+    new: bool,
+    settings: tuple[str, ...],
     sandbox: bool,
     results: Path,
     nodes: int | None,
@@ -52,14 +70,25 @@ def command(
     FILE may hold several documents, such as a claim beside the job, or a TrialGroup on its own.
     The exit code is 0 only if the job succeeded. With -o json, standard output holds only its final status.
     """
-    for name in _SANDBOX_ONLY:
-        if not sandbox and ctx.get_parameter_source(name) != ParameterSource.DEFAULT:
-            raise click.UsageError(f"--{name} needs --sandbox.")
+    for option in _SANDBOX_ONLY:
+        if not sandbox and ctx.get_parameter_source(option) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{option} needs --sandbox.")
     if sandbox and (target.context or target.kubeconfig):
         raise click.UsageError(
             "--sandbox starts a cluster of its own, so it takes no --context or --kubeconfig."
         )
-    run = Run(file.name, read_manifests(file), as_json=output == "json")
+    submission = Submission.prepare(
+        read_manifests(file), code=code, name=name, new=new, set=settings, source=file.name
+    )
+    if archive := submission.archive:
+        for warning in archive.warnings:
+            show(one_line(f"Warning: {warning}"), stderr=True)
+        files = f"{len(archive.sizes):,} file{'s' * (len(archive.sizes) != 1)}"
+        show(
+            f"Code {archive.hash[:12]}: {files}, {in_words(sum(archive.sizes.values()))}",
+            stderr=output == "json",
+        )
+    run = Run(submission, as_json=output == "json")
     if sandbox:
         from trialyard.cli.run_sandbox import run_in_sandbox
 

@@ -1,25 +1,26 @@
 """One `trialyard run`: apply the documents, follow each job to its end, and say how it went."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from trialyard.api.base import Json
-from trialyard.api.documents import Document
 from trialyard.cli.best import show_best
 from trialyard.cli.console import show, show_json
+from trialyard.cli.progress_bar import progress_bar
 from trialyard.cli.status_watch import follow
-from trialyard.client.apply import Applied, apply_all
+from trialyard.client.apply import Applied
 from trialyard.client.cluster import Cluster
+from trialyard.client.submit import Submission
 from trialyard.kube.kinds import TUNING_JOB
 from trialyard.results.cluster import read_best_trial
 from trialyard.results.job import Job
 
 
 class Run:
-    def __init__(self, file: str, documents: Sequence[Document], *, as_json: bool) -> None:
-        self.file = file
-        self.documents = documents
+    def __init__(self, submission: Submission, *, as_json: bool) -> None:
+        self._submission = submission
+        self.file, self.documents = submission.source, submission.documents
         self.as_json = as_json
         self.started: list[Applied] = []
         self.unfinished: list[Applied] = []
@@ -27,7 +28,9 @@ class Run:
 
     async def to_the_end(self, cluster: Cluster, check: Callable[[Json], None] | None = None) -> None:
         """`check` sees each state of each job, and may give up on it by raising."""
-        for applied in await apply_all(cluster, self.file, self.documents):
+        with progress_bar("Uploading the code") as progress:
+            written = await self._submission.apply(cluster, progress)
+        for applied in written:
             show(str(applied), stderr=self.as_json)
             if applied.is_ours:
                 self.started.append(applied)

@@ -13,6 +13,7 @@ from trialyard.cli.errors import Failure
 from trialyard.cli.runner import Run
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import TUNING_JOB, Kind
+from trialyard.manifests.layout import CODE_FOLDER
 from trialyard.results.cluster import read_trials
 from trialyard.results.folder import ResultsFolder, holds_files
 from trialyard.results.job import Job, ReadError, Trial
@@ -83,7 +84,7 @@ class SandboxResults:
 
     def finish(self) -> None:
         """Raises unless everything on the volumes is safe, so that they may be removed."""
-        done: set[Path] = set()
+        done = set(self._volumes.glob(f"*/*/{CODE_FOLDER}"))
         for results in self._started():
             for write in results.writes(last=True):
                 with self._noting_problems():

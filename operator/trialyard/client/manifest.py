@@ -23,6 +23,7 @@ from trialyard.api.names import GROUP
 from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.problems import Problem, check, dotted
 from trialyard.api.rules import Checked, FieldPath, Rule
+from trialyard.api.schema import schema_of
 from trialyard.api.suggestions import closest, did_you_mean
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
@@ -85,6 +86,11 @@ def is_ours(document: Document) -> bool:
     """Whether it is meant for Trialyard, also with its kind or its apiVersion misspelled."""
     kind, version = document.body.get("kind"), str(document.body.get("apiVersion"))
     return kind in tuple(_MANIFESTS) or version.lower().startswith(GROUP.partition(".")[0])
+
+
+def schema_for(document: Document) -> Json | None:
+    model = _MANIFESTS.get(str(document.body.get("kind")))
+    return schema_of(model) if model else None
 
 
 def problems(document: Document) -> list[Problem]:

@@ -22,7 +22,6 @@ from trialyard.manifests.devices import claim_templates
 from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
-from trialyard.manifests.volume_pods import size_restore_check
 from trialyard.model import identity
 from trialyard.model.failures import StartFailed
 from trialyard.model.job import Job
@@ -183,7 +182,6 @@ class Launcher:
         slot, store = attempt.slots[member.name], self._store
         pod = trial_pod(launch, member, slot.gpus, slot.gpu_fraction)
         constrain(pod, attempt.shape, slot, list(attempt.slots.values()))
-        size_restore_check(pod)
         for template in claim_templates(launch.definition, slot.devices.asks if slot.devices else ()):
             if (refusal := await self._create(CLAIM_TEMPLATE, trial, template)) and trial.attempt is attempt:
                 store.apply(trial.workload, refusal)

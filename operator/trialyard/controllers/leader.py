@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from trialyard.api.base import Json
 from trialyard.api.config import Config
 from trialyard.controllers.checkpoint_cleanup import CheckpointCleaner
+from trialyard.controllers.code_cleanup import CodeCleaner
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.job_watch import JobWatch
 from trialyard.controllers.launching import Launcher
@@ -43,7 +44,9 @@ class Leader:
         store = self._store = Store(api, self._events, Queues())
         store.listeners.append(self._follow)
         self._totals = Totals(time.time(), lambda node, requests: self._placer.measure(node, requests))
-        pods = self._pods = PodController(api, store, self._totals)
+        pods = self._pods = PodController(
+            api, store, self._totals, lambda namespace: self._placer.counts_ended_pods(namespace)
+        )
         self._shares = CpuShares()
         self._objects = Objects(api, store, pods, access, self._shares)
         self._placer = Placer(
@@ -70,6 +73,7 @@ class Leader:
         groups = Watch(api, TRIAL_GROUP, objects.group_changed, objects.group_gone, self._namespaces)
         shares, queues = self._shares, store.queues
         logs, cleaner = LogFollowers(api, store, pods.changed, shares), CheckpointCleaner(api, store, pods)
+        code_cleaner = CodeCleaner(api, store, pods)
         async with asyncio.TaskGroup() as tasks:
             for work in (jobs.run(), self._events.run()):
                 tasks.create_task(work)
@@ -106,6 +110,7 @@ class Leader:
                     objects,
                     logs,
                     cleaner,
+                    code_cleaner,
                 ):
                     running.stop()
 

@@ -42,6 +42,7 @@ def view_of(pod: Json) -> PodView:
         exit=exited,
         unschedulable=scheduled.get("message", "") if refused else None,
         trouble=_trouble([*inits, *containers]),
+        one_container=len(spec["containers"]) == 1,
         # With a second container it might never end, and would hold its room.
         kept_after_exit=len(spec["containers"]) == 1 and annotations.get(names.KEEP_ANNOTATION) == "true",
     )

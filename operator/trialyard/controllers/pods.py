@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Iterable
 
 from trialyard.api import names
 from trialyard.api.base import Json
@@ -12,6 +13,7 @@ from trialyard.controllers.store import JOB_STATUS_DELAY, Store
 from trialyard.kube.client import Api
 from trialyard.kube.kinds import POD
 from trialyard.model.changes import Changes
+from trialyard.model.log_pods import worth_keeping
 from trialyard.model.pods import Pod, Pods
 from trialyard.model.trial import Trial
 from trialyard.model.usage import Totals
@@ -22,15 +24,23 @@ from trialyard.model.workload import Workload
 _WARM_PATIENCE = 30.0
 # Storing the next trial ahead waits until the hand-overs of the moment are done.
 _AFTER_HAND_OVER = 0.1
+# How long a dismissed pod has to exit by itself.
+_EXIT_PATIENCE = 10.0
+_QUOTA_CHECK_SECONDS = 5.0
 
 
 class PodController:
-    def __init__(self, api: Api, store: Store, totals: Totals) -> None:
+    def __init__(
+        self, api: Api, store: Store, totals: Totals, ended_pods_cost: Callable[[str], bool]
+    ) -> None:
         self.known = Pods()
         self.queue: WorkQueue[Pod] = WorkQueue()
         self.changed: Signals[Pod] = Signals()
         self._api = api
         self._totals = totals
+        self._ended_pods_cost = ended_pods_cost
+        # The ended trials whose pods stay for their logs.
+        self._logs: dict[Workload, dict[Trial, Pod]] = {}
         self._started = False
         self._store = store
         store.listeners.append(self._follow)
@@ -76,6 +86,9 @@ class PodController:
     def start(self, shares: CpuShares) -> None:
         """A running pod that no trial names may be warm. All other unclaimed pods are left over, and go."""
         self._started = True
+        for each in self._store.workloads.values():
+            self._keep_logs(each, each.trials.values())
+        self._yield_to_quotas()
         for pod in self.known.values():
             self._meter(pod)
             workload = self.workload_of(pod)
@@ -91,12 +104,40 @@ class PodController:
         if pod.kept and pod not in workload.warm:
             self.delete(pod)
 
+    def _keep_logs(self, workload: Workload, changed: Iterable[Trial]) -> None:
+        before = self._logs.pop(workload, {})
+        if not self._ended_pods_cost(workload.namespace) and (kept := worth_keeping({*before, *changed})):
+            self._logs[workload] = kept
+        for pod in set(before.values()).difference(self._logs.get(workload, {}).values()):
+            self.queue.wake(pod)
+
+    def _yield_to_quotas(self) -> None:
+        """A quota may come after the pods that it counts."""
+        for workload in [each for each in self._logs if self._ended_pods_cost(each.namespace)]:
+            self._keep_logs(workload, ())
+        asyncio.get_running_loop().call_later(_QUOTA_CHECK_SECONDS, self._yield_to_quotas)
+
+    def _holds_log(self, pod: Pod) -> bool:
+        workload = self.workload_of(pod)
+        return workload is not None and pod in self._logs.get(workload, {}).values()
+
+    def _retire(self, pod: Pod) -> None:
+        """A deleted pod's log is gone, so one whose log is wanted is left to end by itself."""
+        if not (pod.dismissed and self._holds_log(pod)):
+            self.delete(pod)
+            return
+        pod.kept = False
+        self.changed.fire(pod)
+        asyncio.get_running_loop().call_later(_EXIT_PATIENCE, lambda: None if pod.over else self.delete(pod))
+
     async def _reconcile(self, pod: Pod) -> None:
         if pod.gone and not pod.trials and self.known.get((pod.namespace, pod.name)) is pod:
             del self.known[pod.namespace, pod.name]
         if pod.gone or pod.delete_sent or not (pod.to_delete or not (pod.trials or pod.kept)):
             return
         if not pod.to_delete and pod.view and pod.view.kept_after_exit and pod.over:
+            return
+        if not pod.to_delete and (pod.over or pod.dismissed) and self._holds_log(pod):
             return
         if unsettled := [
             each for each in pod.trials if not (each.settled or each.workload.gives_up_idle_pods)
@@ -117,11 +158,15 @@ class PodController:
             self.observe_gone(pod.namespace, pod.name)
 
     def _follow(self, workload: Workload, changes: Changes) -> None:
+        kept = self._logs.get(workload, ())
+        changed = [trial for trial in changes.trials if trial.status.phase.ended or trial in kept]
+        if self._started and (changed or workload.gone):
+            self._keep_logs(workload, changed)
         for pod, warm in changes.warm.items():
             if warm:
                 self._store.queues.workloads.wake(workload, _AFTER_HAND_OVER)
             else:
-                self.delete(pod)
+                self._retire(pod)
         for trial in changes.moved:
             for pod in trial.attempt.pods.values() if trial.attempt else ():
                 self.changed.fire(pod)

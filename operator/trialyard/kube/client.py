@@ -123,6 +123,23 @@ class Api:
             cause = str(error) or "no answer in time"
             raise ApiError(0, "Unreachable", f"cannot reach {self.server}: {cause}") from error
 
+    @asynccontextmanager
+    async def websocket(
+        self, path: str, query: Sequence[tuple[str, str]], protocol: str
+    ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        try:
+            async with self._session.ws_connect(
+                URL(self.server + path, encoded=True).with_query(query),
+                protocols=[protocol],
+                headers=await self.authorization(),
+                server_hostname=self.credentials.server_name,
+            ) as socket:
+                yield socket
+        except aiohttp.WSServerHandshakeError as error:
+            raise ApiError(error.status, "Refused", f"{path} was refused with HTTP {error.status}") from error
+        except aiohttp.ClientError as error:
+            raise ApiError(0, "Unreachable", f"cannot reach {self.server}: {error}") from error
+
     async def request(
         self,
         method: str,

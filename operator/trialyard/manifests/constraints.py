@@ -6,6 +6,7 @@ from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import Strategy
 from trialyard.manifests.devices import add_devices
+from trialyard.manifests.volume_pods import size_init_containers
 from trialyard.placement.amounts import CPU
 from trialyard.placement.node_rules import HOSTNAME, NAME_FIELD, REQUIRED, Requirement, Terms
 from trialyard.placement.shape import Shape, Slot
@@ -54,6 +55,7 @@ def set_resources(pod: Json, quantities: Iterable[tuple[str, str]]) -> None:
         section(container, "resources", "requests")[resource] = quantity
         if resource != CPU:
             section(container, "resources", "limits")[resource] = quantity
+    size_init_containers(pod)
 
 
 def require_nodes(spec: Json, terms: Terms) -> None:

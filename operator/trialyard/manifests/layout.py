@@ -5,6 +5,9 @@ from posixpath import basename, dirname, join, normpath, relpath
 
 from trialyard.manifests.definition import Definition
 
+# The archives of `run --code`. No job's folder starts with a dot.
+CODE_FOLDER = ".code"
+
 
 @dataclass(frozen=True, slots=True)
 class Layout:

@@ -8,6 +8,7 @@ from trialyard.api.base import Json, Params
 from trialyard.api.placeholders import substitute
 from trialyard.api.status import Member
 from trialyard.api.trialgroup import EnvVar
+from trialyard.manifests.code import add_code, code_variables
 from trialyard.manifests.commands import command_and_args
 from trialyard.manifests.definition import Definition, owner_reference
 from trialyard.manifests.devices import SHM_VOLUME
@@ -76,8 +77,10 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
     spec["containers"] = [container, *(each for each in given if each is not container)]
     variables = {"PYTHONUNBUFFERED": "1"} | peer_variables(launch, member, gpus)
     variables |= trial_variables(launch, gpu_fraction or gpus)
+    variables |= code_variables(launch.definition)
     _set_program(container, launch, member.bundle, variables)
     _mount_volumes(spec, container, launch)
+    add_code(spec, container, launch.definition)
     if launch.check_restore and launch.restore_dir:
         check = restore_check(launch.definition, launch.restore_dir, container)
         spec["initContainers"] = [check, *(spec.get("initContainers") or [])]

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.api.trialgroup import TrialTemplate
 from trialyard.manifests.definition import Definition, trial_container
-from trialyard.manifests.layout import Layout
+from trialyard.manifests.layout import CODE_FOLDER, Layout
 
 STORAGE_VOLUME = "trialyard-storage"
-RESTORE_CHECK = "trialyard-check"
+RESTORE_CHECK, UNPACK = "trialyard-check", "trialyard-unpack"
+NOBODY = 65534
 NOTHING_SAVED = 3
 
 # `$$` is how a `$` gets past the kubelet.
@@ -51,8 +53,9 @@ exit ${failed:-${code:-0}}
 """.replace("$", "$$")
 # Linux starts no program with an argument of 128 KiB.
 _PIECE = 65536
+_SIZED = ("cpu", "memory", "ephemeral-storage")
 # What decides where a pod may run and as whom, and so whether it can reach the trials' files.
-_INHERITED = (
+INHERITED = (
     "securityContext",
     "tolerations",
     "nodeSelector",
@@ -83,17 +86,39 @@ def restore_check(definition: Definition, restore_dir: str, trial: Json) -> Json
     return _shell(definition, RESTORE_CHECK, _CHECK, [restore_dir], trial)
 
 
-def size_restore_check(pod: Json) -> None:
-    """Gives it the trial's cpu and memory: quotas and LimitRanges take those, and the pod does not grow."""
-    first = (pod["spec"].get("initContainers") or [{}])[0]
-    if first.get("name") == RESTORE_CHECK:
-        resources = pod["spec"]["containers"][0].get("resources", {})
-        first["resources"] = {
-            bound: {
-                name: amount for name, amount in resources.get(bound, {}).items() if name in ("cpu", "memory")
+def size_init_containers(pod: Json) -> None:
+    """Ours get the trial's cpu and memory: quotas and LimitRanges take those, and the pod does not grow."""
+    resources = pod["spec"]["containers"][0].get("resources", {})
+    for container in pod["spec"].get("initContainers") or ():
+        if container.get("name") in (RESTORE_CHECK, UNPACK):
+            container["resources"] = {
+                bound: {
+                    name: amount for name, amount in (resources.get(bound) or {}).items() if name in _SIZED
+                }
+                for bound in ("requests", "limits")
             }
-            for bound in ("requests", "limits")
-        }
+
+
+def security_of(template: TrialTemplate) -> Json:
+    """The pod's securityContext, under that of the trial's container."""
+    given = (template.pod_template or {}).get("spec") or {}
+    return {
+        **(given.get("securityContext") or {}),
+        **(trial_container(template).get("securityContext") or {}),
+    }
+
+
+def needs_user(template: TrialTemplate) -> bool:
+    """Whether only the trial's image names a user that is allowed, so that the helper's would not start."""
+    security = security_of(template)
+    return bool(security.get("runAsNonRoot")) and "runAsUser" not in security
+
+
+def near(node: str | None) -> Json:
+    """Prefers a node where a trial ran, since a ReadWriteOnce claim may be attached there."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]}
+    return {"affinity": {"nodeAffinity": preferred}} if node else {}
 
 
 def cleanup_pod(
@@ -105,16 +130,9 @@ def cleanup_pod(
     result: str | None = None,
     owned: bool = True,
 ) -> Json:
-    """It prefers `node`, where a trial ran, since a ReadWriteOnce claim may be attached there.
-
-    `like_trial` is the second try, for a namespace that refuses root or so small a container: the trial's
-    own image and user, with the namespace's default resources. `result` becomes the job's result.json; the
-    exit code speaks only of the removals. A job that is already deleted cannot have an `owned` pod.
-    """
+    """`result` becomes the job's result.json; the exit code speaks only of the removals."""
     layout = Layout.of(definition)
     assert layout
-    given = (definition.template.pod_template or {}).get("spec") or {}
-    trial = trial_container(definition.template)
     arguments = [layout.absolute(layout.stem)]
     for removal in removals:
         arguments += [removal.trial, str(removal.through_attempt), " ".join(removal.keep)]
@@ -123,9 +141,32 @@ def cleanup_pod(
         encoded = base64.b64encode(result.encode()).decode()
         arguments.append(str(len(result.encode())))
         arguments += [encoded[at : at + _PIECE] for at in range(0, len(encoded), _PIECE)]
-    spec = {key: given[key] for key in _INHERITED if key in given}
-    container = _shell(definition, names.TRIAL_CONTAINER, _CLEAN_UP, arguments, trial)
-    security = (given.get("securityContext") or {}) | (trial.get("securityContext") or {})
+    return _removing_pod(definition, name, _CLEAN_UP, arguments, node, like_trial, owned)
+
+
+def code_removal_pod(definition: Definition, name: str, file: str, like_trial: bool) -> Json:
+    layout = Layout.of(definition)
+    assert layout
+    path = layout.absolute(f"{CODE_FOLDER}/{file}")
+    return _removing_pod(definition, name, 'rm -f "$$1"', [path], None, like_trial, owned=False)
+
+
+def _removing_pod(
+    definition: Definition,
+    name: str,
+    script: str,
+    arguments: list[str],
+    node: str | None,
+    like_trial: bool,
+    owned: bool,
+) -> Json:
+    """`like_trial` is the second try, for a namespace that refuses root or so small a container: the trial's
+    own image and user, with the namespace's default resources. A deleted job cannot have an `owned` pod.
+    """
+    given = (definition.template.pod_template or {}).get("spec") or {}
+    trial, security = trial_container(definition.template), security_of(definition.template)
+    spec = {key: given[key] for key in INHERITED if key in given} | near(node)
+    container = _shell(definition, names.TRIAL_CONTAINER, script, arguments, trial)
     if like_trial:
         container["image"] = definition.template.image or definition.template.bundles[0].image
     else:
@@ -137,10 +178,6 @@ def cleanup_pod(
         if "runAsUser" not in security and not security.get("runAsNonRoot"):
             # The trial ran as its image's user, whose files the helper image's user could not remove.
             container["securityContext"] = {**container.get("securityContext", {}), "runAsUser": 0}
-    if node:
-        near = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
-        preferred = [{"weight": 100, "preference": near}]
-        spec["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
     return {
         "apiVersion": "v1",
         "kind": "Pod",

@@ -23,7 +23,7 @@ def begin(trial: Trial, now: float) -> Attempt:
     trial.attempt = Attempt(known_since=now, heard_at=now, shape=workload.shape_for(trial))
     status.attempt += 1
     status.phase, status.reason, status.message = TrialPhase.PENDING, WaitReason.STARTING, ORDINARY_START
-    status.waiting, status.restored_from = None, status.checkpoint
+    status.waiting, status.restored_from, status.log_pod = None, status.checkpoint, None
     status.cursor, status.pods_created, status.step = Cursor(), 0, trial.start_step or None
     record = AttemptRecord(
         attempt=status.attempt, queued_at=stamp(trial.queued_at or now), placed_at=stamp(now)
@@ -99,6 +99,8 @@ def leave(trial: Trial, outcome: Outcome, now: float, told: bool = False, grace:
 def end(trial: Trial, outcome: Outcome, now: float) -> None:
     status, workload = trial.status, trial.workload
     usage.end_attempt(trial, outcome, now)
+    started = (pod.name for pod in trial.ranked_pods() if pod.view)
+    status.log_pod = None if status.log_path else status.log_pod or next(started, None)
     let_go(trial)
     record = status.attempts[-1]
     record.ended_at, record.reason = stamp(now), outcome.reason

@@ -39,6 +39,7 @@ class Failed(TrialEvent):
                 # A quick program may have ended before it was ever seen running.
                 yield Started(trial)
             status.exit_code, attempt.failure_tail = self.pod.exit_code, self.log_tail
+            status.log_pod = self.pod.name
         if self.log_tail and not attempt.sdk_error:
             last_lines = self.log_tail.split("\n")[-_MESSAGE_TAIL_LINES:]
             message = "\n".join([f"{message}. Its log ends:", *last_lines])

@@ -35,6 +35,7 @@ class PodView:
     unschedulable: str | None
     trouble: str | None
     kept_after_exit: bool
+    one_container: bool = True
     planned_node: str = ""
     # Whether a kubelet has said anything of its containers.
     acknowledged: bool = True
@@ -59,6 +60,8 @@ class Pod:
     trials: list["Trial"] = field(default_factory=list)
     # Kept though no trial claims it: it is warm, or it removes checkpoints.
     kept: bool = False
+    # It was warm, and its program is told to exit. It may then stay for its log.
+    dismissed: bool = False
     to_delete: bool = False
     grace: int | None = None
     delete_sent: bool = False
@@ -79,7 +82,7 @@ class Pod:
 
     @property
     def usable(self) -> bool:
-        return not (self.over or self.going)
+        return not (self.over or self.going or self.dismissed)
 
     @property
     def exit_code(self) -> int | None:

@@ -25,9 +25,12 @@ class PodIdle(JobEvent):
 
 class PodRetired(WorkloadEvent):
     pod: Pod
+    # No trial waits for its room.
+    unhurried: bool = False
 
     def change(self, workload: Workload, now: float) -> None:
         if workload.warm.pop(self.pod, None):
+            self.pod.dismissed = self.unhurried
             workload.changes.warm[self.pod] = False
 
 
@@ -70,7 +73,7 @@ def due(job: Job, clock: Clock) -> Then:
         timeout = seconds(job.spec.warm_pods.idle_timeout)
         spare = idle[: max(0, len(idle) - max(job.spec.warm_pods.reserve, awaited))]
         idle = [(pod, warm) for pod, warm in spare if clock.passed(warm.since + timeout)]
-    yield from (PodRetired(pod) for pod, _ in idle)
+    yield from (PodRetired(pod, unhurried=True) for pod, _ in idle)
     # Takes a write off each hand-over, where drawing a trial early cannot change what is drawn.
     if job.uses_sdk and job.starts_trials and not (job.search.adaptive or job.scheduler.needs_checkpoints):
         wanted = min(job.count(Stage.RUNNING), _MOST_STORED_AHEAD) - job.count(Stage.QUEUED)

@@ -62,6 +62,9 @@ class Quotas:
     def apply_to(self, namespace: str) -> bool:
         return namespace in self._quotas
 
+    def count_ended_pods(self, namespace: str) -> bool:
+        return any("count/pods" in quota.hard for quota in self._quotas.get(namespace, {}).values())
+
     def put(self, namespace: str, quota: Quota) -> None:
         self._quotas.setdefault(namespace, {})[quota.name] = quota
 

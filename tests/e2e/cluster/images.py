@@ -15,6 +15,7 @@ OPERATOR = "trialyard:0.1.0"
 RELEASED_OPERATOR = f"trialyard:{RELEASED}"
 EXAMPLES = "trialyard-examples:0.1.0"
 SHELL = "busybox:1.37"
+PYTHON = "python:3.11-slim"
 PAUSE = "trialyard-pause:0.1.0"
 
 # Each Dockerfile, and what it copies.
@@ -50,6 +51,7 @@ def build_archives(folder):
         with ThreadPoolExecutor() as pool:
             builds = [
                 pool.submit(_from_release),
+                pool.submit(_from_base),
                 *(pool.submit(_from_dockerfile, each) for each in DOCKERFILES),
             ]
             archives = [*map(_from_one_program, _FROM_ONE_PROGRAM), *(build.result() for build in builds)]
@@ -93,6 +95,13 @@ def _from_release():
     with tempfile.TemporaryDirectory() as folder:
         digest = hashlib.sha256(_BASE.encode()).hexdigest()
         return _archive(RELEASED_OPERATOR, digest, *_build_options(), unpack_release(folder))
+
+
+def _from_base():
+    """Debian with Python and nothing else stands in for the public image."""
+    with tempfile.TemporaryDirectory() as context:
+        Path(context, "Dockerfile").write_text(f'FROM {_BASE}\nCMD ["python"]\n')
+        return _archive(PYTHON, hashlib.sha256(_BASE.encode()).hexdigest(), context)
 
 
 def _build_options():

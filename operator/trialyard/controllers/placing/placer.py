@@ -131,6 +131,9 @@ class Placer:
     def measure(self, node: str, requests: Amounts) -> tuple[float, float]:
         return cpus_and_gpus(self._ledger, node, requests)
 
+    def counts_ended_pods(self, namespace: str) -> bool:
+        return self._ledger.quotas.count_ended_pods(namespace)
+
     def has_node(self, name: str) -> bool:
         nodes = self._ledger.nodes
         return name in nodes.position and nodes.at[nodes.position[name]] is not None

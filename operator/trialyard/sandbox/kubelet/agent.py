@@ -7,9 +7,9 @@ from trialyard.api.base import Json
 from trialyard.kube.kinds import NODE, POD
 from trialyard.kube.watch import Watch
 from trialyard.sandbox.kubelet.host import Host
-from trialyard.sandbox.kubelet.log_server import serve_logs
 from trialyard.sandbox.kubelet.nodes import Node
 from trialyard.sandbox.kubelet.pod import Pod
+from trialyard.sandbox.kubelet.server import serve
 from trialyard.sandbox.objects import NODE_LABEL, PROCESS, SIMULATED
 
 PodKey = tuple[str, str]
@@ -31,7 +31,7 @@ class Kubelet:
         self._node_of: dict[PodKey, str] = {}
 
     async def start(self) -> None:
-        self._log_port = await serve_logs(self._host.layout.state, lambda *key: self._pods.get(key))
+        self._log_port = await serve(self._host.layout.state, lambda *key: self._pods.get(key))
         api, ours = self._host.client.api, f"{NODE_LABEL} in ({PROCESS},{SIMULATED})"
         self._tasks.create_task(Watch(api, NODE, self._on_node, self._on_node_gone, labels=ours).run())
         self._tasks.create_task(

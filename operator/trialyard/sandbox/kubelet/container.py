@@ -5,6 +5,7 @@ import secrets
 import signal
 from collections.abc import Callable
 from pathlib import Path
+from weakref import WeakSet
 
 from trialyard.placement.amounts import amount_of
 from trialyard.sandbox import processes
@@ -27,6 +28,8 @@ class Container:
         self._on_change = on_change
         self._is_pid_1 = is_pid_1
         self._child: Child | None = None
+        self._launch: Launch | None = None
+        self._executed: WeakSet[Child] = WeakSet()
         self._idle_exit: asyncio.Future[int] | None = None
         self._out_of_memory = False
         self.status = status
@@ -46,7 +49,7 @@ class Container:
         self.status.id = f"sandbox://{secrets.token_hex(16)}"
         path = self._folder / f"{self.status.name}.{self.status.restarts % 2}.log"
         self.previous_log, self.log = self.log, Log(path)
-        self._child, self._out_of_memory = None, False
+        self._launch, self._child, self._out_of_memory = launch, None, False
         if launch and launch.argv:
             try:
                 self._spawn(launch, self.log)
@@ -73,6 +76,21 @@ class Container:
         if limit := amount_of("memory", limits.get("memory", 0)):
             self._host.memory.watch(self._child.pid, limit, self._kill_for_memory)
 
+    @property
+    def can_execute(self) -> bool:
+        return self._launch is not None and isinstance(self.status.state, Running)
+
+    def execute(self, argv: list[str], stdin: int, stdout: int, stderr: int) -> Child:
+        """A further process, which ends with the container at the latest."""
+        launch = self._launch
+        assert launch
+        words = [launch.localize(word) for word in argv]
+        child = self._host.children.start(
+            words, cwd=launch.cwd, env=launch.env, stdin=stdin, stdout=stdout, stderr=stderr
+        )
+        self._executed.add(child)
+        return child
+
     def _kill_for_memory(self) -> None:
         self._out_of_memory = True
         self.send(signal.SIGKILL)
@@ -98,6 +116,8 @@ class Container:
         else:
             assert self._idle_exit
             code = await self._idle_exit
+        for child in self._executed:
+            child.send(signal.SIGKILL)
         await self.log.finish()
         reason = "Completed" if code == 0 else "OOMKilled" if self._out_of_memory else "Error"
         self.enter(Terminated(code, reason, running.started_at, timestamp()))

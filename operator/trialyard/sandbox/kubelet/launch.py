@@ -23,6 +23,7 @@ class Launch:
     argv: list[str]
     env: dict[str, str]
     cwd: str
+    localize: Callable[[str], str]
 
 
 def localizer(mounts: Mapping[str, str], namespace: str) -> Callable[[str], str]:
@@ -58,7 +59,7 @@ async def prepare(
     }
     env["PATH"] = os.pathsep.join([*host.python_dirs, env.get("PATH", os.defpath)])
     words = [*container.get("command", []), *container.get("args", [])]
-    return Launch([localize(expand(word, declared)) for word in words], env, cwd)
+    return Launch([localize(expand(word, declared)) for word in words], env, cwd, localize)
 
 
 async def _declared_variables(host: Host, pod: Json, container: Json, allocatable: Json) -> dict[str, str]:

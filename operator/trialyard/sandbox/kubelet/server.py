@@ -1,4 +1,4 @@
-"""The kubelet's log endpoint, which the API server calls for `kubectl logs`."""
+"""The kubelet's endpoints for logs and exec, which the API server calls."""
 
 import contextlib
 import datetime
@@ -9,26 +9,41 @@ from pathlib import Path
 
 from aiohttp import web
 
+from trialyard.sandbox.kubelet.container import Container
+from trialyard.sandbox.kubelet.exec_session import serve_exec
 from trialyard.sandbox.kubelet.logs import Log, LogQuery
 from trialyard.sandbox.kubelet.pod import Pod
 from trialyard.sandbox.kubelet.status import NEVER_FOUND, Waiting
 from trialyard.sandbox.ports import LOOPBACK
 
 
-async def serve_logs(credentials: Path, find_pod: Callable[[str, str], Pod | None]) -> int:
+async def serve(credentials: Path, find_pod: Callable[[str, str], Pod | None]) -> int:
     """Starts the server and returns its port."""
 
-    async def container_logs(request: web.Request) -> web.StreamResponse:
+    def find(request: web.Request) -> tuple[Pod, Container]:
         namespace, name, container = (request.match_info[key] for key in ("namespace", "pod", "container"))
         pod = find_pod(namespace, name)
         if pod is None:
             raise web.HTTPNotFound(text=f'pod "{name}" does not exist')
+        found = next((each for each in pod.containers if each.status.name == container), None)
+        if found is None:
+            raise web.HTTPNotFound(text=f'container "{container}" not found in pod "{name}"')
+        return pod, found
+
+    async def container_logs(request: web.Request) -> web.StreamResponse:
         return await _stream(
-            request, _log_of(pod, container, previous=request.query.get("previous") == "true")
+            request, _log_of(*find(request), previous=request.query.get("previous") == "true")
         )
+
+    async def execute(request: web.Request) -> web.StreamResponse:
+        _, container = find(request)
+        if not container.can_execute:
+            raise web.HTTPBadRequest(text=f'container "{container.status.name}" runs no process')
+        return await serve_exec(request, container)
 
     app = web.Application()
     app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", container_logs)
+    app.router.add_route("*", "/exec/{namespace}/{pod}/{container}", execute)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
     await runner.setup()
     # Only the API server holds a client certificate, and it has authorized the user.
@@ -40,11 +55,8 @@ async def serve_logs(credentials: Path, find_pod: Callable[[str, str], Pod | Non
     return int(runner.addresses[0][1])
 
 
-def _log_of(pod: Pod, name: str, *, previous: bool) -> Log:
-    container = next((each for each in pod.containers if each.status.name == name), None)
-    if container is None:
-        raise web.HTTPNotFound(text=f'container "{name}" not found in pod "{pod.name}"')
-    subject, state = f'container "{name}" in pod "{pod.name}"', container.status.state
+def _log_of(pod: Pod, container: Container, *, previous: bool) -> Log:
+    subject, state = f'container "{container.status.name}" in pod "{pod.name}"', container.status.state
     if previous and container.previous_log is None:
         raise web.HTTPBadRequest(text=f"previous terminated {subject} not found")
     if log := container.previous_log if previous else container.log:
