@@ -2771,13 +2771,51 @@ spec:
                       are numbered from 20000, of the next from 20100.
                     items:
                       properties:
+                        checkpoint:
+                          description: Its checkpoint of that step, where it saved
+                            one and storage.keep keeps it.
+                          properties:
+                            path:
+                              description: The folder, as the trial's pods see it.
+                              type: string
+                            step:
+                              description: The steps done when it was saved.
+                              type: number
+                          type: object
+                        confirmed:
+                          description: How its point did under the seeds of `confirm`.
+                          properties:
+                            failed:
+                              description: Under how many more the point failed, was
+                                not finite or broke a constraint.
+                              type: integer
+                            mean:
+                              description: The mean of the objective over the seeds.
+                              type: number
+                            seeds:
+                              description: How many seeds the mean is of.
+                              type: integer
+                            stddev:
+                              description: Their sample standard deviation. Absent
+                                for one seed.
+                              type: number
+                          type: object
+                        metrics:
+                          additionalProperties:
+                            type: number
+                          description: Its other metrics at that step.
+                          type: object
                         params:
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
-                          description: The point.
+                          description: Its parameters at that step.
                           type: object
+                        reason:
+                          description: 'In `top`: why the trial ended.'
+                          type: string
                         reruns:
-                          description: Those that have ended.
+                          description: The reruns of this trial's point that have
+                            ended.
                           items:
                             properties:
                               failed:
@@ -2794,9 +2832,15 @@ spec:
                                 type: number
                             type: object
                           type: array
+                        step:
+                          description: The step of that value.
+                          type: number
                         trial:
-                          description: The trial that found the point.
+                          description: The TrialGroup's name.
                           type: string
+                        value:
+                          description: Its objective.
+                          type: number
                       type: object
                     type: array
                   reason:
@@ -2837,6 +2881,9 @@ spec:
                 description: What must be raised to reopen a job that has maxTotalSteps
                   or `confirm`.
                 properties:
+                  timeout:
+                    description: Its timeout.
+                    type: string
                   totalSteps:
                     description: Its maxTotalSteps.
                     type: integer

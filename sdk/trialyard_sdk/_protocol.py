@@ -24,6 +24,10 @@ class Objective(NamedTuple):
     mode: str
     summary: str
     goal: float | None = None
+    #: Each as (metric, lowest, highest).
+    constraints: tuple[tuple[str, float, float], ...] = ()
+    #: The metrics of `constraints` and `others`.
+    further_metrics: tuple[str, ...] = ()
 
 
 class Assignment(NamedTuple):
@@ -44,6 +48,9 @@ class Assignment(NamedTuple):
     checkpoint_dir: Path | None = None
     log_file: Path | None = None
     best: float | None = None
+    #: The further metrics at the best report, and at the latest.
+    best_readings: tuple[tuple[str, float], ...] = ()
+    latest_readings: tuple[tuple[str, float], ...] = ()
     decide_at: float | None = None
     save_at_decision: bool = False
     save_last: bool = False
@@ -74,7 +81,7 @@ def read_assignment(message: Json, volume: Path | None) -> Assignment:
         variables=message.get("variables") or {},
         attempt=message["attempt"],
         turn=message["turn"],
-        objective=Objective(*(objective.get(key) for key in Objective._fields)) if objective else None,
+        objective=_read_objective(objective) if objective else None,
         max_steps=message.get("maxSteps"),
         start_step=int(start) if start == int(start) else start,
         params_changed=bool(message.get("paramsChanged")),
@@ -83,11 +90,31 @@ def read_assignment(message: Json, volume: Path | None) -> Assignment:
         checkpoint_dir=path("checkpointDir"),
         log_file=path("logFile"),
         best=None if best is None else float(best),
+        best_readings=_readings(message.get("bestReadings")),
+        latest_readings=_readings(message.get("latestReadings")),
         decide_at=message.get("decideAt"),
         save_at_decision=bool(message.get("saveAtDecision")),
         save_last=bool(message.get("saveLast")),
         elastic=bool(message.get("elastic")),
     )
+
+
+def _read_objective(message: Json) -> Objective:
+    def bound(value: float | None, otherwise: float) -> float:
+        return otherwise if value is None else value
+
+    constraints = tuple(
+        (each["metric"], bound(each.get("min"), -math.inf), bound(each.get("max"), math.inf))
+        for each in message.get("constraints") or ()
+    )
+    further = tuple(message.get("furtherMetrics") or ())
+    return Objective(
+        message["metric"], message["mode"], message["summary"], message.get("goal"), constraints, further
+    )
+
+
+def _readings(values: Json | None) -> tuple[tuple[str, float], ...]:
+    return tuple((name, math.nan if value is None else value) for name, value in (values or {}).items())
 
 
 def read_answer(message: Json) -> Answer:

@@ -20,8 +20,53 @@ def _loss(objective: Objective, value: float | None) -> float:
     return -value if objective.mode == "max" else value
 
 
-def is_new_best(objective: Objective, value: float, best: float | None) -> bool:
-    return objective.summary == "best" and _loss(objective, value) < _loss(objective, best)
+def _breaks(objective: Objective, metrics: dict[str, float]) -> bool:
+    """A metric that has not been reported yet breaks nothing."""
+    return any(
+        name in metrics and not (math.isfinite(metrics[name]) and low <= metrics[name] <= high)
+        for name, low, high in objective.constraints
+    )
+
+
+def is_new_best(
+    objective: Objective, value: float, best: float | None, breaks: bool = False, best_breaks: bool = False
+) -> bool:
+    """The operator ranks a trial's reports in the same way: first those that keep the constraints."""
+    if objective.summary != "best" or not math.isfinite(value):
+        return False
+    return best is None or (breaks, _loss(objective, value)) < (best_breaks, _loss(objective, best))
+
+
+class _BestStep:
+    """One step's metrics may come in several reports, so each is held against the best before that step."""
+
+    def __init__(self, objective: Objective, assignment: Assignment) -> None:
+        self._objective = objective
+        #: The latest value of each further metric, and the objective once this step has it.
+        self._latest = dict(assignment.latest_readings)
+        best = {} if assignment.best is None else {objective.metric: assignment.best}
+        self._best = self._before = {**dict(assignment.best_readings), **best}
+
+    @property
+    def breaks(self) -> bool:
+        return _breaks(self._objective, self._latest)
+
+    def note(self, metrics: dict[str, float], new_step: bool) -> bool:
+        """Returns whether this step is the best so far."""
+        objective, metric, latest = self._objective, self._objective.metric, self._latest
+        if new_step or metric in metrics:
+            self._before = self._best
+            latest.pop(metric, None)
+        latest.update({name: metrics[name] for name in objective.further_metrics if name in metrics})
+        # A step that lacked a metric takes its first later value.
+        further = {name: value for name, value in latest.items() if name != metric}
+        before = self._best = self._before = {**further, **self._before}
+        if metric in metrics:
+            latest[metric] = metrics[metric]
+        value = latest.get(metric, math.nan)
+        if is_new_best(objective, value, before.get(metric), self.breaks, _breaks(objective, before)):
+            self._best = dict(latest)
+        return self._best is not before
 
 
 def meets_goal(objective: Objective, value: float) -> bool:
@@ -31,7 +76,7 @@ def meets_goal(objective: Objective, value: float) -> bool:
 class SavePolicy:
     def __init__(self, assignment: Assignment, save_every: float, now: float) -> None:
         self._assignment, self._save_every = assignment, save_every
-        self._best = assignment.best
+        self._best = assignment.objective and _BestStep(assignment.objective, assignment)
         self._began = self._saved_at = self._reported_at = now
         self._step = self._result_step = assignment.start_step
         #: The latest report gives the trial its value.
@@ -48,19 +93,15 @@ class SavePolicy:
         if step != self._step:
             gap = step - self._step
             self._unreported_step_seconds = (now - self._reported_at) / gap if gap > 1 else math.inf
-        self._step = step
+        new_step, self._step = step != self._step, step
         self.is_result = objective is None or objective.metric in metrics
         self._new_best = self.at_goal = False
         if self.is_result and step != self._result_step:
             self._result_gap, self._result_step = step - self._result_step, step
-        if objective and self.is_result:
-            value = metrics[objective.metric]
-            self._new_best, self.at_goal = (
-                is_new_best(objective, value, self._best),
-                meets_goal(objective, value),
-            )
-            if self._new_best:
-                self._best = value
+        if objective and self._best:
+            self._new_best = self._best.note(metrics, new_step)
+            reached = self.is_result and meets_goal(objective, metrics[objective.metric])
+            self.at_goal = reached and not self._best.breaks
 
     def note_training_resumed(self, now: float) -> None:
         self._reported_at = now

@@ -61,6 +61,7 @@ class Trial:
         self._counted_by_loop = False
         self._failure: TrialError | None = None
         self._objective = assignment.objective and assignment.objective.metric
+        self._further_metrics = set(assignment.objective.further_metrics if assignment.objective else ())
         #: What can still save the last reported step, and whether that step's objective has come.
         self._save: Save | None = None
         self._has_objective = False
@@ -108,8 +109,11 @@ class Trial:
             else:
                 at = self.step if self._counted_by_loop else self.step + 1
             if self._reported >= self._last_step and at > self._reported:
-                self._save = None
-                return
+                if self._objective in metrics or self._further_metrics.isdisjoint(metrics):
+                    self._save = None
+                    return
+                # Measured once training is over, so it belongs to the last step.
+                at = self._reported
             numbers = plain_metrics(metrics)
             if at != self._reported:
                 self._save, self._has_objective = None, False
@@ -117,6 +121,9 @@ class Trial:
             if self._objective in numbers and not self._has_objective:
                 # One step's metrics may come in several reports, and `save` with any of them.
                 save, self._has_objective = save or earlier, True
+            elif self._objective not in numbers and not self._further_metrics.isdisjoint(numbers):
+                # A constraint that is kept may make this step the best.
+                save = save or earlier
             self._reporter.report(at, numbers, save)
         except TrialError as error:
             # Kept, so that the status has the cause even if a framework wraps or swallows it.

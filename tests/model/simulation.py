@@ -5,7 +5,7 @@ Each method is one small thing that can happen, so a test can order them as it l
 
 import copy
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 from trialyard.api.times import stamp
@@ -13,6 +13,7 @@ from trialyard.checkpoints.cleanup import Cleanup
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.controllers.sdk_sessions import action_for, assignment_for
 from trialyard.manifests.definition import Access
+from trialyard.manifests.seeds import trial_seed
 from trialyard.model import identity, loading, table, trial_checks, turns, usage, workload_checks, writes
 from trialyard.model.clock import Clock
 from trialyard.model.endings import SaveChecked
@@ -41,6 +42,7 @@ class Process:
     view: PodView
     trial: str
     x: float
+    seed: int
     step: int = 0
     log: list = field(default_factory=list)
     turn: object = None
@@ -83,6 +85,8 @@ class Simulation:
         # By trial: every (step, value) that a program reported, and those that were answered "go on".
         self.reported, self.went_on = defaultdict(set), defaultdict(set)
         self.score = score
+        # What a seed adds to a point's score, the other metrics of a step, and each trial's steps in all.
+        self.luck, self.measure, self.trained = lambda x, seed: 0, lambda x, step: {}, Counter()
         self.restart()
         self.write_job()
 
@@ -127,7 +131,7 @@ class Simulation:
             self.apply(Removed(trial))
             return
         if trial.needs_group:
-            params = self.job.search.draw(trial.index, self.job.take_observations())
+            params = trial.status.params or self.job.search.draw(trial.index, self.job.take_observations())
             metadata = {"name": trial.name, "uid": trial.name}
             self.groups[trial.name] = {"metadata": metadata, "spec": {"params": params}}
             self.apply(ParamsDrawn(trial, params))
@@ -157,7 +161,8 @@ class Simulation:
                 view = PodView(
                     name, self.job.uid, "node", 30, False, None, None, False, None, None, None, False, "node"
                 )
-                self.processes.setdefault(name, Process(view, trial.name, trial.status.params["x"]))
+                seed = trial_seed(self.job.seed, trial.index)
+                self.processes.setdefault(name, Process(view, trial.name, trial.status.params["x"], seed))
                 self.apply(PodCreated(trial, name))
                 self.observe(name)
 
@@ -194,7 +199,8 @@ class Simulation:
         for number, (step, value) in enumerate(process.log if process else (), 1):
             overrun = trial.attempt.overrun
             if step > overrun[-1].step if overrun else number > trial.status.cursor.log_lines:
-                self.apply(LogReported(trial, Report(step, value, {}), True, True, ("time", number)))
+                report = Report(step, value, self.measure(process.x, step))
+                self.apply(LogReported(trial, report, True, True, ("time", number)))
         if pod.over:
             self.apply(LogEnded(trial, []))
 
@@ -234,7 +240,7 @@ class Simulation:
             if process.step > MAX_STEPS:
                 process.exit(0)
             else:
-                process.log.append((process.step, self.score(process.x, process.step)))
+                process.log.append((process.step, self._step_value(process, process.trial)))
                 self.reported[process.trial].add(process.log[-1])
         elif process.alive and process.turn and not (process.waiting or self._turn_is_over(process)):
             self._train(process)
@@ -264,13 +270,17 @@ class Simulation:
         if process.alive and process.turn:
             self._send(process, self.pods["n", name], len(process.reports) - 1)
 
+    def _step_value(self, process, trial):
+        self.trained[trial] += 1
+        return self.score(process.x, process.step) + self.luck(process.x, process.seed)
+
     def _turn_is_over(self, process):
         saved = not process.reports or process.reports[-1]["checkpoint"]
         return process.step >= MAX_STEPS or process.action == "stop" or (process.action == "pause" and saved)
 
     def _train(self, process):
         turn, process.step = process.turn, process.step + 1
-        value, checkpoint = self.score(process.x, process.step), None
+        value, checkpoint = self._step_value(process, turn.trial), None
         process.waiting = process.decide_at is not None and process.step >= process.decide_at
         if (
             (process.waiting and turn.save_at_decision)
@@ -289,7 +299,8 @@ class Simulation:
         trial = turns.trial_in_turn(pod, turn.trial, turn.attempt, turn.turn)
         for number, sent in enumerate(process.reports[:most] if trial else (), 1):
             waits = process.waiting and number == len(process.reports)
-            report = sent["step"], {"score": sent["value"]}, sent["checkpoint"], waits, "verdict" in sent
+            metrics = {"score": sent["value"], **self.measure(process.x, sent["step"])}
+            report = sent["step"], metrics, sent["checkpoint"], waits, "verdict" in sent
             if number > process.stored:
                 self.apply(turns.SdkReported(trial, number, *report))
         return trial
@@ -302,7 +313,7 @@ class Simulation:
             process.reports[-1]["verdict"] = action
             self.went_on[trial.name].add((turn.attempt, process.step))
         process.action = process.action if action == "continue" else action
-        process.waiting, process.decide_at = False, self.job.scheduler.next_decision(trial)
+        process.waiting, process.decide_at = False, trial.scheduler.next_decision(trial)
         if not trial.status.leaving:
             self._remove(trial.name, names_to_keep(trial), (turn.attempt, turn.turn, process.stored + 1))
 
@@ -327,7 +338,7 @@ class Simulation:
         if turn.restore:
             assert self.volume[turn.restore][0] == turn.start_step, "a trial resumes from what is gone"
         process.turn, process.x, process.step = turn, turn.params["x"], turn.start_step
-        process.reports, process.stored, process.action = [], 0, "continue"
+        process.reports, process.stored, process.action, process.seed = [], 0, "continue", turn.seed
         process.decide_at, process.waiting = turn.decide_at, False
 
     def _remove(self, trial, keep, before):

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from tests.model.simulation import MAX_STEPS, Simulation
+from tests.model.simulation import MAX_STEPS, Simulation, score
 from trialyard.model.leaving import Preempted
 
 ENDED = ("Succeeded", "Stopped", "Failed")
@@ -20,6 +20,10 @@ JOBS = [
     {"scheduler": {"pbt": {"interval": 2}}, "room": 4},
     {"scheduler": {"pbt": {"interval": 2, "synchronous": True}}},
     {"maxTrials": 6},
+    {"scheduler": {"asha": {"reductionFactor": 2}}, "maxTrials": None, "maxTotalSteps": 24},
+    {"scheduler": {"asha": {"reductionFactor": 2, "promotion": True}}, "maxTrials": 6, "maxTotalSteps": 20},
+    {"scheduler": {"asha": {"reductionFactor": 2, "promotion": True}}, "confirm": {"top": 2, "seeds": 2}},
+    {"objective": {"metric": "score", "mode": "max", "others": [{"metric": "size", "mode": "min"}]}},
 ]
 PICK = st.integers(0, 11)
 
@@ -32,6 +36,7 @@ class Lives(RuleBasedStateMachine):
     @initialize(job=st.sampled_from(JOBS), seed=st.integers(0, 50))
     def begin(self, job, seed):
         self.cluster, self.ended = Simulation(**job, search={"seed": seed}), {}
+        self.cluster.measure = lambda x, step: {"size": x}
         self.unrecorded = False
         self.restarts_trials = "pbt" in job.get("scheduler", {})
 
@@ -153,7 +158,11 @@ class Lives(RuleBasedStateMachine):
         status = cluster.finish()
         self.what_is_stored_was_reported_and_an_end_is_final()
         trials = cluster.statuses()
-        assert (status["phase"], status["done"]) == ("Succeeded", cluster.job.total)
+        if cluster.job.spec.max_total_steps:
+            self._check_steps(status)
+            return
+        assert (status["phase"], status["done"]) == ("Succeeded", status["total"])
+        assert status["total"] == cluster.job.total + 2 * len(cluster.job.points)
         assert {each["phase"] for each in trials.values()} <= {"Succeeded", "Stopped"}
         assert not any(each["failures"] for each in trials.values())
         for each in trials.values():
@@ -161,14 +170,32 @@ class Lives(RuleBasedStateMachine):
             if not self.restarts_trials:
                 assert [point["step"] for point in each["history"]] == list(range(1, each["step"] + 1))
         best = status["best"]
+        if cluster.job.spec.confirm:
+            means = [score(point["params"]["x"], MAX_STEPS) for point in status["confirmation"]["points"]]
+            assert best["confirmed"] == {"mean": max(means), "stddev": 0, "seeds": 2}
         assert best["value"] == max(each["value"] for each in trials.values() if each["phase"] == "Succeeded")
         assert self.unrecorded or status["trials"]["succeeded"] == sum(
             each["phase"] == "Succeeded" for each in trials.values()
         )
         if cluster.sdk:
-            path = best["checkpoint"]["path"].removeprefix("/mnt/trialyard/")
-            assert cluster.volume[path] == (best["step"], best["value"])
-            assert self.unrecorded or list(cluster.volume) == [path]
+            kept = {
+                each["checkpoint"]["path"].removeprefix("/mnt/trialyard/"): (
+                    each["step"],
+                    each.get("values", {}).get("score", best["value"]),
+                )
+                for each in (best, *status.get("front", ()))
+            }
+            assert kept.items() <= cluster.volume.items()
+            assert self.unrecorded or cluster.volume == kept
+        cluster.until(lambda: not cluster.processes)
+
+    def _check_steps(self, status):
+        """Steps are lost with their pods here, so a trial that had the budget's last steps may not finish."""
+        cluster = self.cluster
+        assert status["done"] == status["total"]
+        stored = sum(each.get("totalSteps", 0) for each in cluster.statuses().values())
+        assert self.unrecorded or stored <= status["totalSteps"] <= cluster.trained.total()
+        assert status["totalSteps"] <= cluster.job.spec.max_total_steps + MAX_STEPS * cluster.room
         cluster.until(lambda: not cluster.processes)
 
 

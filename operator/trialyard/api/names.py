@@ -33,6 +33,9 @@ TOKEN_AUDIENCE = GROUP
 # The SDK prints this on import, and the log is no longer read for reports.
 SDK_MARKER = "trialyard-sdk: reports go to the operator"
 
+# No trial of the search has such a number.
+FIRST_RERUN, _RERUNS_APART = 20_000, 100
+
 _LONGEST_STEM = 63 - len("-abcde-19999")
 
 
@@ -43,6 +46,16 @@ def short_hash(text: str, length: int = 5) -> str:
 def stem(name: str, identity: str) -> str:
     """What the names of an owner's objects start with: a later owner of the same name gets another."""
     return f"{name[:_LONGEST_STEM].rstrip('.-')}-{short_hash(identity)}"
+
+
+def rerun_index(point: int, seed: int) -> int:
+    """The number of a trial of `confirm`."""
+    return FIRST_RERUN + _RERUNS_APART * point + seed
+
+
+def rerun_place(index: int) -> tuple[int, int]:
+    """Its point and its seed, both counted from 0."""
+    return divmod(index - FIRST_RERUN, _RERUNS_APART)
 
 
 def trial_name(job_name: str, job_id: str, index: int) -> str:

@@ -399,13 +399,9 @@ class Rerun(StatusModel):
     """Whether it counts against the point. With neither this nor a value, the seed counts for no point."""
 
 
-class ConfirmedPoint(StatusModel):
-    trial: str
-    """The trial that found the point."""
-    params: Params
-    """The point."""
+class ConfirmedPoint(Best):
     reruns: list[Rerun] = Field(default_factory=list)
-    """Those that have ended."""
+    """The reruns of this trial's point that have ended."""
 
 
 class Confirmation(StatusModel):
@@ -445,6 +441,8 @@ class Limits(StatusModel):
     """The most trials that the spec allowed."""
     total_steps: int | None = None
     """Its maxTotalSteps."""
+    timeout: str | None = None
+    """Its timeout."""
 
 
 class Run(StatusModel):

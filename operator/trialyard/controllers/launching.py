@@ -98,7 +98,7 @@ class Launcher:
         assert isinstance(job, Job)
         metadata = {
             "name": trial.name,
-            "labels": {names.JOB_LABEL: job.definition.name},
+            "labels": identity.trial_labels(job, trial),
             "annotations": identity.trial_annotations(job),
             "ownerReferences": [job.definition.reference()],
         }
@@ -218,7 +218,7 @@ class Launcher:
 def _launch(trial: Trial, grace: int) -> Launch:
     status, workload = trial.status, trial.workload
     assert trial.uid and status.params is not None
-    saves = workload.scheduler.needs_checkpoints
+    saves = trial.scheduler.needs_checkpoints
     return Launch(
         definition=workload.definition,
         trial=trial.name,
@@ -228,7 +228,7 @@ def _launch(trial: Trial, grace: int) -> Launch:
         seed=trial_seed(workload.seed, trial.index),
         members=tuple(status.pods),
         start_step=trial.start_step,
-        until_step=(saves and workload.scheduler.next_decision(trial)) or workload.max_steps,
+        until_step=(saves and trial.scheduler.next_decision(trial)) or workload.max_steps,
         saves=saves and not status.sdk,
         restore_dir=status.restored_from.path if status.restored_from else None,
         grace_seconds=grace,

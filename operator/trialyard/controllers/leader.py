@@ -12,6 +12,7 @@ from trialyard.controllers.code_cleanup import CodeCleaner
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.job_watch import JobWatch
 from trialyard.controllers.launching import Launcher
+from trialyard.controllers.learning import Learner
 from trialyard.controllers.log_follower import LogFollowers
 from trialyard.controllers.metric_samples import samples
 from trialyard.controllers.objects import Objects
@@ -74,6 +75,7 @@ class Leader:
         shares, queues = self._shares, store.queues
         logs, cleaner = LogFollowers(api, store, pods.changed, shares), CheckpointCleaner(api, store, pods)
         code_cleaner = CodeCleaner(api, store, pods)
+        learner = Learner(api, store, shares)
         async with asyncio.TaskGroup() as tasks:
             for work in (jobs.run(), self._events.run()):
                 tasks.create_task(work)
@@ -97,6 +99,7 @@ class Leader:
             queues.trials.start(shares.charged(trials.reconcile, lambda trial: trial.workload.namespace))
             workloads = WorkloadController(api, store, placer, cleaner, objects, shares)
             queues.workloads.start(shares.charged(workloads.reconcile, lambda workload: workload.namespace))
+            learner.start()
             on_ready(Sessions(store, pods, shares, self.planner.plan_at_once))
             logger.info("planning, with %d jobs and lone TrialGroups", len(store.workloads))
             try:
@@ -107,6 +110,7 @@ class Leader:
                     queues.trials,
                     queues.workloads,
                     self.jobs.queue,
+                    learner.queue,
                     objects,
                     logs,
                     cleaner,

@@ -13,7 +13,14 @@ from trialyard.controllers.cpu_share import CpuShare
 from trialyard.controllers.store import Store
 from trialyard.model import conditions, history
 from trialyard.model.events import Event
-from trialyard.model.log_reports import QUIET_SECONDS, LogEnded, LogRead, LogReported, ReportsMissing
+from trialyard.model.log_reports import (
+    QUIET_SECONDS,
+    LogEnded,
+    LogMeasured,
+    LogRead,
+    LogReported,
+    ReportsMissing,
+)
 from trialyard.model.reports import ReportsSkipped
 from trialyard.model.trial import Report, Trial
 from trialyard.model.warnings import Warned
@@ -38,6 +45,7 @@ class LogReader:
         self._parser = (
             ReportParser(objective, last_step, cursor.numbered, cursor.log_state) if objective else None
         )
+        self._last_step = last_step if cursor.reported else None
         self._has_pattern = bool(objective and objective.pattern)
         self._position = cursor.log_time, cursor.log_lines
         self._warned, self._provisional, self._gap_before = 0, False, 0.0
@@ -69,6 +77,7 @@ class LogReader:
         await self._take(self._lines.finish())
         if self._parser and (report := self._parser.finish()):
             self._report(self._parser, report)
+        self._measure()
         self._warn()
 
     def end(self, unread_because: str | None) -> None:
@@ -94,9 +103,16 @@ class LogReader:
                 report = parser.parse(line.text)
             if report:
                 self._report(parser, report)
+            elif parser.further:
+                self._measure()
         if lines:
             self._apply(LogRead(trial, tail_text(self._tail)))
         self._warn()
+
+    def _measure(self) -> None:
+        metrics = self._parser and self._parser.further and self._parser.further.take_for_last()
+        if metrics and self._last_step is not None:
+            self._apply(LogMeasured(self._trial, self._last_step, metrics))
 
     def _warn(self) -> None:
         warnings = self._parser.warnings if self._parser else {}
@@ -109,6 +125,7 @@ class LogReader:
         assert self._attempt
         # First, since the report may end the trial.
         self._warn()
+        self._last_step = found.step
         report = Report(found.step, history.finite(found.value), found.metrics)
         # Replacing a provisional value does not show that the program repeats its steps.
         numbered, self._provisional = found.numbered and not self._provisional, found.provisional

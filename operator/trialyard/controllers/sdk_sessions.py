@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from trialyard.api.status import Leaving, TrialPhase
+from trialyard.api.tuningjob import Objective
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.log_events import tail_text
@@ -11,6 +12,7 @@ from trialyard.controllers.store import Store
 from trialyard.manifests.launch import is_elastic
 from trialyard.manifests.seeds import trial_seed
 from trialyard.manifests.variables import identity_variables
+from trialyard.model.further_metrics import readings
 from trialyard.model.pods import Pod
 from trialyard.model.reports import MustStore
 from trialyard.model.trial import Trial
@@ -69,7 +71,7 @@ class Sessions:
             heard=trial.heard,
             stored=sequence if (attempt, turn) == (batch.attempt, batch.turn) else 0,
             action=action_for(status.leaving),
-            decide_at=workload.scheduler.next_decision(trial),
+            decide_at=trial.scheduler.next_decision(trial),
             keep=None if status.leaving or not workload.layout else names_to_keep(trial),
         )
 
@@ -175,6 +177,11 @@ def action_for(leaving: Leaving | None) -> Action:
     return "stop" if no_use_for_checkpoint or leaving.phase is TrialPhase.FAILED else "pause"
 
 
+def _goal(trial: Trial, objective: Objective) -> Goal:
+    goal = Goal.model_validate(objective, from_attributes=True)
+    return goal.model_copy(update={"goal": None}) if trial.is_rerun else goal
+
+
 def assignment_for(trial: Trial) -> Assignment:
     status, workload = trial.status, trial.workload
     objective, template, restored = workload.objective, workload.template, status.restored_from
@@ -185,13 +192,15 @@ def assignment_for(trial: Trial) -> Assignment:
         turn=status.cursor.turn,
         params=params,
         seed=seed,
-        objective=objective and Goal.model_validate(objective, from_attributes=True),
+        objective=objective and _goal(trial, objective),
         max_steps=workload.max_steps,
         start_step=trial.start_step,
         params_changed=trial.params_changed,
         best=status.peak.value if status.peak else None,
-        decide_at=workload.scheduler.next_decision(trial),
-        save_at_decision=workload.scheduler.needs_checkpoints,
+        best_readings=readings(status.peak, objective),
+        latest_readings=readings(status, objective),
+        decide_at=trial.scheduler.next_decision(trial),
+        save_at_decision=trial.scheduler.needs_checkpoints,
         save_last=template.storage is not None and template.storage.keep != "none",
         elastic=is_elastic(workload.definition),
         variables=identity_variables(trial.name, status.attempt, params, seed),

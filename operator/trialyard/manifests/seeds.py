@@ -1,6 +1,6 @@
 """Seeds that come out the same after a restart."""
 
-from trialyard.api.names import short_hash
+from trialyard.api.names import FIRST_RERUN, rerun_place, short_hash
 from trialyard.api.tuningjob import TuningJobSpec
 
 
@@ -15,4 +15,6 @@ def job_seed(spec: TuningJobSpec | None, workload_id: str) -> int:
 
 
 def trial_seed(seed_of_job: int, index: int) -> int:
-    return _seed_from(f"{seed_of_job}/{index}")
+    """The reruns of `confirm` have the same seeds for every point."""
+    which = index if index < FIRST_RERUN else f"confirm/{rerun_place(index)[1]}"
+    return _seed_from(f"{seed_of_job}/{which}")

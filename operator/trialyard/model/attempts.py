@@ -1,13 +1,16 @@
 """The steps that events share: an attempt begins, gets pods, is told to leave, and ends."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.manifests.launch import is_group
-from trialyard.model import conditions, usage
+from trialyard.model import conditions, further_metrics, history, usage
 from trialyard.model.pods import Pod
+from trialyard.model.ranking import breaches, result_of
 from trialyard.model.trial import Attempt, Outcome, Trial
 from trialyard.placement.shape import Slot
 
@@ -98,6 +101,12 @@ def leave(trial: Trial, outcome: Outcome, now: float, told: bool = False, grace:
 
 def end(trial: Trial, outcome: Outcome, now: float) -> None:
     status, workload = trial.status, trial.workload
+    outcome = _by_constraints(trial, outcome)
+    if trial.attempt and trial.attempt.overrun:
+        history.count_steps(status, min(trial.attempt.overrun[-1].step, workload.max_steps or math.inf))
+    if status.total_steps == 0 and outcome.phase.ended:
+        # It has reported step 0 alone. A budget of steps must run out all the same.
+        status.total_steps = 1
     usage.end_attempt(trial, outcome, now)
     started = (pod.name for pod in trial.ranked_pods() if pod.view)
     status.log_pod = None if status.log_path else status.log_pod or next(started, None)
@@ -120,6 +129,19 @@ def end(trial: Trial, outcome: Outcome, now: float) -> None:
         workload.room_freed_at.append(now)
 
 
+def _by_constraints(trial: Trial, outcome: Outcome) -> Outcome:
+    status, objective = trial.status, trial.workload.objective
+    if not (objective and objective.constraints and outcome.phase is TrialPhase.SUCCEEDED):
+        return outcome
+    if missing := further_metrics.unreported(status, objective):
+        how = "Report it beside the objective" if status.sdk else f"Print a line such as {missing[0]}=1.5"
+        names = ", ".join(map(repr, missing))
+        message = f"the program never reported {names}, which objective.constraints names. {how}"
+        return Outcome(TrialPhase.FAILED, "NoMetric", message)
+    broken = breaches(result_of(status), objective)
+    return replace(outcome, message=f"it cannot be the best: {broken}") if broken else outcome
+
+
 def let_go(trial: Trial) -> None:
     """Drops the attempt's bookings now, and its pods once the status that says so is stored."""
     attempt, trial.attempt = trial.attempt, None
@@ -136,6 +158,7 @@ def take_outcome(trial: Trial, outcome: Outcome, now: float) -> None:
     status.pods, status.leaving, status.restored_from = [], None, None
     trial.queued_at = now
     if outcome.phase.ended:
+        status.earlier_peak = None
         failed = outcome.phase is TrialPhase.FAILED
         trial.backoff_until, status.completion_time = None, stamp(now)
         kind = conditions.FAILED if failed else conditions.COMPLETE

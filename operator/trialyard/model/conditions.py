@@ -12,6 +12,7 @@ STATUS_LOST = "StatusLost"
 AMBIGUOUS_METRIC, UNUSED_PARAMETER, REPORTS_MISSING = "AmbiguousMetric", "UnusedParameter", "ReportsMissing"
 CHECKPOINT_NOT_SAVED, TRIALS_FAILED, BEST_UNFINISHED = "CheckpointNotSaved", "TrialsFailed", "BestUnfinished"
 RESULT_RESTORED = "ResultRestored"
+CANNOT_LEARN, NOT_CONFIRMED, NO_FRONT = "CannotLearn", "NotConfirmed", "NoFront"
 PERCENT_AND_GOAL = "PercentAndGoal"
 
 

@@ -1,10 +1,13 @@
 """When a workload ends, and how its trials then do."""
 
+import math
+
+from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.reasons import TrialReason
-from trialyard.api.status import Condition, JobPhase, Run, TrialPhase
+from trialyard.api.status import Condition, JobPhase, Limits, Run, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.api.units import seconds
-from trialyard.model import conditions, warnings
+from trialyard.model import conditions, confirming, warnings
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
@@ -17,7 +20,7 @@ _SAVE_CHECK_PATIENCE = 60.0
 # The conditions that a reopened job works out again.
 _OF_ONE_END = (
     *(conditions.COMPLETE, conditions.FAILED, conditions.WILL_SUCCEED, conditions.WILL_FAIL),
-    *(conditions.TRIALS_FAILED, conditions.BEST_UNFINISHED),
+    *(conditions.TRIALS_FAILED, conditions.BEST_UNFINISHED, conditions.NOT_CONFIRMED, conditions.NO_FRONT),
 )
 
 
@@ -34,7 +37,21 @@ class EndDecided(WorkloadEvent):
         elif not workload.end_decided:
             kind = conditions.WILL_SUCCEED if self.phase is TrialPhase.SUCCEEDED else conditions.WILL_FAIL
             conditions.set_condition(workload.status.conditions, kind, self.reason, self.message, now)
+            spec, workload.record_of = workload.spec, None
             workload.status.total = workload.planned
+            if spec.max_total_steps or spec.confirm:
+                workload.status.total = len(workload.trials) - workload.count(Stage.WITHDRAWN)
+                workload.status.ended_under = limits(workload)
+
+
+def limits(job: Job) -> Limits:
+    return Limits(trials=job.total, total_steps=job.spec.max_total_steps, timeout=job.spec.timeout)
+
+
+def total(job: Job) -> int | None:
+    """None while only a budget says how many trials there will be."""
+    is_known = job.confirms or job.total < MAX_TRIALS or job.spec.max_trials
+    return job.planned if is_known else None
 
 
 class Reopened(JobEvent):
@@ -51,16 +68,32 @@ class Reopened(JobEvent):
         spent = (status.timeout_spent or 0) + epoch(run.completion_time) - epoch(run.start_time)
         more_time = end.reason == TrialReason.TIMEOUT and (timeout is None or seconds(timeout) > spent)
         # The last operator may have begun the further trials, and died before it stored the reopening.
-        more_time &= bool(job.undrawn or job.count(*LIVE))
-        if not (more_time or job.planned > max(status.total or 0, status.done)):
+        more_time &= bool(job.undrawn or job.undrawn_reruns or job.count(*LIVE))
+        more_trials = job.planned > max(status.total or 0, status.done)
+        if before := status.ended_under:
+            # Its end may have come before the timeout, or with trials left that no steps were left for.
+            more_time &= (seconds(timeout) if timeout else math.inf) > seconds(before.timeout or "0s")
+            more_steps = (job.spec.max_total_steps or math.inf) > (before.total_steps or math.inf)
+            can_go_on = (job.undrawn and job.budget.starts) or len(job.trials) > status.done
+            more_trials = bool((more_steps or job.total > before.trials) and can_go_on)
+        if not (more_time or more_trials):
             return
         status.conditions = conditions.without(status.conditions, *_OF_ONE_END)
         status.phase, status.swept, status.completion_time = JobPhase.PENDING, False, None
         begin_run(job, run, now, spent if more_time else None)
-        job.trials_end = None
+        job.trials_end, status.ended_under = None, None
+        for trial in job.best_candidates():
+            # Another may now take its place.
+            job.note_untidy(trial)
+        confirming.SearchResumed().change(job, now)
         job.opening_failures = job.opening_failures and 0
-        job.notices.append(Notice("Reopened", f"it goes on to {job.planned} trials"))
+        job.notices.append(Notice("Reopened", f"it goes on to {_extent(job)}"))
         job.changes.check_workload = True
+
+
+def _extent(job: Job) -> str:
+    steps = job.spec.max_total_steps
+    return f"{steps} steps" if steps and total(job) is None else f"{job.planned} trials"
 
 
 def begin_run(job: Job, last: Run, now: float, timeout_spent: float | None = None) -> None:
@@ -69,36 +102,65 @@ def begin_run(job: Job, last: Run, now: float, timeout_spent: float | None = Non
     status.start_time, status.timeout_spent, job.has_begun = stamp(now), timeout_spent, False
 
 
-def due(job: Job, clock: Clock) -> EndDecided | None:
-    """How the job is to end, if that is clear by now."""
-    spec, failed = job.spec, job.count(Stage.FAILED)
+def due(job: Job, clock: Clock) -> Then:
+    """How the job is to end, if that is clear by now. With `confirm`, its search ends first."""
     # An end is not decided on what a crash could still undo.
     if any(trial.stage is Stage.FAILED or job.idle for trial in job.unsettled):
-        return None
+        return
+    end = None if job.confirms else _search_end(job, clock)
+    if end and end.phase is TrialPhase.SUCCEEDED and job.spec.confirm and job.ranking:
+        yield confirming.SearchEnded(end.reason, end.message)
+    elif end:
+        yield end
+        return
+    yield from confirming.due(job)
+    if (confirmation := job.status.confirmation) and confirmation.reason and confirming.is_over(job):
+        yield EndDecided(TrialPhase.SUCCEEDED, confirmation.reason, confirmation.message or "")
+    elif clock.passed(_deadline(job)):
+        # The timeout is a budget: the job has done its work if it has a result to show.
+        reported = job.objective.constraints and any(result_of(each.status) for each in job.trials.values())
+        phase = TrialPhase.SUCCEEDED if job.ranking or reported else TrialPhase.FAILED
+        yield EndDecided(phase, TrialReason.TIMEOUT, f"the job's timeout of {job.spec.timeout} ran out")
+
+
+def _search_end(job: Job, clock: Clock) -> EndDecided | None:
+    spec, failed = job.spec, job.count(Stage.FAILED)
     if (winner := job.at_goal()) and winner.status.phase.ended and winner.settled:
         message = f"{winner.name} reached the goal with {winner.status.value:g}"
         return EndDecided(TrialPhase.SUCCEEDED, TrialReason.GOAL_REACHED, message)
     if cause := job.too_many_failures():
         return _failed(job, cause)
     if job.idle and not job.count(Stage.PAUSED):
-        if failed == len(job.trials):
+        if job.trials and failed == len(job.trials):
             return _failed(job, "every trial failed")
+        count = sum(not trial.is_rerun for trial in job.trials.values())
+        ended = "1 trial has ended" if count == 1 else f"{count} trials have ended"
+        if job.undrawn or any(each.status.reason == TrialReason.STEPS_SPENT for each in job.trials.values()):
+            spent = f"{job.budget.spent:g} of its {spec.max_total_steps} steps"
+            return EndDecided(TrialPhase.SUCCEEDED, TrialReason.STEPS_SPENT, f"{ended}, in {spent}")
         used_up = ", which are all that the space holds" if job.total < (spec.max_trials or 0) else ""
-        subject = "1 trial has" if len(job.trials) == 1 else f"{len(job.trials)} trials have"
-        return EndDecided(TrialPhase.SUCCEEDED, "Completed", f"{subject} ended{used_up}")
-    started, spent = None if job.suspended else job.status.start_time, job.status.timeout_spent or 0
-    if spec.timeout and started and clock.passed(epoch(started) + seconds(spec.timeout) - spent):
-        # The timeout is a budget: the job has done its work if it has a result to show.
-        phase = TrialPhase.SUCCEEDED if job.ranking else TrialPhase.FAILED
-        return EndDecided(phase, TrialReason.TIMEOUT, f"the job's timeout of {spec.timeout} ran out")
+        return EndDecided(TrialPhase.SUCCEEDED, "Completed", f"{ended}{used_up}")
+    needed = spec.timeout and min(confirming.seconds_needed(job), seconds(spec.timeout) / 2)
+    if needed and clock.passed(_deadline(job) - needed):
+        message = f"the search used the job's timeout of {spec.timeout}, less the time to confirm"
+        return EndDecided(TrialPhase.SUCCEEDED, TrialReason.TIMEOUT, message)
     return None
+
+
+def _deadline(job: Job) -> float:
+    timeout, started = job.spec.timeout, None if job.suspended else job.status.start_time
+    return (
+        epoch(started) + seconds(timeout) - (job.status.timeout_spent or 0)
+        if timeout and started
+        else math.inf
+    )
 
 
 def awaits_save_check(job: Job, clock: Clock) -> bool:
     """Without the SDK, only a look at the volume tells whether the winner's last attempt saved anything."""
     decided, best = (
         conditions.holding(job.status.conditions, conditions.WILL_SUCCEED),
-        next(job.ranked(), None),
+        next(job.standings(), None),
     )
     if not (decided and best and job.scheduler.needs_checkpoints) or job.finished or job.count(*LIVE):
         return False

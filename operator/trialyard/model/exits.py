@@ -71,7 +71,7 @@ def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
     resumed_at_end = status.sdk and status.restored_from and status.history
     if workload.objective and not status.cursor.reported and not resumed_at_end:
         return Outcome(TrialPhase.FAILED, "NoMetric", _no_metric(trial))
-    if workload.scheduler.needs_checkpoints and not status.sdk:
+    if trial.scheduler.needs_checkpoints and not status.sdk:
         return _after_interval(trial, now)
     if verdicts.decision_due(trial):
         verdicts.carry_out(trial, verdicts.judge(trial, late=True), now)
@@ -81,9 +81,9 @@ def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
 def _ended_short(trial: Trial) -> Then:
     """A program that trains by intervals cannot end early, and may not know that."""
     status, workload, history = trial.status, trial.workload, trial.status.history
-    if status.sdk or not (workload.scheduler.needs_checkpoints and status.cursor.numbered and history):
+    if status.sdk or not (trial.scheduler.needs_checkpoints and status.cursor.numbered and history):
         return
-    until, stride = workload.scheduler.next_decision(trial) or workload.max_steps, history[0].step
+    until, stride = trial.scheduler.next_decision(trial) or workload.max_steps, history[0].step
     if until and stride and history[-1].step + stride <= until and not status.cursor.end_missing:
         message = (
             f"{trial.name} was to train to step {until}, and exited 0 after step {history[-1].step}. "
@@ -99,7 +99,7 @@ def _without_end_of_log(trial: Trial) -> Outcome:
     lost_logs = sum(each.reason == TrialReason.REPORTS_MISSING for each in status.attempts)
     if known_missing and lost_logs < _MOST_LOST_LOGS:
         return Outcome(TrialPhase.PENDING, TrialReason.REPORTS_MISSING, "its log was lost before it was read")
-    usable = status.cursor.reported and not workload.scheduler.needs_checkpoints
+    usable = status.cursor.reported and not trial.scheduler.needs_checkpoints
     return Outcome(
         TrialPhase.SUCCEEDED if usable else TrialPhase.FAILED, TrialReason.REPORTS_MISSING, _END_MISSING
     )
@@ -109,7 +109,7 @@ def _after_interval(trial: Trial, now: float) -> Outcome:
     """Without the SDK, each attempt trains up to the next decision, saves and exits."""
     status, workload, layout = trial.status, trial.workload, trial.workload.layout
     assert layout and workload.max_steps
-    due = workload.scheduler.next_decision(trial)
+    due = trial.scheduler.next_decision(trial)
     step = workload.max_steps if due is None else due
     last = status.history[-1]
     if last.step != step:

@@ -6,7 +6,9 @@ from itertools import pairwise
 
 from trialyard.api.status import Checkpoint, Exploit, Point, Result, Step, TrialGroupStatus
 from trialyard.api.tuningjob import Objective
-from trialyard.model.ranking import result_of
+from trialyard.model import further_metrics
+from trialyard.model.ranking import merit, result_of
+from trialyard.model.step_budget import rounded
 from trialyard.model.trial import Report
 from trialyard.tuning.schedulers.base import Restart, rank_key
 
@@ -27,16 +29,27 @@ def record(
 ) -> None:
     """A report that `resumes` replaces the points from its step on; any other only one of its step."""
     status.reports += 1
+    count_steps(status, report.step)
     status.step = report.step
     _merge_metrics(status.metrics, report.metrics, objective)
+    if objective and objective.further_metrics:
+        further_metrics.put(status, report.metrics, objective)
+        further_metrics.fill_in((status.last, status.peak, status.earlier_peak), status, objective)
     status.cursor.reported |= report.has_objective
     if objective and report.has_objective:
         _add_point(status, report, objective, resumes)
     result = result_of(status)
     if result and _is_latest(result, status) and report.metrics:
         result.metrics = _merge_metrics(result.metrics or {}, report.metrics, objective) or None
+    if objective and objective.further_metrics and not report.has_objective:
+        _judge_step_again(status, report, objective)
     if report.checkpoint:
         add_checkpoint(status, report.checkpoint)
+
+
+def count_steps(status: TrialGroupStatus, step: Step) -> None:
+    """The program has trained from its latest step to this one."""
+    status.total_steps = rounded((status.total_steps or 0) + max(0, step - (status.step or 0)))
 
 
 def record_superseded(
@@ -45,6 +58,7 @@ def record_superseded(
     """For a report that a later step's follows at once, and so is never the one that stands for the trial."""
     status.reports += 1
     _merge_metrics(status.metrics, metrics, objective)
+    further_metrics.put(status, metrics, objective)
     status.history.append(Point(step=step, value=finite(metrics[objective.metric])))
     _thin_if_due(status)
 
@@ -76,7 +90,9 @@ def thin(history: list[Point], peak: Result | None = None) -> list[Point]:
     return [*kept, history[-1]]
 
 
-def restart_from(status: TrialGroupStatus, restart: Restart, time: str) -> None:
+def restart_from(
+    status: TrialGroupStatus, restart: Restart, time: str, objective: Objective | None = None
+) -> None:
     donor, checkpoint, params = restart
     exploit = Exploit(
         step=checkpoint.step,
@@ -95,6 +111,9 @@ def restart_from(status: TrialGroupStatus, restart: Restart, time: str) -> None:
         status.value = status.last = None
     elif status.peak.params is None:
         status.peak.params = status.params
+    if objective:
+        further_metrics.put(status, further_metrics.readings(donor.status, objective), objective)
+    status.earlier_peak = None
     status.params, status.checkpoint, status.step = params, checkpoint, checkpoint.step
 
 
@@ -113,8 +132,16 @@ def _add_point(status: TrialGroupStatus, report: Report, objective: Objective, r
         peak_replaced |= peak is not None and (point.step, point.value) == (peak.step, peak.value)
     history.append(Point(step=report.step, value=report.value))
     new = _result(history[-1], status)
+    if objective.further_metrics:
+        further_metrics.fill_in([new], status, objective)
     if objective.summary == "last":
         status.last = new
+    elif objective.further_metrics:
+        if peak and peak_replaced and peak.exploits == status.exploits and not peak.checkpoint:
+            # The history lacks these metrics, so only the peak before can stand in.
+            earlier = status.earlier_peak
+            peak = earlier if earlier and (earlier.checkpoint or earlier.step < report.step) else None
+        _choose_peak(status, peak, new, objective)
     else:
         # A replaced peak stands only where its model still does, or where a restart has moved on from it.
         if peak and peak_replaced and peak.exploits == status.exploits and not peak.checkpoint:
@@ -125,6 +152,28 @@ def _add_point(status: TrialGroupStatus, report: Report, objective: Objective, r
     result = result_of(status)
     status.value = result.value if result else None
     _thin_if_due(status)
+
+
+def _judge_step_again(status: TrialGroupStatus, report: Report, objective: Objective) -> None:
+    """A step's constraints may be reported after its objective, and change whether it is the best."""
+    result = result_of(status)
+    if result and _is_latest(result, status):
+        further_metrics.put(result, report.metrics, objective)
+        if status.earlier_peak:
+            _choose_peak(status, status.earlier_peak, result, objective)
+    elif status.peak and status.cursor.reported and status.history[-1].step == report.step:
+        if latest := _result(status.history[-1], status):
+            latest.metrics = _merge_metrics({}, report.metrics, objective)
+            further_metrics.fill_in([latest], status, objective)
+        _choose_peak(status, status.peak, latest, objective)
+    status.value = result.value if (result := result_of(status)) else None
+
+
+def _choose_peak(
+    status: TrialGroupStatus, old: Result | None, new: Result | None, objective: Objective
+) -> None:
+    wins = merit(new, objective) < merit(old, objective)
+    status.peak, status.earlier_peak = (new, old) if wins else (old, None)
 
 
 def _thin_if_due(status: TrialGroupStatus) -> None:

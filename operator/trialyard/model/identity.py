@@ -12,10 +12,12 @@ from trialyard.api.base import Json
 from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model.job import Job
+from trialyard.model.trial import Trial
 from trialyard.model.workload import Workload
 
 # All of an object's annotations may take 256 KiB, and kubectl keeps the manifest in one.
 _LONGEST_RESULT = 100_000
+_DETAIL = ("top", "confirmation", "succeeded_indexes", "stopped_indexes")
 _TRIAL_NAME = re.compile(r".+-[0-9a-f]{5}-\d+")
 _POD_NAME_END = re.compile(r"-(?:\d+(?:-\d+){0,2}|(cleanup|placeholder)-[-0-9a-f]+)")
 
@@ -73,13 +75,18 @@ def annotations(workload: Workload) -> dict[str, str | None]:
     result = None
     if workload.finished and not workload.unsettled:
         status = workload.status if isinstance(workload, Job) else workload.trials[0].status
-        for left_out in (set(), {"top", "succeeded_indexes", "stopped_indexes"}):
+        for left_out in (set(), {"learned"}, {"learned", "front", *_DETAIL}):
             text = status.model_dump_json(exclude_none=True, exclude=left_out)
             result = result or (text if len(text) <= _LONGEST_RESULT else None)
     return {
         names.ID_ANNOTATION: f"{workload.definition.id}/{workload.fingerprint}",
         names.RESULT_ANNOTATION: result,
     }
+
+
+def trial_labels(job: Job, trial: Trial) -> dict[str, str]:
+    labels = {names.JOB_LABEL: job.definition.name}
+    return labels | {names.CONFIRMS_LABEL: job.point_of(trial).trial} if trial.is_rerun else labels
 
 
 def trial_annotations(job: Job) -> dict[str, str]:
@@ -123,8 +130,13 @@ def fingerprint(name: str, spec: TuningJobSpec | TrialGroupSpec) -> str:
     """Of the work that it does."""
     program: Json = dict.fromkeys(("image", "command", "args", "env", "bundles", "params"), True)
     program["code"] = {"hash"}
-    job: Json = dict.fromkeys(("objective", "parameters", "search", "scheduler", "max_steps"), True)
+    job: Json = dict.fromkeys(
+        ("objective", "parameters", "search", "scheduler", "max_steps", "confirm"), True
+    )
     fixed = spec.model_dump(
         mode="json", include=job | program | {"trial_template": program}, exclude_defaults=True
     )
+    # It can be changed, and is of no use once read.
+    if fixed.get("search", {}).pop("learnFrom", None) and not fixed["search"]:
+        del fixed["search"]
     return names.short_hash(json.dumps([name, fixed], sort_keys=True), 12)

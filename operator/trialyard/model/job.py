@@ -1,27 +1,37 @@
 """A TuningJob: which trials it has, which come next, and which is best."""
 
 from bisect import bisect_left, insort
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import Literal
 
 from trialyard.api.base import Json
 from trialyard.api.fields import MAX_TRIALS
-from trialyard.api.names import trial_name
-from trialyard.api.status import TrialGroupStatus, TuningJobStatus
+from trialyard.api.names import rerun_place, trial_name
+from trialyard.api.status import Confirmed, ConfirmedPoint, TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
 from trialyard.manifests.definition import Definition
-from trialyard.model import conditions
+from trialyard.model import conditions, reruns
+from trialyard.model.front import Front
 from trialyard.model.pods import Pods
-from trialyard.model.ranking import meets_goal, ran_to_end, sort_key
-from trialyard.model.trial import Stage, Trial
+from trialyard.model.ranking import meets_goal, other_values, ran_to_end, result_of, sort_key, violation
+from trialyard.model.step_budget import StepBudget
+from trialyard.model.trial import LIVE, Stage, Trial
 from trialyard.model.usage_meter import Meter
 from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Shape
 from trialyard.tuning.schedulers import make_scheduler
 from trialyard.tuning.search import Observation, make_search
+from trialyard.tuning.search.space import restore_types
 
 # With no maxFailedTrials, a job fails when this many trials have failed before any other ended.
 OPENING_TRIALS = 5
+
+
+def observation_of(trial: Trial, objective: Objective) -> Observation:
+    status, result = trial.status, result_of(trial.status)
+    further = violation(result, objective), other_values(result, objective)
+    return Observation(trial.index, status.params or {}, status.phase, status.step, status.value, *further)
 
 
 class Job(Workload):
@@ -43,7 +53,14 @@ class Job(Workload):
         self.objective, self.max_steps = spec.objective, spec.max_steps
         self.search = make_search(spec, seed)
         self.scheduler = make_scheduler(spec, seed)
+        # A program that saves and exits at each decision does so at its end too.
+        self.rerun_scheduler.needs_checkpoints = self.scheduler.needs_checkpoints
         self.status = status
+        self.budget, self.front = StepBudget(spec), Front(spec.objective)
+        # Of `confirm`: how many points are stored, and the numbers of their reruns that are yet to be drawn.
+        self.stored_points = 0
+        self.undrawn_reruns: dict[int, None] = {}
+        self.learned_is_stored = status.learned is not None
         self.meter: Meter | None = None
         self.generation = 0
         # How many trials had ended, and how many were unsettled, when the record was last made.
@@ -64,13 +81,20 @@ class Job(Workload):
         self.saves_checked: dict[Trial, bool] = {}
         # How many of its trials the pool could hold.
         self.room_for = status.fits_at_once
+        # The most that have held room at once.
+        self.most_held = 0
         # Whether the program prints the objective once a step; None until one has shown it.
         self.reports_per_step: Literal["one", "many"] | None = None
         self._lowest_free = 0
 
     def set_spec(self, spec: TuningJobSpec) -> None:
         self.spec = spec
-        self.total = min(spec.max_trials or MAX_TRIALS, self.search.size or MAX_TRIALS)
+        most = spec.max_trials or MAX_TRIALS
+        if self.scheduler.takes_turns and not spec.max_trials and spec.max_total_steps and spec.max_steps:
+            # They advance together, so all must be known at the start.
+            most = min(most, spec.max_total_steps // spec.max_steps)
+        self.total = min(most, self.search.size or MAX_TRIALS)
+        self.budget.set_spec(spec, self.among(*LIVE))
         self.undrawn = self.total - sum(index < self.total for index in self.trials)
 
     @property
@@ -89,11 +113,30 @@ class Job(Workload):
     @property
     def planned(self) -> int:
         """Trials in all. More than `total` where maxTrials was lowered after they had started."""
-        return (
-            len(self.trials)
-            + self.undrawn
-            - sum(each.index >= self.total for each in self.among(Stage.WITHDRAWN))
-        )
+        unneeded = sum(each.index >= self.total and not each.is_rerun for each in self.among(Stage.WITHDRAWN))
+        reruns_to_come = len(self.undrawn_reruns)
+        if (confirm := self.spec.confirm) and not self.points:
+            reruns_to_come = min(confirm.top, self.total) * confirm.seeds
+        return len(self.trials) + (0 if self.confirms else self.undrawn) - unneeded + reruns_to_come
+
+    @property
+    def points(self) -> list[ConfirmedPoint]:
+        return self.status.confirmation.points if self.status.confirmation else []
+
+    @property
+    def confirms(self) -> bool:
+        """Whether its search has ended, and `confirm` has begun."""
+        return bool(self.status.confirmation and self.status.confirmation.reason)
+
+    @property
+    def must_learn(self) -> bool:
+        return bool(self.spec.search.learn_from) and not (self.status.learned or self.trials)
+
+    @property
+    def saves_last_steps(self) -> bool:
+        """Whether what is left of `maxTotalSteps` is for one leader, so that the rule resumes no other."""
+        all_go_on = self.scheduler.takes_turns and self.budget.carries_all
+        return self.scheduler.needs_checkpoints and not (self.budget.starts or all_go_on)
 
     @property
     def suspended(self) -> bool:
@@ -109,11 +152,15 @@ class Job(Workload):
 
     @property
     def starts_trials(self) -> bool:
-        ending = self.end_decided or self.at_goal() or self.too_many_failures()
-        return not (ending or self.suspended or self.orphaned)
+        ending = self.end_decided or (not self.confirms and self.at_goal()) or self.too_many_failures()
+        learns = self.must_learn or (self.status.learned and not self.learned_is_stored)
+        return not (ending or learns or self.suspended or self.orphaned)
 
     def too_many_failures(self) -> str | None:
         most, failed = self.spec.max_failed_trials, len(self.stages[Stage.FAILED])
+        if most is not None and failed > most:
+            # A rerun's failure counts against its point instead.
+            failed -= sum(trial.is_rerun for trial in self.stages[Stage.FAILED])
         if most is not None and failed > most:
             return f"{failed} trials failed, and maxFailedTrials is {most}"
         if most is None and (self.opening_failures or 0) >= OPENING_TRIALS:
@@ -133,7 +180,21 @@ class Job(Workload):
     @property
     def candidates(self) -> int:
         """Trials that could start, but for room and parallelism."""
-        return self.count(Stage.QUEUED) + self.scheduler.promotable() + self.undrawn
+        if self.confirms:
+            return self.count(Stage.QUEUED) + len(self.undrawn_reruns)
+        return self.count(Stage.QUEUED) + min(self.scheduler.promotable() + self.undrawn, self.budget.starts)
+
+    @property
+    def drawable(self) -> int:
+        """How many new trials the search could start now."""
+        return 0 if self.confirms else min(self.undrawn, self.budget.starts)
+
+    @property
+    def promotable(self) -> int:
+        return 0 if self.confirms else min(self.scheduler.promotable(), self.budget.starts)
+
+    def searching(self) -> list[Trial]:
+        return [trial for trial in self.among(*LIVE) if not trial.is_rerun]
 
     @property
     def idle(self) -> bool:
@@ -157,20 +218,40 @@ class Job(Workload):
         """Where trials take turns, each starts before any has a second turn; else old work comes first."""
         if shape and self.shape and shape.key != self.shape.key:
             return super().take_next(now, shape)
-        if self.undrawn and self.scheduler.takes_turns and Write.GROUP not in self.refusals:
+        if self.drawable and self.scheduler.takes_turns and Write.GROUP not in self.refusals:
             return self.draw(now)
         if queued := super().take_next(now):
             return queued
-        if promoted := self.scheduler.promote():
+        if self.confirms:
+            return self._draw_rerun(now) if self.undrawn_reruns else None
+        if promoted := self.scheduler.promote() if self.budget.starts else None:
             self.decisions["promote"] += 1
             return self.trials[promoted.index]
-        return self.draw(now) if self.undrawn else None
+        return self.draw(now) if self.drawable else None
 
     def draw(self, now: float) -> Trial:
         """Gives the next trial its number. Its parameters come when its TrialGroup is created."""
         while self._lowest_free in self.trials:
             self._lowest_free += 1
-        trial = self.blank_trial(self._lowest_free)
+        return self._enqueue(self.blank_trial(self._lowest_free), now)
+
+    def _draw_rerun(self, now: float) -> Trial:
+        trial = self.blank_trial(next(iter(self.undrawn_reruns)))
+        trial.status.params = restore_types(self.spec.parameters, self.point_of(trial).params)
+        return self._enqueue(trial, now)
+
+    def point_of(self, rerun: Trial) -> ConfirmedPoint:
+        return self.points[rerun_place(rerun.index)[0]]
+
+    def plan_reruns(self, stored_points: int) -> None:
+        self.stored_points, seeds = stored_points, self.spec.confirm.seeds if self.spec.confirm else 0
+        indexes = reruns.indexes(stored_points, seeds)
+        self.undrawn_reruns = {index: None for index in indexes if index not in self.trials}
+
+    def learn(self, earlier: Sequence[Observation]) -> None:
+        self.search.learn(earlier)
+
+    def _enqueue(self, trial: Trial, now: float) -> Trial:
         trial.drawn_at, trial.queued_at = now, self.waiting_since or now
         self.add(trial)
         return trial
@@ -183,11 +264,7 @@ class Job(Workload):
     def take_observations(self) -> list[Observation]:
         """What an adaptive search has not been told yet."""
         changed, self.unobserved = sorted(self.unobserved, key=lambda trial: trial.index), set()
-        return [
-            Observation(each.index, status.params, status.phase, status.step, status.value)
-            for each in changed
-            if (status := each.status).params is not None
-        ]
+        return [observation_of(each, self.objective) for each in changed if each.status.params is not None]
 
     def index_of(self, name: str) -> int | None:
         stem, _, number = name.rpartition("-")
@@ -199,6 +276,7 @@ class Job(Workload):
 
     def add(self, trial: Trial) -> None:
         self.undrawn -= trial.index < self.total
+        self.undrawn_reruns.pop(trial.index, None)
         super().add(trial)
 
     def remove(self, trial: Trial) -> None:
@@ -208,10 +286,15 @@ class Job(Workload):
         self.undrawn += trial.index < self.total
         self._lowest_free = min(self._lowest_free, trial.index)
         self.unsettled.discard(trial)
+        if trial.is_rerun:
+            self.plan_reruns(self.stored_points)
 
     def reindex(self, trial: Trial) -> None:
         before = trial.stage
         super().reindex(trial)
+        self._count_steps(trial)
+        if trial.stage is not before:
+            self.most_held = max(self.most_held, self.holding)
         if trial.stage is not before and trial.status.phase.ended and self.opening_failures is not None:
             if trial.stage is Stage.FAILED:
                 self.opening_failures += 1
@@ -219,9 +302,21 @@ class Job(Workload):
                 self.opening_failures = None
         if trial.stage is Stage.FAILED and before is not Stage.FAILED and trial.status.message:
             self.last_failure = f"{trial.status.reason}: {trial.status.message}"
+        if trial.is_rerun:
+            if trial.stage is not before:
+                reruns.note(trial, self.points, self.objective)
+            return
         if self.search.adaptive:
             self.unobserved.add(trial)
         self._rerank(trial)
+        if trial.stage is not before and self.objective.others:
+            self.front.note(trial, self.trials.values())
+
+    def _count_steps(self, trial: Trial) -> None:
+        starts = self.budget.starts
+        self.budget.note(trial)
+        self.changes.plan |= self.budget.starts > starts
+        self.changes.check_workload |= self.budget.overdrawn
 
     def _rerank(self, trial: Trial) -> None:
         key = sort_key(trial.status, self.objective)
@@ -234,18 +329,40 @@ class Job(Workload):
             trial.rank = rank
 
     def ranked(self) -> Iterator[Trial]:
-        """The trials that count, the best first."""
+        """The search's trials that count, the best first."""
         return (self.trials[int(rank[-1])] for rank in self.ranking)
 
+    def confirmed(self) -> dict[Trial, Confirmed]:
+        """For each point that has been compared, the trial that stands for it. The winner comes first."""
+        confirm = self.spec.confirm
+        return reruns.standings(self.points, confirm.seeds, self.trials, self.objective) if confirm else {}
+
+    def standings(self) -> Iterator[Trial]:
+        """The job's result: as `ranked`, but with the confirmed points first."""
+        if not (confirmed := self.confirmed()):
+            return self.ranked()
+        finders = {self.point_of(each).trial if each.is_rerun else each.name for each in confirmed}
+        return chain(confirmed, (trial for trial in self.ranked() if trial.name not in finders))
+
     def best_candidates(self) -> list[Trial]:
-        candidates = []
-        for trial in (each for each in self.ranked() if each.status.phase.ended):
+        is_final = self.gone or (self.end_decided and not (self.unsettled or self.count(*LIVE)))
+        candidates, wanted = [], self.spec.confirm.top if self.spec.confirm and not is_final else 1
+        for trial in (each for each in self.standings() if each.status.phase.ended):
             candidates.append(trial)
-            if (trial.settled or self.gone) and trial.stage is not Stage.FAILED:
+            wanted -= (trial.settled or self.gone) and trial.stage is not Stage.FAILED
+            if not wanted:
                 break
-        # A finished job's best is never worked out again, so it may be another.
-        shown = self.status.best and self.trial_named(self.status.best.trial)
-        return [*candidates, shown] if shown else candidates
+        if self.spec.confirm and not is_final:
+            candidates += islice(
+                (each for each in self.ranked() if each.settled and each.status.phase.ended),
+                self.spec.confirm.top,
+            )
+            for place in range(len(self.points)):
+                candidates += reruns.trials_of(self.points, place, self.trials, self.objective)
+        # A finished job's result is never worked out again, so it may name others.
+        named = [each.trial for each in (self.status.best, *(self.status.front or ())) if each]
+        front = self.front.shown() if is_final else self.front.kept()
+        return [*candidates, *front, *filter(None, map(self.trial_named, named))]
 
     def latest_failure(self) -> str:
         latest = next(reversed(self.stages[Stage.FAILED]))

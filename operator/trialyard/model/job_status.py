@@ -28,7 +28,9 @@ class StatusRefreshed(JobEvent):
             return
         status.trials, status.done, status.fits_at_once = trial_counts(job), done, job.room_for
         status.waiting = job.wait_shown if status.trials.pending or job.is_unwritable else None
-        status.best = next(map(record.best_of, job.ranked()), None)
+        status.best = record.winner(job)
+        if job.spec.max_total_steps:
+            record.count_steps(job)
         while (trial := job.trials.get(status.drawn)) and (trial.deleted or (trial.uid and trial.has_begun)):
             status.drawn += 1
         yield from warnings.while_running(job)
@@ -43,7 +45,7 @@ class JobStarted(JobEvent):
 
     def change(self, job: Job, now: float) -> None:
         status = job.status
-        status.start_time, status.total = status.start_time or stamp(now), job.planned
+        status.start_time, status.total = status.start_time or stamp(now), endings.total(job)
         if job.suspended == job.was_suspended:
             return
         job.was_suspended = job.suspended
@@ -61,12 +63,13 @@ class Swept(JobEvent):
 
     def change(self, job: Job, now: float) -> None:
         job.status.swept = job.finished
+        record.forget_swept(job)
 
 
 def trial_counts(workload: Workload) -> TrialCounts:
     # A paused trial that free room would resume counts as pending.
     waiting = workload.waiting()
-    promotable = min(workload.scheduler.promotable(), max(0, waiting - workload.count(Stage.QUEUED)))
+    promotable = min(workload.promotable, max(0, waiting - workload.count(Stage.QUEUED)))
     return TrialCounts(
         pending=waiting + len(waits.placed_but_pending(workload)),
         running=workload.count(Stage.RUNNING) + len(workload.leaving_in(TrialPhase.RUNNING)),

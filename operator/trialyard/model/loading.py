@@ -15,7 +15,7 @@ from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.manifests.commands import check_scripts
 from trialyard.manifests.definition import Access, Definition
 from trialyard.manifests.seeds import job_seed
-from trialyard.model import conditions, identity, record
+from trialyard.model import conditions, identity, learning, record
 from trialyard.model.job import Job
 from trialyard.model.pods import Pods
 from trialyard.model.restart import TrialLoaded
@@ -63,6 +63,8 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
     job = Job(definition, pods, created, job_seed(spec, job_id), spec, item["spec"]["trialTemplate"], status)
     job.generation, job.fingerprint = metadata["generation"], fingerprint
     record.check(job.status)
+    if status.learned:
+        job.learn(learning.unpacked(status.learned))
     return job
 
 

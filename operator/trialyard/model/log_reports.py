@@ -1,5 +1,6 @@
 """Reports from a log, where a later line may still replace a step's value."""
 
+from trialyard.api.status import Step
 from trialyard.model import conditions, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.job import Job
@@ -50,14 +51,23 @@ class LogReported(TrialEvent):
             yield StepClosed(trial)
 
 
+class LogMeasured(TrialEvent):
+    """A line of its own gives a metric of `constraints` or `others`, for the step last reported."""
+
+    step: Step
+    metrics: dict[str, float]
+
+    def change(self, trial: Trial, now: float) -> Then:
+        yield from reports.take(trial, Report(self.step, None, self.metrics, has_objective=False), now)
+
+
 class StepClosed(TrialEvent):
     """No later line will replace the latest step's value, so it can be judged."""
 
     def change(self, trial: Trial, now: float) -> Then:
-        workload = trial.workload
         assert trial.attempt
         trial.attempt.close_step_at = None
-        if workload.scheduler.needs_checkpoints:
+        if trial.scheduler.needs_checkpoints:
             # It is judged when it has saved and exited.
             return
         yield reports.GoalMet(trial)

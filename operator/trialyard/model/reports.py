@@ -74,7 +74,8 @@ class GoalMet(TrialEvent):
     def applies(self) -> bool:
         status, workload = self.trial.status, self.trial.workload
         at_end = workload.max_steps is not None and (status.step or 0) >= workload.max_steps
-        return status.cursor.reported and not at_end and meets_goal(status, workload.objective)
+        may_stop = status.cursor.reported and not (at_end or self.trial.is_rerun)
+        return may_stop and meets_goal(status, workload.objective)
 
     def change(self, trial: Trial, now: float) -> None:
         attempts.leave(trial, at_goal(trial), now, told=trial.status.sdk)

@@ -6,6 +6,7 @@ from trialyard.api.status import Member, Result, TrialGroupStatus, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import Objective
 from trialyard.model import attempts, conditions, endings, record, writes
+from trialyard.model.confirming import SearchResumed
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.job import OPENING_TRIALS, Job
 from trialyard.model.pods import Pod
@@ -38,6 +39,8 @@ def _migrate(status: TrialGroupStatus, objective: Objective | None) -> None:
     """Release 0.1 stored less."""
     if status.leaving and status.leaving.reason == TrialReason.EXPLOIT:
         status.leaving.restart = True
+    if status.total_steps is None and status.reports:
+        status.total_steps = status.step
     if status.sdk and not status.cursor.sequence:
         status.cursor.reported = False
     if objective and status.value is not None and result_of(status) is None:
@@ -163,10 +166,11 @@ def _load_job(job: Job) -> Then:
             job.add(gone)
     if restored and not job.finished:
         status.drawn = 0
-    if status.swept and job.template.storage and job.template.storage.keep != "all":
-        for trial in job.trials.values():
-            if (result := result_of(trial.status)) and not (status.best and status.best.trial == trial.name):
-                result.checkpoint = trial.status.checkpoint = None
+    record.forget_swept(job)
+    record.recover_steps(job, restored)
+    job.plan_reruns(len(job.points))
+    if status.observed_generation != job.generation:
+        yield SearchResumed()
     ended = sorted(job.among(*ENDED), key=lambda trial: trial.status.completion_time or "")
     opening = [trial.stage is Stage.FAILED for trial in ended[:OPENING_TRIALS]]
     job.opening_failures = len(opening) if all(opening) and len(ended) <= OPENING_TRIALS else None

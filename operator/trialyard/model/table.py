@@ -62,6 +62,7 @@ TABLE: dict[type[TrialEvent], Row] = {
     turns.SdkReportedSeveral: Row(HOLDING, (), SOON),
     log_reports.LogRead: Row(HOLDING, (), NO_WRITE),
     log_reports.LogReported: Row(HOLDING, (), SOON),
+    log_reports.LogMeasured: Row(HOLDING, (), SOON),
     log_reports.StepClosed: Row(HOLDING, (), NO_WRITE),
     log_reports.LogEnded: Row(HOLDING, (), NO_WRITE),
     log_reports.ReportsMissing: Row(HOLDING, (), SOON),

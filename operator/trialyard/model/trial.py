@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
+from trialyard.api.names import FIRST_RERUN
 from trialyard.api.status import Checkpoint, Member, Step, TrialPhase
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
 from trialyard.model.usage_meter import Meter
 from trialyard.placement.shape import Shape, Slot
-from trialyard.tuning.schedulers.base import TrialView
+from trialyard.tuning.schedulers.base import Scheduler, TrialView
 
 if TYPE_CHECKING:
     from trialyard.model.workload import Workload
@@ -145,6 +146,8 @@ class Trial(TrialView):
     backoff_until: float | None = None
     refused_on: frozenset[str] = frozenset()
     rank: tuple[float, ...] | None = None
+    # Those of its steps that its job's budget has counted.
+    counted_steps: Step = 0
 
     # Every change counts `version` up. Nothing is acted on until `urgent_version` is stored.
     version: int = 0
@@ -156,6 +159,15 @@ class Trial(TrialView):
 
     def __str__(self) -> str:
         return f"trial {self.workload.namespace}/{self.name}"
+
+    @property
+    def is_rerun(self) -> bool:
+        """Whether it is one of `confirm`, which no search draws and no rule or goal stops."""
+        return self.index >= FIRST_RERUN
+
+    @property
+    def scheduler(self) -> Scheduler:
+        return self.workload.rerun_scheduler if self.index >= FIRST_RERUN else self.workload.scheduler
 
     @property
     def settled(self) -> bool:
@@ -239,5 +251,6 @@ class Trial(TrialView):
     def checkpoints_in_use(self) -> frozenset[str]:
         """What it may yet resume from, or be judged by. Once it has ended, storage.keep decides."""
         status = self.status
-        held = (status.checkpoint, status.restored_from, self.best_checkpoint)
+        earlier = status.earlier_peak and status.earlier_peak.checkpoint
+        held = (status.checkpoint, status.restored_from, self.best_checkpoint, earlier)
         return frozenset() if status.phase.ended else frozenset(each.path for each in held if each)

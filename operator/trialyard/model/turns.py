@@ -149,7 +149,7 @@ def _is_superseded(trial: Trial, objective: Objective, report: SdkReported, foll
     status, workload = trial.status, trial.workload
     if objective.summary != "last" or objective.goal is not None or status.leaving or report.checkpoint:
         return False
-    due = workload.scheduler.next_decision(trial)
+    due = trial.scheduler.next_decision(trial)
     return (
         status.cursor.reported
         and status.cursor.sequence + 2 == report.sequence + 1 == following.sequence

@@ -36,7 +36,7 @@ class PodRetired(WorkloadEvent):
 
 class DrawnAhead(JobEvent):
     def change(self, job: Job, now: float) -> None:
-        if job.undrawn:
+        if job.drawable:
             job.draw(now)
 
 
@@ -60,7 +60,8 @@ class Removed(JobEvent):
 
 def unneeded(job: Job) -> Then:
     for trial in list(job.among(*WAITING)):
-        if trial.status.attempt == 0 and (not job.starts_trials or trial.index >= job.total):
+        surplus = trial.index >= job.total and not trial.is_rerun
+        if trial.status.attempt == 0 and (surplus or not job.starts_trials):
             yield Withdrawn(trial)
 
 
@@ -77,7 +78,7 @@ def due(job: Job, clock: Clock) -> Then:
     # Takes a write off each hand-over, where drawing a trial early cannot change what is drawn.
     if job.uses_sdk and job.starts_trials and not (job.search.adaptive or job.scheduler.needs_checkpoints):
         wanted = min(job.count(Stage.RUNNING), _MOST_STORED_AHEAD) - job.count(Stage.QUEUED)
-        yield from (DrawnAhead() for _ in range(min(wanted, job.undrawn)))
+        yield from (DrawnAhead() for _ in range(min(wanted, job.drawable)))
 
 
 class PlacedInWarmPod(TrialEvent):

@@ -3,10 +3,10 @@
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Result, TrialPhase
-from trialyard.model import conditions
+from trialyard.model import conditions, reruns
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import OPENING_TRIALS, Job
-from trialyard.model.ranking import ran_to_end, result_of
+from trialyard.model.ranking import breaches, ran_to_end, result_of, violation
 from trialyard.model.trial import ENDED, Notice, Stage, Trial
 from trialyard.tuning.schedulers.base import rank_key
 
@@ -55,9 +55,15 @@ def at_end(job: Job) -> Then:
     if failed := job.count(Stage.FAILED):
         message = f"{failed} of {job.count(*ENDED)} trials failed. {job.latest_failure()}"
         yield Warned(conditions.TRIALS_FAILED, "SomeFailed", message.partition("\n")[0])
-    best, storage = next(job.ranked(), None), job.template.storage
+    best, storage = next(job.standings(), None), job.template.storage
     if best is None or no_winner(job):
         return
+    if doubt := _unconfirmed(job, best):
+        yield Warned(conditions.NOT_CONFIRMED, *doubt)
+    if job.objective.others and not job.front.shown():
+        names = ", ".join(each.metric for each in job.objective.others)
+        message = f"no trial has a finite value of each of objective.others ({names}), so there is no front"
+        yield Warned(conditions.NO_FRONT, "NoMetric", message)
     result = result_of(best.status)
     assert result
     if unfinished := _unfinished(job, best, result):
@@ -71,6 +77,24 @@ def at_end(job: Job) -> Then:
         yield Warned(conditions.CHECKPOINT_NOT_SAVED, "OtherStep", message)
 
 
+def _unconfirmed(job: Job, best: Trial) -> tuple[str, str] | None:
+    """Why `confirm` does not bear the winner out, as (reason, message)."""
+    confirm, confirmed, objective = job.spec.confirm, job.confirmed().get(best), job.objective
+    if confirm is None:
+        return None
+    if confirmed is None:
+        return "NoReruns", f"no seed has a result for every point, so {best.name} won on its one run"
+    if confirmed.failed:
+        return "SeedsFailed", f"the winner failed or broke a constraint under {confirmed.failed} of its seeds"
+    compared = len(reruns.compared(job.points, confirm.seeds))
+    if confirmed.seeds < confirm.seeds or compared < len(job.points):
+        seeds = f"{confirmed.seeds} of {confirm.seeds} seeds"
+        return "FewerSeeds", f"{compared} of {len(job.points)} points were compared, under {seeds}"
+    if job.at_goal() and rank_key(confirmed.mean, objective.mode) > rank_key(objective.goal, objective.mode):
+        return "GoalMissed", f"one run reached the goal, but the winner's mean is {confirmed.mean:g}"
+    return None
+
+
 def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None:
     """Why more training might have given another winner, as (reason, message)."""
     objective = job.objective
@@ -80,7 +104,7 @@ def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None
     for trial in job.among(Stage.STOPPED):
         status = trial.status
         ahead = rank_key(status.value, objective.mode) < rank_key(result.value, objective.mode)
-        if ahead and status.reason in (TrialReason.TIMEOUT, "JobEnded"):
+        if ahead and trial.rank and not job.points and status.reason in (TrialReason.TIMEOUT, "JobEnded"):
             had = f"had {status.value:g} at step {status.step}"
             return "BetterTimedOut", f"{trial.name} {had}, better than the best, when a timeout stopped it"
     furthest = max(trial.status.step or 0 for trial in job.trials.values())
@@ -93,7 +117,7 @@ def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None
 def no_winner(job: Job) -> tuple[str, str] | None:
     """Why a job that has done its work still fails, as (reason, message)."""
     best, unsaved = (
-        next(job.ranked(), None),
+        next(job.standings(), None),
         conditions.holding(job.status.conditions, conditions.CHECKPOINT_NOT_SAVED),
     )
     if best and best.status.phase is TrialPhase.FAILED and best.status.reason == TrialReason.STORAGE_ERROR:
@@ -112,9 +136,22 @@ def no_winner(job: Job) -> tuple[str, str] | None:
             TrialReason.STORAGE_ERROR,
             "a trial that could not save left no value, so the winner is not known",
         )
+    if best is None and (nearest := _nearest_to_constraints(job)):
+        broken = breaches(result_of(nearest.status), job.objective)
+        return "ConstraintsBroken", f"no trial keeps all constraints. The nearest is {nearest.name}: {broken}"
+    if best is None and job.objective.constraints:
+        names = ", ".join(
+            dict.fromkeys([job.objective.metric, *(c.metric for c in job.objective.constraints)])
+        )
+        return "NoResult", f"no trial has values of {names} that count"
     if best is None:
         return "NoResult", f"no trial has a finite value of {job.objective.metric} that counts"
     return None
+
+
+def _nearest_to_constraints(job: Job) -> Trial | None:
+    excess = {trial: violation(result_of(trial.status), job.objective) or 0 for trial in job.trials.values()}
+    return min((trial for trial in excess if excess[trial]), key=excess.__getitem__, default=None)
 
 
 def _unread(job: Job) -> list[str]:

@@ -69,7 +69,7 @@ class Workload:
         self.restored_result: TrialGroupStatus | None = None
         self.layout = Layout.of(definition)
         self.reuses_pods = pod_outlives_trial(definition)
-        self.scheduler = Scheduler()
+        self.scheduler, self.rerun_scheduler = Scheduler(), Scheduler()
         # Whether all that is stored of it has been taken in.
         self.loaded = False
         self.gone = False
@@ -181,7 +181,7 @@ class Workload:
             most = min(most, len(self.warm) if pod.wait.reason is WaitReason.UNAVAILABLE else 0)
         if Write.GROUP in self.refusals:
             stored = sum(trial.uid is not None for trial in self.stages[Stage.QUEUED])
-            most = min(most, stored + self.scheduler.promotable())
+            most = min(most, stored + self.promotable)
         if self.slow_admission and not self.together():
             launching = sum(trial.awaits_pods for trial in self.stages[Stage.STARTING])
             most = min(most, max(LAUNCHES_AT_ONCE - launching, 0) + len(self.warm))
@@ -219,6 +219,11 @@ class Workload:
         return [*counts, (self.shape, min(left, plain))]
 
     @property
+    def promotable(self) -> int:
+        """How many paused trials free room would resume."""
+        return 0
+
+    @property
     def candidates(self) -> int:
         return self.count(Stage.QUEUED)
 
@@ -229,7 +234,7 @@ class Workload:
 
     def add(self, trial: Trial) -> None:
         self.trials[trial.index] = trial
-        self.scheduler.adopt(trial)
+        trial.scheduler.adopt(trial)
         self.reindex(trial)
 
     def reindex(self, trial: Trial) -> None:
@@ -240,7 +245,7 @@ class Workload:
                 del self.stages[trial.stage][trial]
             trial.stage = stage
             self.stages[stage][trial] = None
-            self.scheduler.moved(trial)
+            trial.scheduler.moved(trial)
             self.changes.moved.append(trial)
         variant = None if trial.status.phase.ended else Variant.of(trial.status)
         if variant != self.varied.get(trial):

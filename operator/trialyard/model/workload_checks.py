@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from trialyard.api.reasons import WaitReason
+from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import TrialPhase, Waiting
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import seconds
-from trialyard.model import attempts, endings, record, refusals, waits, warm_pods
+from trialyard.model import attempts, confirming, endings, record, refusals, waits, warm_pods
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
 from trialyard.model.job_status import JobStarted
-from trialyard.model.leaving import DELETED
+from trialyard.model.leaving import DELETED, Stopped
 from trialyard.model.settings import TemplateChanged
-from trialyard.model.trial import LIVE, Notice, Stage
+from trialyard.model.trial import LIVE, Notice, Outcome, Stage
 from trialyard.model.variants import Variant
 from trialyard.model.verdicts import OnlyPausedLeft
 from trialyard.model.workload import Workload, Write
@@ -27,10 +27,10 @@ def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
         yield endings.Reopened()
         if not (workload.end_decided or workload.orphaned):
             yield JobStarted()
+            yield from _over_budget(workload)
             if workload.idle and not workload.suspended and workload.count(Stage.PAUSED):
                 yield OnlyPausedLeft()
-            if end := endings.due(workload, clock):
-                yield end
+            yield from endings.due(workload, clock)
         yield from warm_pods.due(workload, clock)
     yield from refusals.due(workload, clock)
     # Only for a workload that holds nothing: a job's trials may wait behind its own for ever.
@@ -43,6 +43,13 @@ def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
     yield from waits.due(workload, clock)
 
 
+def _over_budget(job: Job) -> Then:
+    if job.budget.overdrawn:
+        outcome = Outcome(TrialPhase.STOPPED, TrialReason.STEPS_SPENT, "too little is left of maxTotalSteps")
+        for trial in job.budget.unaffordable(job.ranked(), has_finished=job.count(Stage.SUCCEEDED) > 0):
+            yield Stopped(trial, outcome) if trial.has_begun else warm_pods.Withdrawn(trial)
+
+
 class SpecChanged(JobEvent):
     generation: int
     # Or why the new one cannot be used.
@@ -53,8 +60,11 @@ class SpecChanged(JobEvent):
         if isinstance(self.spec, str):
             job.notices.append(Notice("InvalidSpec", f"the change is ignored: {self.spec}", warning=True))
             return
+        limits = endings.limits(job)
         job.set_spec(self.spec)
         yield TemplateChanged(self.spec.trial_template)
+        if limits != endings.limits(job):
+            yield confirming.SearchResumed()
         if job.loaded:
             yield endings.Reopened()
             yield from warm_pods.unneeded(job)
@@ -133,5 +143,5 @@ class WorkloadDeleted(WorkloadEvent):
             attempts.take_outcome(trial, DELETED, now)
             workload.reindex(trial)
         if isinstance(workload, Job) and not workload.finished:
-            workload.status.best = next(map(record.best_of, workload.ranked()), None)
+            workload.status.best = record.winner(workload)
         yield from map(warm_pods.PodRetired, list(workload.warm))

@@ -4,9 +4,10 @@
    other than "go on": see `Trial.settled`. Only `refusals.idle_pods` go without.
 2. A pod is given to the next trial only once the statuses of all that claim it are stored.
 3. A job's end is decided only on stored statuses, and is itself stored before any trial is stopped for it.
-4. A trial's failure, and the end of one that leads, stand in its job's status before they do in its own:
-   from then on its TrialGroup may be deleted.
+4. A trial's failure, and the end of a rerun or of one that leads, stand in its job's status before they do in
+   its own: from then on its TrialGroup may be deleted.
 5. A checkpoint stays until no stored status, and none on its way, names it.
+6. What a job has learned, and the points that it confirms, are stored before any trial is drawn from them.
 """
 
 from collections.abc import Sequence
@@ -35,7 +36,7 @@ def job_goes_first(trial: Trial) -> bool:
     job = trial.workload
     if not isinstance(job, Job) or job.orphaned or trial.recorded or not trial.status.phase.ended:
         return False
-    return trial.status.phase is TrialPhase.FAILED or trial in job.best_candidates()
+    return trial.status.phase is TrialPhase.FAILED or trial.is_rerun or trial in job.best_candidates()
 
 
 def must_wait(trial: Trial) -> bool:
@@ -53,7 +54,7 @@ def trial_status(trial: Trial) -> Json:
 
 
 def job_status(job: Job) -> Json:
-    left_out = {"best", "top", "params_read"} if job.too_large else None
+    left_out = {"best", "top", "front", "confirmation", "learned", "params_read"} if job.too_large else None
     return job.status.model_dump(mode="json", exclude_none=True, exclude=left_out)
 
 
@@ -75,7 +76,8 @@ class TrialWritten(WorkloadEvent):
         if trial.settled and trial in workload.unsettled:
             workload.unsettled.discard(trial)
             may_end = not (workload.unsettled or workload.holding) or status.phase is TrialPhase.FAILED
-            workload.changes.check_workload = may_end or meets_goal(status, workload.objective)
+            confirms = isinstance(workload, Job) and workload.confirms
+            workload.changes.check_workload = may_end or confirms or meets_goal(status, workload.objective)
         shed_detail(trial)
 
 
@@ -84,10 +86,17 @@ class JobWritten(JobEvent):
     decided: Condition | None
     # Those of the unsettled trials that it had as ended.
     ended: Sequence[Trial] = ()
+    # How many points of `confirm` it held, and whether it held what the job has learned.
+    points: int = 0
+    learned: bool = False
 
     def change(self, job: Job, now: float) -> None:
         for trial in self.ended:
             trial.recorded = True
+        if self.points > job.stored_points or self.learned > job.learned_is_stored:
+            job.plan_reruns(max(self.points, job.stored_points))
+            job.learned_is_stored |= self.learned
+            job.changes.check_workload = job.changes.plan = True
         if self.decided and job.end_decided and not job.trials_end:
             job.trials_end = endings.for_trials(self.decided)
             job.changes.moved += job.among(*LIVE)
@@ -95,5 +104,9 @@ class JobWritten(JobEvent):
 
 def job_snapshot(workload: Workload) -> JobWritten:
     """Of the status that is about to be written."""
-    decided = conditions.decided_end(workload.status.conditions) if isinstance(workload, Job) else None
-    return JobWritten(decided, [trial for trial in workload.unsettled if trial.status.phase.ended])
+    if not isinstance(workload, Job):
+        return JobWritten(None)
+    status, ended = workload.status, [trial for trial in workload.unsettled if trial.status.phase.ended]
+    return JobWritten(
+        conditions.decided_end(status.conditions), ended, len(workload.points), bool(status.learned)
+    )

@@ -2,11 +2,12 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from trialyard.api.status import Step
 from trialyard.api.tuningjob import Objective
+from trialyard.reporting.further import FurtherMetrics
 from trialyard.reporting.line_kinds import TRAINING, Kind, split_of
 from trialyard.reporting.lines import file_lines
 from trialyard.reporting.matchers import Match, NameMatcher
@@ -31,7 +32,7 @@ class LogReport:
     value: float
     """The objective, which may be NaN or infinite."""
     metrics: dict[str, float]
-    """The line's other finite numbers, less its step."""
+    """The line's other finite numbers, less its step; and those of `constraints` and `others`."""
     numbered: bool
     """Whether the log gave this report's step."""
     percent: bool
@@ -77,6 +78,8 @@ class ReportParser:
         self._last_line: str | None = None
         self._left_out: str | None = None
         self._names = NamesSeen()
+        names = objective.further_metrics
+        self.further = FurtherMetrics(names, self._steps, self._state) if names else None
 
     @property
     def numbered(self) -> bool:
@@ -93,6 +96,15 @@ class ReportParser:
         return [*names, f"{self._metric} ({unreadable})"] if unreadable else names
 
     def parse(self, text: str) -> LogReport | None:
+        report = self._parse(text)
+        if self.further and report:
+            return replace(report, metrics=self.further.of_report(text, report.metrics))
+        if self.further:
+            follows_report = self._state.kind and not self._awaiting_step
+            self.further.note(text, self._numbering.step if follows_report else None)
+        return report
+
+    def _parse(self, text: str) -> LogReport | None:
         if self._last_line is None:
             self._names.add(text)
         if self._awaiting_step:
@@ -111,6 +123,9 @@ class ReportParser:
         """To call at the log's end. It may add warnings, and gives a report that still awaited its step."""
         held, self._awaiting_step = self._awaiting_step, None
         report = self._report(*held) if held else None
+        if self.further:
+            report = report and replace(report, metrics=self.further.of_report("", report.metrics))
+            self.further.finish()
         self._numbering.finish()
         state = self._state
         if state.kind and not state.past_first_step:

@@ -24,6 +24,8 @@ class ParserState:
     best: float | None = None
     past_first_step: bool = False
     columns: list[str] | None = None
+    further: list[str] = field(default_factory=list)
+    """The metrics of `constraints` and `others` that the last report has a value of."""
 
     def dump(self) -> str:
         return _JSON.dump_json(self, exclude_defaults=True).decode()

@@ -80,11 +80,19 @@ class Idle(Message):
     action: Literal["wait", "exit"]
 
 
+class Bounds(Message):
+    metric: str
+    min: float | None
+    max: float | None
+
+
 class Goal(Message):
     metric: str
     mode: str
     summary: str
     goal: float | None
+    constraints: list[Bounds] = Field(default_factory=list)
+    further_metrics: list[str] = Field(default_factory=list)
 
 
 class Assignment(Message):
@@ -99,6 +107,9 @@ class Assignment(Message):
     start_step: Step
     params_changed: bool
     best: float | None
+    # Of `constraints` and `others`, at the best report and at the latest. None is a value that is not finite.
+    best_readings: dict[str, float | None] = Field(default_factory=dict)
+    latest_readings: dict[str, float | None] = Field(default_factory=dict)
     decide_at: Step | None
     save_at_decision: bool
     save_last: bool

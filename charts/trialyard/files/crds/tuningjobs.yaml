@@ -1341,6 +1341,9 @@ spec:
                   totalSteps:
                     type: integer
                     description: Its maxTotalSteps.
+                  timeout:
+                    type: string
+                    description: Its timeout.
                 description: What must be raised to reopen a job that has maxTotalSteps or `confirm`.
               fitsAtOnce:
                 type: integer
@@ -1553,12 +1556,52 @@ spec:
                       properties:
                         trial:
                           type: string
-                          description: The trial that found the point.
+                          description: The TrialGroup's name.
+                        value:
+                          type: number
+                          description: Its objective.
+                        step:
+                          description: The step of that value.
+                          type: number
                         params:
                           type: object
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
-                          description: The point.
+                          description: Its parameters at that step.
+                        metrics:
+                          type: object
+                          additionalProperties:
+                            type: number
+                          description: Its other metrics at that step.
+                        checkpoint:
+                          type: object
+                          properties:
+                            path:
+                              type: string
+                              description: The folder, as the trial's pods see it.
+                            step:
+                              description: The steps done when it was saved.
+                              type: number
+                          description: Its checkpoint of that step, where it saved one and storage.keep keeps it.
+                        reason:
+                          type: string
+                          description: 'In `top`: why the trial ended.'
+                        confirmed:
+                          type: object
+                          properties:
+                            mean:
+                              type: number
+                              description: The mean of the objective over the seeds.
+                            stddev:
+                              type: number
+                              description: Their sample standard deviation. Absent for one seed.
+                            seeds:
+                              type: integer
+                              description: How many seeds the mean is of.
+                            failed:
+                              type: integer
+                              description: Under how many more the point failed, was not finite or broke a constraint.
+                          description: How its point did under the seeds of `confirm`.
                         reruns:
                           type: array
                           items:
@@ -1574,7 +1617,7 @@ spec:
                                 type: boolean
                                 description: Whether it counts against the point. With neither this nor a value,
                                   the seed counts for no point.
-                          description: Those that have ended.
+                          description: The reruns of this trial's point that have ended.
                     description: The points that run again. The trials of the first are numbered from 20000, of
                       the next from 20100.
                 description: What `confirm` runs again, and how that has gone.

@@ -22,8 +22,11 @@ from trialyard.tuning.schedulers.base import (
     rank_key,
     show,
 )
-from trialyard.tuning.schedulers.rungs import Entry, as_step, exact
+from trialyard.tuning.schedulers.rungs import as_step, exact
 from trialyard.tuning.search.explore import explore
+
+# Whether it has no value, whether it breaks a constraint, its rank key, and its index. Lower is better.
+_Score = tuple[bool, bool, float, int]
 
 _TAKE_TURNS = Verdict(
     Decision.CONTINUE, TrialReason.TAKING_TURNS, "the population is larger than the room", yields=True
@@ -49,8 +52,8 @@ class Pbt(Scheduler):
         self._quantile = Fraction(str(spec.quantile))
         self._interval = exact(spec.interval)
         self._members: dict[int, TrialView] = {}
-        self._scores: dict[int, Entry] = {}
-        self._ranking: list[Entry] = []
+        self._scores: dict[int, _Score] = {}
+        self._ranking: list[_Score] = []
 
     def adopt(self, trial: TrialView) -> None:
         self.moved(trial)
@@ -60,7 +63,8 @@ class Pbt(Scheduler):
             del self._ranking[bisect_left(self._ranking, score)]
             del self._members[trial.index]
         if trial.rungs and not trial.status.phase.ended:
-            score = rank_key(trial.rungs[-1].value, self._mode), trial.index
+            rung = trial.rungs[-1]
+            score = rung.value is None, bool(rung.broken), rank_key(rung.value, self._mode), trial.index
             self._members[trial.index], self._scores[trial.index] = trial, score
             insort(self._ranking, score)
 
@@ -69,7 +73,7 @@ class Pbt(Scheduler):
         return due if due < self._max_steps else None
 
     def judge(self, trial: TrialView, step: Step, value: float | None, late: bool = False) -> Verdict:
-        self._score(trial, step, value)
+        self._score(trial, Rung(step=step, value=value, broken=trial.broken or None))
         if late or step >= self._max_steps:
             return GO_ON
         if self._spec.synchronous:
@@ -89,17 +93,17 @@ class Pbt(Scheduler):
     def _intervals_done(self, trial: TrialView) -> int:
         return exact(trial.rungs[-1].step) // self._interval if trial.rungs else 0
 
-    def _score(self, trial: TrialView, step: Step, value: float | None) -> None:
-        trial.rungs = [Rung(step=step, value=value)]
+    def _score(self, trial: TrialView, rung: Rung) -> None:
+        trial.rungs = [rung]
         self.moved(trial)
 
-    def _exploit_if_weak(self, trial: TrialView, ranking: Sequence[Entry]) -> Verdict | None:
+    def _exploit_if_weak(self, trial: TrialView, ranking: Sequence[_Score]) -> Verdict | None:
         score, rung = self._scores[trial.index], trial.rungs[-1]
         share = min(math.ceil(self._quantile * len(ranking)), len(ranking) // 2)
         if bisect_left(ranking, score) < len(ranking) - share and rung.value is not None:
             return None
         above = ranking[: len(ranking) - share]
-        stronger = (self._members[index] for key, index in above if key < math.inf)
+        stronger = (self._members[index] for *_, key, index in above if key < math.inf)
         donors = list(islice(filter(self._can_give, stronger), share))
         if not donors:
             return None
@@ -107,7 +111,7 @@ class Pbt(Scheduler):
         donor = rng.choice(donors)
         assert donor.status.checkpoint and donor.status.params is not None
         donor_value = donor.rungs[-1].value
-        self._score(trial, donor.status.checkpoint.step, donor_value)
+        self._score(trial, donor.rungs[-1].model_copy(update={"step": donor.status.checkpoint.step}))
         message = (
             f"at step {rung.step} its value was {show(rung.value)}; "
             f"it takes over from {donor.name} ({show(donor_value)})"

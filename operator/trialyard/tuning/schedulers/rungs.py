@@ -42,6 +42,8 @@ class RungScheduler(Scheduler):
         # For each rung, by index: how late the trials were whose value is of a clearly later step.
         self._late: list[dict[int, int]] = [{} for _ in steps]
         self._latest = [0] * len(steps)
+        # For each rung: the indexes of the trials that broke a constraint there.
+        self._broken: list[set[int]] = [set() for _ in steps]
 
     def adopt(self, trial: TrialView) -> None:
         for level in range(min(len(trial.rungs), len(self.steps))):
@@ -59,13 +61,19 @@ class RungScheduler(Scheduler):
         """Enters the rungs that the report reaches, yielding each level as it is entered."""
         while (due := self.next_decision(trial)) is not None and step >= due:
             level = len(trial.rungs)
-            trial.rungs.append(Rung(step=due, value=value, reported_at=step if step > due else None))
+            later = step if step > due else None
+            trial.rungs.append(Rung(step=due, value=value, reported_at=later, broken=trial.broken or None))
             self._index(trial, level)
             yield level
 
     def rivals(self, trial: TrialView, level: int) -> list[Entry]:
-        """The rung's entries, its own included, less those whose value took clearly more steps."""
-        late, entries = self._late[level], self.entries[level]
+        """The rung's entries, its own included, less those whose value took clearly more steps.
+
+        A trial that keeps the constraints is not stopped for one that breaks them.
+        """
+        late, entries, broken = self._late[level], self.entries[level], self._broken[level]
+        if broken and trial.index not in broken:
+            entries = [entry for entry in entries if entry[1] not in broken]
         own = late.get(trial.index, 0)
         return entries if own == self._latest[level] else [e for e in entries if late.get(e[1], 0) <= own]
 
@@ -77,6 +85,8 @@ class RungScheduler(Scheduler):
     def _index(self, trial: TrialView, level: int) -> None:
         insort(self.entries[level], self.entry(trial, level))
         rung = trial.rungs[level]
+        if rung.broken:
+            self._broken[level].add(trial.index)
         if rung.reported_at and (lateness := int(math.log(rung.reported_at / rung.step, _CLEARLY_MORE))):
             self._late[level][trial.index] = lateness
             self._latest[level] = max(self._latest[level], lateness)

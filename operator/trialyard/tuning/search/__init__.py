@@ -19,7 +19,8 @@ def make_search(spec: TuningJobSpec, seed: int) -> Search:
         case "random":
             return RandomSearch(space, starts, seed)
         case "tpe":
-            return TpeSearch(space, starts, seed, maximize=spec.objective.mode == "max")
+            others = [each.mode == "max" for each in spec.objective.others]
+            return TpeSearch(space, starts, seed, maximize=spec.objective.mode == "max", others=others)
         case "grid":
             grid = GridSearch(space, starts)
             if not (spec.max_trials or spec.max_total_steps) and (grid.size or 0) > MAX_TRIALS:

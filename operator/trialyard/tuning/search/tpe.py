@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 
 from trialyard.api.base import Params
 from trialyard.api.status import TrialPhase
+from trialyard.tuning.search.axes import Choice
 from trialyard.tuning.search.base import Observation
 from trialyard.tuning.search.explore import perturb
 from trialyard.tuning.search.random_search import RandomSearch, UnusedPoints
@@ -16,24 +18,37 @@ RANDOM_START = 10
 # A draw costs the same in a job of any size: the model sees the best trials and the latest.
 _BEST_KEPT, _LATEST_KEPT = 25, 275
 _NEIGHBOURS_TRIED = 16
+# With further objectives. The other draws aim at the best on the job's own metric.
+_SHARE_FOR_FRONT = 0.75
 
 
 class TpeSearch:
     adaptive = True
 
-    def __init__(self, space: Space, starts: Sequence[Params], seed: int, *, maximize: bool) -> None:
+    def __init__(
+        self,
+        space: Space,
+        starts: Sequence[Params],
+        seed: int,
+        *,
+        maximize: bool,
+        others: Sequence[bool] = (),
+    ) -> None:
+        """`others` says of each further objective whether it is maximised."""
         self._random = RandomSearch(space, starts, seed)
         self.size = self._random.size
         self._space = space
         self._starts = starts
         self._seed = seed
-        self._sign = -1 if maximize else 1
+        self._signs = [-1 if each else 1 for each in (maximize, *others)]
+        self._earlier: list[Observation] = []
         self._unused = UnusedPoints(space, seed)
         self._trials: dict[int, Observation] = {}
         self._taken = Counter(point_key(point) for point in starts)
 
     def learn(self, earlier: Sequence[Observation]) -> None:
-        pass
+        fitting = (replace(each, params=params) for each in earlier if (params := self._fitted(each.params)))
+        self._earlier = list(fitting)
 
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         for trial in news:
@@ -48,22 +63,54 @@ class TpeSearch:
 
     def _propose(self, index: int) -> Params:
         rng = Random(f"tpe/{self._seed}/{index}")
-        ranked = sorted(filter(_has_value, self._trials.values()), key=self._merit)
+        # What an earlier job lacked is drawn anew each time, so that no one value gets the credit.
+        earlier = [replace(each, params=self._space.sample(rng, each.params)) for each in self._earlier]
+        ranked = self._ranked([each for each in (*earlier, *self._trials.values()) if _has_value(each)], rng)
         if len(ranked) < RANDOM_START:
             point = self._random.draw(index)
         else:
             # Optuna and NumPy take a second and tens of MiB to import, which other jobs need not pay.
             from trialyard.tuning.search.parzen import propose
 
-            latest = set(sorted(self._trials)[-_LATEST_KEPT:])
+            known = {each.index: each for each in earlier} | self._trials
+            latest = set(sorted(known)[-_LATEST_KEPT:])
             ranked = [t for place, t in enumerate(ranked) if place < _BEST_KEPT or t.index in latest]
-            unranked = [self._trials[i] for i in sorted(latest) if not _has_value(self._trials[i])]
+            unranked = [known[i] for i in sorted(latest) if not _has_value(known[i])]
             point = propose(self._space, ranked, unranked, rng)
         return self._unused_near(point, rng)
 
-    def _merit(self, trial: Observation) -> tuple[float, int]:
-        assert trial.value is not None
-        return self._sign * trial.value, trial.index
+    def _ranked(self, trials: list[Observation], rng: Random) -> list[Observation]:
+        """Those that break a constraint come last, the worst last of all."""
+        costs = {trial.index: self._signs[0] * (trial.value or 0) for trial in trials}
+        if self._signs[1:] and rng.random() < _SHARE_FOR_FRONT:
+            costs = self._weighted_places(trials, rng)
+        return sorted(trials, key=lambda trial: (trial.violation or 0, costs[trial.index], trial.index))
+
+    def _weighted_places(self, trials: list[Observation], rng: Random) -> dict[int, float]:
+        """Each trial's worst place among the objectives, weighted so that each draw aims at another trade."""
+        worst = dict.fromkeys((trial.index for trial in trials), 0.0)
+        for column, sign in enumerate(self._signs):
+            weight = rng.expovariate(1)
+            values = ((trial.index, (trial.value, *trial.others)[column]) for trial in trials)
+            costs = sorted((math.inf if value is None else sign * value, index) for index, value in values)
+            for place, (_, index) in enumerate(costs):
+                worst[index] = max(worst[index], weight * place)
+        return worst
+
+    def _fitted(self, params: Params) -> Params:
+        """An earlier job's point, or nothing if it lies outside today's space."""
+        fitted = {}
+        for name, value in params.items():
+            axis = self._space.dimensions[name].axis
+            if isinstance(axis, Choice):
+                if (position := axis.position(value)) is None:
+                    return {}
+                fitted[name] = axis.value(position)
+            elif isinstance(value, int | float) and not isinstance(value, bool):
+                if not axis.scale.low <= value <= axis.scale.high:
+                    return {}
+                fitted[name] = axis.nearest(value)
+        return fitted
 
     def _unused_near(self, point: Params, rng: Random) -> Params:
         """In a small space the model keeps proposing its best point, so try those beside it."""
