@@ -122,6 +122,7 @@ def _inside(options: Options, result: Path) -> None:
     for turn in range(1, options.size(2, 1) + 1):
         with options.profiling(_operator_pid() if options.profile else 0, f"cold-{turn}"):
             ours.append(asyncio.run(_operator_turn(team.name, f"cold-{turn}", options.size(48, 16))))
+        team.kubectl("delete", "tuningjob", f"cold-{turn}")
         wait_for(lambda: not team.list("pods"))
         floor.append(asyncio.run(_bare_turn(team.name, [bare.copy_of(pod) for pod in ours[-1].pods])))
         wait_for(lambda: not team.list("pods"))

@@ -73,7 +73,11 @@ class Job:
         return [{"name": group["metadata"]["name"], **group.get("status", {})} for group in self.groups()]
 
     def pods(self):
-        return self.cluster.list("Pod", {"trialyard.dev/job": self.name}, self.namespace)
+        return self.cluster.live_pods({"trialyard.dev/job": self.name}, self.namespace)
+
+    def succeeded_pod(self):
+        pods = self.cluster.list("Pod", {"trialyard.dev/job": self.name}, self.namespace)
+        return next((pod for pod in pods if pod["status"]["phase"] == "Succeeded"), None)
 
     def per_node(self):
         return Counter(pod["spec"].get("nodeName") for pod in self.pods())

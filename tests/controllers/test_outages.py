@@ -110,7 +110,7 @@ def test_a_log_that_rotated_while_the_operator_was_away_is_said_to_have_a_gap(cl
     wait_for(lambda: any(trial.get("value") for trial in job.trials()))
     operator.kill()
     go(cluster)
-    wait_for(lambda: job.pods()[0]["status"]["phase"] == "Succeeded")
+    wait_for(job.succeeded_pod)
 
     logs.write_text("rotated")
     start(cluster, logs)
@@ -124,9 +124,9 @@ def test_a_pod_that_goes_before_its_log_is_read_says_so_and_runs_again(cluster, 
     logs.write_text("404")
     start(cluster, logs)
     job = Job(cluster, shell(cluster, "echo score=1"), maxTrials=1)
-    wait_for(lambda: logs.with_name("struck").exists() and job.pods()[0]["status"]["phase"] == "Succeeded")
+    wait_for(lambda: logs.with_name("struck").exists() and job.succeeded_pod())
 
-    cluster.delete("Pod", job.pods()[0]["metadata"]["name"], grace=0)
+    cluster.delete("Pod", job.succeeded_pod()["metadata"]["name"], grace=0)
     wait_for(lambda: job.trials()[0].get("attempt") == 2, 30)
     logs.unlink()
 

@@ -43,7 +43,7 @@ def test_asha_stops_the_weak_and_names_the_best(cluster, operator):
     assert operator.metric("trialyard_decisions_total", decision="stop") == 2
     assert operator.metric("trialyard_best_objective") == 0.9
     cluster.kubectl("wait", "--for=condition=Complete", f"tj/{job.name}", "--timeout=5s")
-    wait_for(lambda: not job.pods(), what="finished pods to go")
+    wait_for(lambda: not job.pods(), what="its pods to end")
 
     job.patch(ttlAfterFinished="1s")
     wait_for(lambda: not cluster.get("TuningJob", job.name) and not job.groups(), what="the job to expire")
@@ -247,7 +247,7 @@ def test_a_program_that_exited_unseen_has_succeeded_though_its_job_was_suspended
     job.until_counts(running=1)
     operator.kill()
     go(cluster)
-    wait_for(lambda: job.pods()[0]["status"]["phase"] == "Succeeded")
+    wait_for(job.succeeded_pod)
     job.patch(suspend=True)
 
     operator.start()

@@ -14,6 +14,7 @@ IMAGES = {
     images.OPERATOR: os.environ.get("E2E_OPERATOR_IMAGE", images.OPERATOR),
     images.RELEASED_OPERATOR: os.environ.get("E2E_RELEASED_IMAGE", images.RELEASED_OPERATOR),
     images.EXAMPLES: os.environ.get("E2E_EXAMPLES_IMAGE", images.EXAMPLES),
+    images.PYTHON: os.environ.get("E2E_PYTHON_IMAGE", images.PYTHON),
     images.SHELL: os.environ.get("E2E_SHELL_IMAGE", images.SHELL),
 }
 

@@ -104,7 +104,7 @@ class Injector:
         self.proxies.link_is_cut = False
 
     def delete_pod(self, grace=None):
-        if pods := self.cluster.list("Pod"):
+        if pods := self.cluster.live_pods():
             self.cluster.delete("Pod", self.rng.choice(pods)["metadata"]["name"], grace)
 
     def shrink_elastic_trial(self):

@@ -76,7 +76,7 @@ def test_nothing_is_lost(cluster, volume, seed):
             (cluster.dir / "finish").touch()
             assert invariants.violations == []
             ends = {job.name: wait_for_end(job) for job in jobs}
-        wait_for(lambda: not cluster.list("Pod") and not cluster.list("Service"), 90)
+        wait_for(lambda: not cluster.live_pods() and not cluster.list("Service"), 90)
         check_metrics(operator, {name: status for name, (_, status) in ends.items()})
 
     assert invariants.violations == []

@@ -67,7 +67,7 @@ def test_running_jobs_go_on_and_finished_ones_keep_their_result(cluster, release
     operator.start()
 
     ends = {job: wait_for_end(job) for job in (*running, finished)}
-    wait_for(lambda: not cluster.list("Pod"))
+    wait_for(lambda: not cluster.live_pods())
     for job, (spec, status) in ends.items():
         check_job(spec, status, job.groups(), journal, volume)
         assert {trial["attempt"] for trial in job.trials()} == {1}, "a trial was started again"

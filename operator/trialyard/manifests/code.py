@@ -4,7 +4,7 @@ from trialyard.api.base import Json
 from trialyard.api.code import Code
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.layout import CODE_FOLDER, Layout
-from trialyard.manifests.volume_pods import NOBODY, STORAGE_VOLUME, UNPACK, needs_user
+from trialyard.manifests.volume_pods import STORAGE_VOLUME, UNPACK
 
 # In the archive: the user's folder, the list of its files, and the SDK.
 FOLDER, FILE_LIST, SDK = "code", "files", "sdk/trialyard_sdk"
@@ -12,7 +12,9 @@ SECRET_KEY = "part"
 
 _ROOT, _ARCHIVE = "/shipped", "/var/run/trialyard/archive"
 _COPY_VOLUME, _SECRETS_VOLUME = "trialyard-code", "trialyard-archive"
-# The program's image may name another user than the helper's, hence the chmod.
+# So the node pulls no further image, and the files are those of the program's user.
+_LIKE_TRIAL = ("image", "imagePullPolicy", "securityContext")
+# podTemplate may name another image to unpack with, and so another user: hence the chmod.
 _SCRIPT = f"""
 digest=$1; shift
 sum=$(cat "$@" | sha256sum)
@@ -37,16 +39,14 @@ def add_code(spec: Json, trial: Json, definition: Definition) -> None:
     source, parts = _source(spec, trial, definition, code)
     unpack: Json = {
         "name": UNPACK,
-        "image": definition.access.helper_image,
-        "imagePullPolicy": "IfNotPresent",
+        **{key: trial[key] for key in _LIKE_TRIAL if key in trial},
         "command": ["sh", "-c", _SCRIPT, "sh", code.digest, *(f"{_ARCHIVE}/{part}" for part in parts)],
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "volumeMounts": [copy, source | {"mountPath": _ARCHIVE, "readOnly": True}],
     }
-    user = {"runAsUser": NOBODY} if needs_user(definition.template) else {}
-    if security := (trial.get("securityContext") or {}) | user:
-        unpack["securityContext"] = security
-    spec["initContainers"] = [unpack, *(spec.get("initContainers") or [])]
+    given = spec.get("initContainers") or []
+    unpack |= next((each for each in given if each.get("name") == UNPACK), {})
+    spec["initContainers"] = [unpack, *(each for each in given if each.get("name") != UNPACK)]
 
 
 def _source(spec: Json, trial: Json, definition: Definition, code: Code) -> tuple[Json, list[str]]:
