@@ -19,6 +19,10 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceclaims, resourceslices]
     verbs: [list, watch]
+  # Where a trial that Kueue has admitted may run, and its priority there.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [resourceflavors, workloadpriorityclasses]
+    verbs: [get]
   # Tells which pod a report comes from.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

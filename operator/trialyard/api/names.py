@@ -28,6 +28,10 @@ DEVICES_ANNOTATION = f"{GROUP}/devices"
 # "true" on a pod that is to stay, for its log, from its exit until its TrialGroup is deleted.
 KEEP_ANNOTATION = f"{GROUP}/keep-after-exit"
 
+KUEUE = "kueue.x-k8s.io"
+# On a job or a lone TrialGroup: the LocalQueue that admits its trials, and their WorkloadPriorityClass.
+QUEUE_LABEL, QUEUE_PRIORITY_LABEL = f"{KUEUE}/queue-name", f"{KUEUE}/priority-class"
+
 TRIAL_CONTAINER = "trial"
 TOKEN_AUDIENCE = GROUP
 # The SDK prints this on import, and the log is no longer read for reports.

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,9 @@ from weakref import WeakKeyDictionary
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.api.config import Pool
 from trialyard.api.status import Member, TrialPhase
+from trialyard.api.units import seconds
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.refusals import refusal_of
 from trialyard.controllers.store import Store
@@ -19,6 +22,7 @@ from trialyard.kube.kinds import CLAIM_TEMPLATE, POD, SERVICE, TRIAL_GROUP, Kind
 from trialyard.kube.statuses import Handle
 from trialyard.manifests.constraints import constrain
 from trialyard.manifests.devices import claim_templates
+from trialyard.manifests.kueue import add_assignment
 from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
 from trialyard.manifests.seeds import trial_seed
@@ -96,12 +100,15 @@ class Launcher:
     async def create_group(self, trial: Trial) -> None:
         job, store = trial.workload, self._store
         assert isinstance(job, Job)
-        metadata = {
+        metadata: Json = {
             "name": trial.name,
             "labels": identity.trial_labels(job, trial),
             "annotations": identity.trial_annotations(job),
             "ownerReferences": [job.definition.reference()],
         }
+        if job.definition.queue:
+            # Kueue leaves alone the pods of an owner that has it.
+            metadata["labels"][names.QUEUE_LABEL] = job.definition.queue
         spec = {**job.written_template, "params": trial.status.params}
         body = {"apiVersion": names.API_VERSION, "kind": TRIAL_GROUP.name, "metadata": metadata, "spec": spec}
         try:
@@ -129,8 +136,8 @@ class Launcher:
             self._store.apply(trial.workload, Removed(trial))
             self._store.queues.plan.set()
 
-    async def create_pods(self, trial: Trial, attempt: Attempt, grace: int) -> None:
-        launch = _launch(trial, grace)
+    async def create_pods(self, trial: Trial, attempt: Attempt, pool: Pool) -> None:
+        launch = _launch(trial, pool)
         if launch.is_group and not attempt.has_service:
             if launch.definition.id != launch.definition.uid:
                 # One that was restored with its job selects the pods of the old UID.
@@ -180,7 +187,10 @@ class Launcher:
             return
         assert attempt.shape
         slot, store = attempt.slots[member.name], self._store
-        pod = trial_pod(launch, member, slot.gpus, slot.gpu_fraction)
+        quantities = attempt.shape.cuts[0][slot.bundle].quantities
+        pod = trial_pod(launch, member, slot.gpus, slot.gpu_fraction, quantities)
+        if admitted := trial.workload.kueue.admitted.get(trial):
+            add_assignment(pod, admitted.assignments[member.bundle])
         constrain(pod, attempt.shape, slot, list(attempt.slots.values()))
         for template in claim_templates(launch.definition, slot.devices.asks if slot.devices else ()):
             if (refusal := await self._create(CLAIM_TEMPLATE, trial, template)) and trial.attempt is attempt:
@@ -215,7 +225,7 @@ class Launcher:
             return await self._api.create(kind, workload.namespace, body)
 
 
-def _launch(trial: Trial, grace: int) -> Launch:
+def _launch(trial: Trial, pool: Pool) -> Launch:
     status, workload = trial.status, trial.workload
     assert trial.uid and status.params is not None
     saves = trial.scheduler.needs_checkpoints
@@ -231,6 +241,7 @@ def _launch(trial: Trial, grace: int) -> Launch:
         until_step=(saves and trial.scheduler.next_decision(trial)) or workload.max_steps,
         saves=saves and not status.sdk,
         restore_dir=status.restored_from.path if status.restored_from else None,
-        grace_seconds=grace,
+        grace_seconds=math.ceil(seconds(pool.reclaim_grace_period)),
+        start_seconds=math.ceil(seconds(pool.start_timeout)),
         check_restore=not (status.sdk or workload.saves_verified),
     )

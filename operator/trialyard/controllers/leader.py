@@ -11,6 +11,7 @@ from trialyard.controllers.checkpoint_cleanup import CheckpointCleaner
 from trialyard.controllers.code_cleanup import CodeCleaner
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.job_watch import JobWatch
+from trialyard.controllers.kueue import KueueController
 from trialyard.controllers.launching import Launcher
 from trialyard.controllers.learning import Learner
 from trialyard.controllers.log_follower import LogFollowers
@@ -62,6 +63,7 @@ class Leader:
             pause_image=options.pause_image,
             placeholder_priority_class=options.placeholder_priority_class,
         )
+        self._kueue = KueueController(api, store, self._placer, self._namespaces)
         self.jobs = JobWatch(self._objects.job_changed, self._objects.job_gone)
         self.planner = Planner(store, self._placer, metrics)
 
@@ -77,7 +79,7 @@ class Leader:
         code_cleaner = CodeCleaner(api, store, pods)
         learner = Learner(api, store, shares)
         async with asyncio.TaskGroup() as tasks:
-            for work in (jobs.run(), self._events.run()):
+            for work in (jobs.run(), self._events.run(), self._kueue.watch.run()):
                 tasks.create_task(work)
             # A TrialGroup can be understood only once its job is known, and a pod once both are.
             await jobs.synced.wait()
@@ -86,6 +88,7 @@ class Leader:
             await groups.synced.wait()
             tasks.create_task(placer.run())
             await placer.synced()
+            await self._kueue.watch.synced.wait()
 
             objects.start()
             pods.start(shares)
@@ -95,6 +98,8 @@ class Leader:
             self._metrics.sample = lambda: samples(
                 store.workloads, placer.occupancy(self.planner.demands()), self._totals, time.time()
             )
+            # First, so that the trials which have a Workload keep their places in line.
+            self._kueue.queue.start(shares.charged(self._kueue.reconcile, lambda key: key[0]))
             trials = TrialController(store, Launcher(api, store, shares), pods, logs, placer.pool)
             queues.trials.start(shares.charged(trials.reconcile, lambda trial: trial.workload.namespace))
             workloads = WorkloadController(api, store, placer, cleaner, objects, shares)
@@ -107,6 +112,7 @@ class Leader:
             finally:
                 for running in (
                     pods.queue,
+                    self._kueue.queue,
                     queues.trials,
                     queues.workloads,
                     self.jobs.queue,

@@ -26,6 +26,7 @@ from trialyard.kube.statuses import Handle
 from trialyard.manifests.definition import Access
 from trialyard.model import identity, loading
 from trialyard.model.job import Job
+from trialyard.model.kueue import QueueRead
 from trialyard.model.leaving import Deleted, StopRequested
 from trialyard.model.restart import AllLoaded
 from trialyard.model.settings import GroupEdited
@@ -84,6 +85,7 @@ class Objects:
         job, share = self._store.workloads.get(uid), self._shares.of_namespace(item["metadata"]["namespace"])
         if isinstance(job, Job):
             self._store.saw_annotations(job, item["metadata"].get("annotations", {}))
+            self._store.apply(job, QueueRead(item["metadata"].get("labels", {})))
             if generation > job.generation:
                 try:
                     spec: TuningJobSpec | str = await share.in_thread(
@@ -122,6 +124,8 @@ class Objects:
         if "deletionTimestamp" in metadata:
             self.group_gone(*key)
             return
+        if not isinstance(workload, Job):
+            self._store.apply(workload, QueueRead(metadata.get("labels", {})))
         if item["spec"].get("stop") and not trial.stop_requested:
             self._store.apply(workload, StopRequested(trial))
             self._store.queues.trials.wake(trial)

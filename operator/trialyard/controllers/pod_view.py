@@ -39,6 +39,7 @@ def view_of(pod: Json) -> PodView:
         failure=(status.get("reason", "Failed"), status.get("message", "")) if failed else None,
         started=bool({"running", "terminated"} & trial.get("state", {}).keys()),
         acknowledged=bool(containers or inits),
+        gates=tuple(gate["name"] for gate in spec.get("schedulingGates", ())),
         exit=exited,
         unschedulable=scheduled.get("message", "") if refused else None,
         trouble=_trouble([*inits, *containers]),

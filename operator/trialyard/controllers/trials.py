@@ -1,11 +1,9 @@
 """One pass over a trial: decide, store, and only then make its pods match."""
 
-import math
 import time
 from collections.abc import Callable
 
 from trialyard.api.config import Pool
-from trialyard.api.units import seconds
 from trialyard.controllers.launching import Launcher
 from trialyard.controllers.log_follower import LogFollowers
 from trialyard.controllers.pods import PodController
@@ -85,8 +83,7 @@ class TrialController:
         if trial.status.leaving:
             return
         if attempt.uncreated and trial.uid:
-            grace = math.ceil(seconds(self._pool(trial.workload.template.pool).reclaim_grace_period))
-            await self._launcher.create_pods(trial, attempt, grace)
+            await self._launcher.create_pods(trial, attempt, self._pool(trial.workload.template.pool))
         elif attempt.needs_labels and clock.passed(attempt.known_since + _LABEL_DELAY):
             await self._launcher.relabel(trial)
             attempt.needs_labels = False

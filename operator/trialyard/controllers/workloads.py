@@ -61,6 +61,9 @@ class WorkloadController:
         if shape:
             wanted = workload.startable_by_shape() if workload.varied else []
             shown = next((each for each in wanted if each[1]), (shape, workload.waiting()))
+            if workload.definition.queue:
+                # Nodes are asked for only what Kueue has admitted.
+                shown = max(workload.startable_by_shape(), key=lambda each: each[1])
             placer.show_waiting(workload.definition, *shown)
         self._cleaner.clean_if_due(workload, clock)
         if isinstance(workload, Job) and shape and not workload.finished:

@@ -32,6 +32,9 @@ class Definition:
     # A value for every parameter, for pods that are only tried out.
     sample_params: Params = field(default_factory=dict)
     access: Access = Access()
+    # From its labels: Kueue's LocalQueue and WorkloadPriorityClass.
+    queue: str = ""
+    queue_priority: str = ""
 
     @cached_property
     def stem(self) -> str:

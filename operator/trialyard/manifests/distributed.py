@@ -2,8 +2,11 @@
 
 import re
 
+from trialyard.api.base import Json
 from trialyard.api.names import short_hash
 from trialyard.api.status import Member
+from trialyard.api.trialgroup import Bundle
+from trialyard.manifests.definition import trial_container
 from trialyard.manifests.launch import Launch
 
 # Below Linux's ephemeral range and Kubernetes' node ports.
@@ -14,17 +17,34 @@ _ELASTIC_RESTARTS = 1000
 _LAST_CALL_SECONDS = 5
 # After a SIGTERM torchrun kills its workers this soon, unless told otherwise.
 _TORCHRUN_GRACE_SECONDS = 30
+# From a pod's start until torchrun has imported torch and listens.
+_IMPORT_SECONDS = 120
+# torch's own limits for joining, under c10d and under the static rendezvous.
+_JOIN_SECONDS, _STATIC_SECONDS = 600, 900
+# The resources and DeviceClasses that take one process a unit, unlike a network card or a GPU's memory.
+_DEVICE_RESOURCE = re.compile(
+    r".+/([gnx]pu|gaudi|dcu|mlu|neuroncore|Ascend\d+[A-Z]?)|gpu\.intel\.com/(i915|xe)|google\.com/tpu"
+)
+_DEVICE_CLASS = re.compile(r"([gnx]pu|gaudi)\..+")
+_OWN_RENDEZVOUS = re.compile(r"--standalone|rdzv.endpoint\W+(localhost|127\.0\.0\.1)")
 
 
-def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
+def count_devices(bundle: Bundle, resources: Json) -> int:
+    """The accelerators that a pod asks for otherwise than as `gpu`."""
+    named = (str(count) for resource, count in resources.items() if _DEVICE_RESOURCE.fullmatch(resource))
+    claimed = (each.count for each in bundle.devices or () if _DEVICE_CLASS.fullmatch(each.class_))
+    return sum(int(count) for count in named if count.isdecimal()) + sum(claimed)
+
+
+def peer_variables(launch: Launch, member: Member, devices: int) -> dict[str, str]:
     # Groups may share a host's network, so each attempt has ports of its own.
     port = _FIRST_PORT + 2 * (int(short_hash(f"{launch.trial_uid}/{launch.attempt}", 8), 16) % _PORT_PAIRS)
     variables = {
         "TRIALYARD_PEER_PORT": str(port + 1),
         "TRIALYARD_PEER_KEY": short_hash(f"peers/{launch.trial_uid}/{launch.attempt}", 32),
     }
-    if gpus > 1 or launch.is_group:
-        variables["PET_NPROC_PER_NODE"] = str(max(1, gpus))
+    if devices > 1 or launch.is_group:
+        variables["PET_NPROC_PER_NODE"] = str(max(1, devices))
         if launch.grace_seconds > _TORCHRUN_GRACE_SECONDS:
             variables["TORCH_ELASTIC_SHUTDOWN_TIMEOUT"] = str(launch.grace_seconds)
     if not launch.is_group:
@@ -36,6 +56,24 @@ def peer_variables(launch: Launch, member: Member, gpus: int) -> dict[str, str]:
         name = re.sub(r"\W", "_", launch.definition.template.bundle_name(position)).upper()
         variables[f"TRIALYARD_HOSTS_{name}"] = ",".join(launch.address(position, i) for i in range(count))
     return variables | _rank_variables(launch, member, master, port)
+
+
+def _rendezvous_settings(launch: Launch, member: Member, rank: int) -> str:
+    """The first pods wait for the last as long as Trialyard does. A backend ignores what is another's."""
+    patience, template = launch.start_seconds + _IMPORT_SECONDS, launch.definition.template
+    settings = {
+        "read_timeout": patience,
+        "join_timeout": max(patience, _JOIN_SECONDS),
+        "timeout": max(patience, _STATIC_SECONDS),
+    }
+    if launch.is_elastic:
+        settings["last_call_timeout"] = _LAST_CALL_SECONDS
+    # Else c10d looks its own name up to tell whether it is the host, and DNS may not have that yet.
+    holders = (template.bundles[member.bundle], template)
+    program = [*((each.command, each.args) for each in holders), trial_container(template)]
+    if not _OWN_RENDEZVOUS.search(str(program)):
+        settings["is_host"] = int(rank == 0)
+    return ",".join(f"{key}={value}" for key, value in settings.items())
 
 
 def _rank_variables(launch: Launch, member: Member, master: str, port: int) -> dict[str, str]:
@@ -52,6 +90,7 @@ def _rank_variables(launch: Launch, member: Member, master: str, port: int) -> d
         "MASTER_ADDR": master,
         "MASTER_PORT": port,
         "PET_LOCAL_ADDR": launch.address(member.bundle, member.index),
+        "PET_RDZV_CONF": _rendezvous_settings(launch, member, rank),
     }
     if launch.is_elastic:
         variables |= {
@@ -59,7 +98,6 @@ def _rank_variables(launch: Launch, member: Member, master: str, port: int) -> d
             "PET_RDZV_BACKEND": "c10d",
             "PET_RDZV_ENDPOINT": f"{master}:{port}",
             "PET_RDZV_ID": f"{launch.trial}-{launch.attempt}",
-            "PET_RDZV_CONF": f"is_host={int(rank == 0)},last_call_timeout={_LAST_CALL_SECONDS}",
             "PET_MAX_RESTARTS": _ELASTIC_RESTARTS,
             # With the store shared, the first pods never tell a later one where rank 0 is, and all time out.
             "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": 1,

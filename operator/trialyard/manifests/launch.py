@@ -30,6 +30,8 @@ class Launch:
     check_restore: bool = False
     # How long it has to save when it is evicted.
     grace_seconds: int = 30
+    # How long its last pod may take to start.
+    start_seconds: int = 600
 
     @property
     def checkpoint_dir(self) -> str | None:

@@ -12,7 +12,7 @@ from trialyard.manifests.code import add_code, code_variables
 from trialyard.manifests.commands import command_and_args
 from trialyard.manifests.definition import Definition, owner_reference
 from trialyard.manifests.devices import SHM_VOLUME
-from trialyard.manifests.distributed import peer_variables
+from trialyard.manifests.distributed import count_devices, peer_variables
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import CREDENTIALS_DIR, pod_outlives_trial, trial_variables
@@ -27,9 +27,16 @@ class BadTemplate(Exception):
     """podTemplate is not shaped like a pod template."""
 
 
-def trial_pod(launch: Launch, member: Member, gpus: int = 0, gpu_fraction: float | None = None) -> Json:
+def trial_pod(
+    launch: Launch,
+    member: Member,
+    gpus: int = 0,
+    gpu_fraction: float | None = None,
+    quantities: Iterable[tuple[str, str]] = (),
+) -> Json:
+    """`quantities` are what its bundle asks for beside `gpu`."""
     try:
-        return _trial_pod(launch, member, gpus, gpu_fraction)
+        return _trial_pod(launch, member, gpus, gpu_fraction, dict(quantities))
     except (AttributeError, TypeError) as error:
         raise BadTemplate(f"podTemplate is not shaped like a pod template: {error}") from error
 
@@ -38,7 +45,10 @@ def sample_pod(definition: Definition, bundle_index: int) -> Json:
     """A pod like the bundle's real ones, for a dry run."""
     member = Member(name=f"{definition.stem}-sample", bundle=bundle_index, node="")
     launch = Launch(definition, definition.stem, definition.uid, 1, definition.sample_params, 0, [member])
-    return trial_pod(launch, member)
+    pod = trial_pod(launch, member)
+    # Kueue's webhook refuses a pod whose owner does not exist.
+    pod["metadata"]["ownerReferences"] = [definition.reference()]
+    return pod
 
 
 def headless_service(launch: Launch) -> Json:
@@ -59,7 +69,9 @@ def headless_service(launch: Launch) -> Json:
     }
 
 
-def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | None) -> Json:
+def _trial_pod(
+    launch: Launch, member: Member, gpus: int, gpu_fraction: float | None, quantities: Json
+) -> Json:
     pod: Json = copy.deepcopy(launch.definition.template.pod_template or {})
     pod.update(apiVersion="v1", kind="Pod", metadata=_metadata(launch, member, pod.get("metadata") or {}))
     spec = pod["spec"] = pod.get("spec") or {}
@@ -75,7 +87,11 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
     given = spec.get("containers") or []
     container: Json = next((each for each in given if each.get("name") == names.TRIAL_CONTAINER), {})
     spec["containers"] = [container, *(each for each in given if each is not container)]
-    variables = {"PYTHONUNBUFFERED": "1"} | peer_variables(launch, member, gpus)
+    _drop_restarts(spec)
+    resources = container.get("resources") or {}
+    asked = (resources.get("requests") or {}) | (resources.get("limits") or {}) | quantities
+    devices = gpus or count_devices(launch.definition.template.bundles[member.bundle], asked)
+    variables = {"PYTHONUNBUFFERED": "1"} | peer_variables(launch, member, devices)
     variables |= trial_variables(launch, gpu_fraction or gpus)
     variables |= code_variables(launch.definition)
     _set_program(container, launch, member.bundle, variables)
@@ -85,6 +101,25 @@ def _trial_pod(launch: Launch, member: Member, gpus: int, gpu_fraction: float | 
         check = restore_check(launch.definition, launch.restore_dir, container)
         spec["initContainers"] = [check, *(spec.get("initContainers") or [])]
     return pod
+
+
+def _drop_restarts(spec: Json) -> None:
+    """The kubelet's restarts would escape `retries`. A sidecar may still restart itself, but no other."""
+    trial, *sidecars = spec["containers"]
+    for init in spec.get("initContainers") or ():
+        if init.get("restartPolicy") == "Always":
+            sidecars.append(init)
+        else:
+            _without_restarts(init)
+    _without_restarts(trial)
+    for sidecar in sidecars:
+        if rules := sidecar.get("restartPolicyRules"):
+            sidecar["restartPolicyRules"] = [each for each in rules if each.get("action") == "Restart"]
+
+
+def _without_restarts(container: Json) -> None:
+    container.pop("restartPolicy", None)
+    container.pop("restartPolicyRules", None)
 
 
 def _metadata(launch: Launch, member: Member, given: Json) -> Json:
@@ -101,12 +136,16 @@ def _metadata(launch: Launch, member: Member, given: Json) -> Json:
     annotations = {_DEFAULT_CONTAINER: names.TRIAL_CONTAINER} | (given.get("annotations") or {})
     if definition.access.ca_certificate:
         annotations[_CA_ANNOTATION] = definition.access.ca_certificate
+    own = dict(given.get("labels") or {})
+    if definition.queue:
+        # With it Kueue would admit each pod once more.
+        own.pop(names.QUEUE_LABEL, None)
     trial = owner_reference("TrialGroup", launch.trial, launch.trial_uid)
     return {
         **given,
         "name": member.name,
         "namespace": definition.namespace,
-        "labels": (given.get("labels") or {}) | {key: value for key, value in labels.items() if value},
+        "labels": own | {key: value for key, value in labels.items() if value},
         "annotations": annotations,
         "ownerReferences": [definition.reference() if pod_outlives_trial(definition) else trial],
     }

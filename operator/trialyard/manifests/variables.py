@@ -51,6 +51,9 @@ def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str
 
 def pod_outlives_trial(definition: Definition) -> bool:
     """Whether a pod can go on to another trial: nothing in its arguments would then be stale."""
+    if definition.queue:
+        # Between two trials Kueue would not count it.
+        return False
     text = definition.template.model_dump_json()
     names_trial = parameters_named(text) or _PER_TRIAL.search(text)
     return definition.kind == "TuningJob" and not is_group(definition) and not names_trial

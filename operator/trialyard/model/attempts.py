@@ -43,15 +43,21 @@ def claim(trial: Trial, name: str) -> Pod:
     return pod
 
 
+def pod_prefix(trial: Trial) -> str:
+    """The name of its latest attempt's one pod, or what the names of several start with."""
+    definition = trial.workload.definition
+    return f"{trial.name if definition.job_name else definition.stem}-{trial.status.attempt}"
+
+
 def add_pods(trial: Trial, slots: Iterable[Slot]) -> None:
     status, attempt, definition = trial.status, trial.attempt, trial.workload.definition
     assert attempt
-    prefix = f"{trial.name if definition.job_name else definition.stem}-{status.attempt}"
-    members = list(status.pods)
+    prefix, members, admitted = pod_prefix(trial), list(status.pods), trial.workload.kueue.admitted.get(trial)
     for slot in slots:
         name = f"{prefix}-{status.pods_created}" if is_group(definition) else prefix
         status.pods_created += 1
-        members.append(Member(name=name, bundle=slot.bundle, index=slot.index, node=slot.node))
+        bundle, first = admitted.members[slot.bundle] if admitted else (slot.bundle, 0)
+        members.append(Member(name=name, bundle=bundle, index=first + slot.index, node=slot.node))
         claim(trial, name)
         attempt.slots[name] = slot
         attempt.uncreated.add(name)

@@ -1,11 +1,12 @@
 """Makes a workload of a TuningJob or a TrialGroup as the API server holds it. ValueError says why not."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 from trialyard.api import limits
 from trialyard.api.base import Json
-from trialyard.api.names import RESULT_ANNOTATION
+from trialyard.api.names import QUEUE_LABEL, QUEUE_PRIORITY_LABEL, RESULT_ANNOTATION
 from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.problems import dotted
 from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJobStatus
@@ -60,7 +61,15 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
     definition = Definition(
         "TuningJob", *names, spec.trial_template, spec.placement, sample_params(spec.parameters), access
     )
-    job = Job(definition, pods, created, job_seed(spec, job_id), spec, item["spec"]["trialTemplate"], status)
+    job = Job(
+        _queued(definition, metadata),
+        pods,
+        created,
+        job_seed(spec, job_id),
+        spec,
+        item["spec"]["trialTemplate"],
+        status,
+    )
     job.generation, job.fingerprint = metadata["generation"], fingerprint
     record.check(job.status)
     if status.learned:
@@ -78,13 +87,22 @@ def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
     group_id = earlier if earlier and (item.get("status") or result) else metadata["uid"]
     names = metadata["namespace"], metadata["name"], metadata["uid"], group_id
     definition = Definition("TrialGroup", *names, spec, None, spec.params, access)
-    workload = Workload(definition, pods, epoch(metadata["creationTimestamp"]), job_seed(None, group_id))
+    workload = Workload(
+        _queued(definition, metadata), pods, epoch(metadata["creationTimestamp"]), job_seed(None, group_id)
+    )
     workload.fingerprint = fingerprint
     if result and group_id != workload.uid and not item.get("status"):
         workload.restored_result = TrialGroupStatus.model_validate_json(result)
         if not workload.restored_result.phase.ended:
             raise ValueError(f"metadata.annotations: {RESULT_ANNOTATION} is not a result; remove it")
     return workload
+
+
+def _queued(definition: Definition, metadata: Json) -> Definition:
+    labels = metadata.get("labels") or {}
+    return replace(
+        definition, queue=labels.get(QUEUE_LABEL, ""), queue_priority=labels.get(QUEUE_PRIORITY_LABEL, "")
+    )
 
 
 def load_trial(workload: Workload, index: int, item: Json) -> TrialLoaded:

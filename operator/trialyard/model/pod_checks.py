@@ -42,6 +42,8 @@ def assess(trial: Trial, attempt: Attempt, clock: Clock, start_timeout: str) -> 
     views = [attempt.pods[member.name].view for member in trial.status.pods]
     if trial.status.phase is TrialPhase.RUNNING or all(view and view.started for view in views):
         return _overdue(trial, attempt, clock) or _held_up(trial, first_done) or Started(trial)
+    if gates := next((view.gates for view in views if view and view.gates), None):
+        return StartDelayed(trial, f"its pods wait behind the scheduling gate {gates[0]}", gated=True)
     return StartDelayed(trial, next((view.trouble for view in views if view and view.trouble), None))
 
 
@@ -91,6 +93,13 @@ def _problem(
         return Interrupted(trial, f"pod {pod.name} was deleted, or its node was")
     if view and view.exit:
         return _exit_failure(trial, attempt, pod, view) if view.exit.code else None
+    if view and view.gates:
+        attempt.gated.add(pod.name)
+        return None
+    if pod.name in attempt.gated:
+        # Its time to start runs from here.
+        attempt.gated.remove(pod.name)
+        created_at = attempt.created_at[pod.name] = clock.now
     if view and view.unschedulable is not None and not view.node:
         if clock.passed(attempt.refused_at.setdefault(pod.name, clock.now) + _SCHEDULER_PATIENCE):
             return StartFailed(trial, WaitReason.UNSCHEDULABLE, view.unschedulable, member.node)

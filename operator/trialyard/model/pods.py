@@ -39,6 +39,8 @@ class PodView:
     planned_node: str = ""
     # Whether a kubelet has said anything of its containers.
     acknowledged: bool = True
+    # The scheduling gates that hold it back.
+    gates: tuple[str, ...] = ()
     # What it holds on its node, from when and until when.
     requests: Amounts = ()
     bound_at: float | None = None

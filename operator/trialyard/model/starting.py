@@ -1,7 +1,7 @@
 """A trial is drawn, is given room, and starts."""
 
 from trialyard.api.base import Params
-from trialyard.api.reasons import TrialReason
+from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import Successor
 from trialyard.manifests.launch import is_group
 from trialyard.model import attempts
@@ -24,6 +24,12 @@ class RoomGiven(WorkloadEvent):
     shape: Shape | None = None
 
     def change(self, workload: Workload, now: float) -> Then:
+        if workload.definition.queue:
+            if self.shape and (admitted := workload.kueue.next_of(self.shape)):
+                # The next in line need not wait for its job's next pass.
+                workload.changes.check_workload = True
+                yield Placed(admitted, self.slots)
+            return
         _, last, paused = workload.warm[self.pod] if self.pod else (0, None, False)
         if workload.never_fit and not workload.waiting():
             # Nodes have come for a shape that was not counted against `parallelism`.
@@ -93,6 +99,8 @@ class StartDelayed(TrialEvent):
     """A pod is in trouble, such as an image that cannot be pulled, or is so no longer."""
 
     trouble: str | None
+    # It waits behind a scheduling gate, which is no trouble of its own.
+    gated: bool = False
 
     def applies(self) -> bool:
         return self.trial.status.message != (self.trouble or attempts.ORDINARY_START)
@@ -100,7 +108,8 @@ class StartDelayed(TrialEvent):
     def change(self, trial: Trial, now: float) -> None:
         assert trial.attempt
         trial.status.message = self.trouble or attempts.ORDINARY_START
-        if self.trouble and not trial.attempt.trouble_announced:
+        trial.status.reason = WaitReason.QUEUED if self.gated else WaitReason.STARTING
+        if self.trouble and not (self.gated or trial.attempt.trouble_announced):
             trial.attempt.trouble_announced = True
             trial.notify(trial.status.reason or "", self.trouble, warning=True)
 

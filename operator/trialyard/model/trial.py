@@ -95,6 +95,8 @@ class Attempt:
     # Since when each pod has been expected to start, and since when the scheduler has refused it.
     created_at: dict[str, float] = field(default_factory=dict)
     refused_at: dict[str, float] = field(default_factory=dict)
+    # The pods that were behind a scheduling gate when last looked at.
+    gated: set[str] = field(default_factory=set)
     meter: Meter | None = None
     has_service: bool = False
     needs_labels: bool = False

@@ -26,7 +26,7 @@ def wait_for_room(workload: Workload) -> Waiting | None:
         workload.shapes.get(each) for trial, each in workload.varied.items() if trial.stage is Stage.QUEUED
     )
     refusal = workload.refusal or next((each for each in answers if isinstance(each, Waiting)), None)
-    return refusal or (workload.explain_wait() if workload.explain_wait else None)
+    return refusal or (workload.explain_wait() if workload.explain_wait else workload.kueue.wait)
 
 
 def placed_but_pending(workload: Workload) -> list[Trial]:
@@ -56,8 +56,9 @@ def due(workload: Workload, clock: Clock) -> Then:
     in_job = bool(workload.definition.job_name)
     spacing = max(_REWORD_SECONDS, _REWORD_PER_TRIAL_SECONDS * workload.count(Stage.QUEUED))
     for trial in list(workload.stages[Stage.QUEUED]):
-        told = Waits(trial, for_room) if in_job else WaitsAlone(trial, for_room)
-        if trial.status.reason == for_room.reason:
+        own = (None if workload.refusal else workload.kueue.waits.get(trial)) or for_room
+        told = Waits(trial, own) if in_job else WaitsAlone(trial, own)
+        if trial.status.reason == own.reason:
             when = trial.stored.at + spacing
         else:
             when = max(trial.queued_at, trial.drawn_at) + _BRIEF_WAIT_SECONDS * in_job

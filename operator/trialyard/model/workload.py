@@ -13,6 +13,7 @@ from trialyard.manifests.definition import Definition
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import pod_outlives_trial
 from trialyard.model.changes import Changes
+from trialyard.model.kueue_line import KueueLine
 from trialyard.model.pods import Pod, Pods
 from trialyard.model.trial import HOLDING, LIVE, Notice, Outcome, Stage, Trial
 from trialyard.model.variants import Variant
@@ -106,6 +107,7 @@ class Workload:
         self.shapes: dict[Variant, Shape | Waiting] = {}
         # The keys of those shapes for which even the empty pool is too small.
         self.never_fit: set[str] = set()
+        self.kueue = KueueLine()
         self.refusals: dict[Write, Refusal] = {}
         self.retry_pause = self.tried_again_at = 0.0
         # Its statuses have been refused for so long that the pods which wait for one are deleted without it.
@@ -191,6 +193,11 @@ class Workload:
         return 0
 
     def shape_for(self, trial: Trial) -> Shape | None:
+        admitted = self.kueue.admitted.get(trial)
+        return admitted.shape if admitted else self.asked_shape(trial)
+
+    def asked_shape(self, trial: Trial) -> Shape | None:
+        """Before Kueue narrows it."""
         found = self.shapes.get(self.varied[trial]) if trial in self.varied else self.shape
         return found if isinstance(found, Shape) else None
 
@@ -202,6 +209,8 @@ class Workload:
     def startable_by_shape(self) -> list[tuple[Shape, int]]:
         """Every shape in use. Varied trials are older work, so they come first if they can ever fit."""
         assert self.shape
+        if self.definition.queue:
+            return self.kueue.startable_by_shape(self.shape, self.startable(), self.together())
         if not self.varied:
             return [(self.shape, self.startable())]
         shapes, queued, plain = {}, Counter[str](), self.candidates
@@ -230,7 +239,9 @@ class Workload:
     def take_next(self, now: float, shape: Shape | None = None) -> Trial | None:
         refused = Write.GROUP in self.refusals
         ready = (trial for trial in self.stages[Stage.QUEUED] if trial.uid or not refused)
-        return next((trial for trial in ready if self.has_shape(trial, shape)), None)
+        return next(
+            (each for each in ready if each not in self.kueue.waits and self.has_shape(each, shape)), None
+        )
 
     def add(self, trial: Trial) -> None:
         self.trials[trial.index] = trial
@@ -246,6 +257,7 @@ class Workload:
             trial.stage = stage
             self.stages[stage][trial] = None
             trial.scheduler.moved(trial)
+            self.kueue.moved(trial)
             self.changes.moved.append(trial)
         variant = None if trial.status.phase.ended else Variant.of(trial.status)
         if variant != self.varied.get(trial):

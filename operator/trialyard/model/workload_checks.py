@@ -6,7 +6,7 @@ from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import TrialPhase, Waiting
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import seconds
-from trialyard.model import attempts, confirming, endings, record, refusals, waits, warm_pods
+from trialyard.model import attempts, confirming, endings, kueue, record, refusals, waits, warm_pods
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
@@ -32,6 +32,7 @@ def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
                 yield OnlyPausedLeft()
             yield from endings.due(workload, clock)
         yield from warm_pods.due(workload, clock)
+    yield from kueue.line_up(workload, clock.now)
     yield from refusals.due(workload, clock)
     # Only for a workload that holds nothing: a job's trials may wait behind its own for ever.
     since = None if workload.holding else workload.without_room_since
@@ -82,6 +83,7 @@ class ShapeFound(WorkloadEvent):
         answer, workload.shape_version, workload.shapes = self.answer, self.version, {}
         if isinstance(answer, Shape):
             workload.shape = answer
+            workload.changes.moved += kueue.concerned(workload)
             yield refusals.Accepted(Write.POD)
         elif isinstance(answer, Waiting):
             yield refusals.Refused(Write.POD, answer)
@@ -105,6 +107,7 @@ class VariantTried(WorkloadEvent):
             answer = Waiting(reason=WaitReason.REJECTED, message=answer.message)
         workload.shapes = {key: each for key, each in workload.shapes.items() if key in in_use}
         workload.shapes[self.variant], workload.changes.plan = answer, True
+        workload.changes.moved += kueue.concerned(workload)
 
 
 def _was_accepted(workload: Workload) -> bool:

@@ -43,13 +43,16 @@ class PodNeed:
     devices: tuple[Request, ...] = ()
     # What it asks where HAMi hands out the GPUs.
     cards: CardAsk | None = None
+    # Where Kueue has admitted its GPUs as so many units of one resource, no other will do.
+    gpu_request: tuple[str, int] | None = None
 
     @property
     def requests(self) -> Amounts:
         return self.charge.requests
 
     def grant(self, offers: Offers) -> Grant | None:
-        return grant(offers, self.gpu, self.gpu_memory) if self.gpu else None
+        found = grant(offers, self.gpu, self.gpu_memory) if self.gpu else None
+        return found if found and self.gpu_request in (None, (found.offer.resource, found.units)) else None
 
 
 # One way to cut a trial into pods, with an entry for each bundle.

@@ -11,6 +11,7 @@ from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import parse_quantity
 from trialyard.client.manifest import LARGEST_OBJECT, is_ours, parse, stored_bytes
+from trialyard.manifests.definition import trial_container
 
 _LARGEST_ANNOTATION = 256 * 1024
 _LEAST_MEMORY = 2**20
@@ -55,10 +56,20 @@ def _likely_mistakes(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Violation
 
 def _template_mistakes(template: TrialTemplate, path: FieldPath) -> Iterator[Violation]:
     yield from _memory_in_bytes(template, path)
+    yield from _restarts(template, path)
     for field, text in texts(template):
         for miss in _LIKE_A_PLACEHOLDER.finditer(text):
             if not parameters_named(miss[0]):
                 yield (*path, *field), f"{miss[0]} is passed on as it stands; write ${{params.{miss[1]}}}"
+
+
+def _restarts(template: TrialTemplate, path: FieldPath) -> Iterator[Violation]:
+    spec = (template.pod_template or {}).get("spec")
+    for given in (spec, trial_container(template)) if isinstance(spec, dict) else ():
+        if given.get("restartPolicy") not in (None, "Never") or given.get("restartPolicyRules"):
+            message = "its restartPolicy is ignored: set `retries` to have a failed trial run again"
+            yield (*path, "podTemplate", "spec"), message
+            return
 
 
 def _idle_scheduler(spec: TuningJobSpec) -> Iterator[Violation]:

@@ -20,6 +20,8 @@ from trialyard.kube.watch import run_together
 from trialyard.manifests.definition import Definition
 from trialyard.model.changes import Changes
 from trialyard.placement.amounts import Amounts
+from trialyard.placement.assigned import Size, fixed_size
+from trialyard.placement.gpus import declared_offers
 from trialyard.placement.shape import Invalid, Shape
 from trialyard.placement.shape_builder import size_bundles
 from trialyard.sharing.demand import Demand, Growth, Plan, Start
@@ -153,6 +155,10 @@ class Placer:
             self._resting.add(shape.key)
             asyncio.get_running_loop().call_later(took * _REST_FACTOR, self._rested, shape.key)
         return count.trials
+
+    def fixed_size(self, shape: Shape) -> Size:
+        declared = declared_offers(self.pool(shape.pool).gpu_sharing)
+        return fixed_size(shape, self._planner.finder, declared, self.fits_at_once)
 
     def show_waiting(self, definition: Definition, shape: Shape, waiting: int) -> None:
         self._scale_up.show(definition, shape, waiting)
