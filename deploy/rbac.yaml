@@ -27,6 +27,10 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceclaims, resourceslices]
     verbs: [list, watch]
+  # Where a trial that Kueue has admitted may run, and its priority there.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [resourceflavors, workloadpriorityclasses]
+    verbs: [get]
   # Tells which pod a report comes from.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -63,6 +67,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [limitranges, persistentvolumeclaims, resourcequotas]
     verbs: [list, watch]

@@ -16,6 +16,9 @@ class _Review(BaseHTTPRequestHandler):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
         review["response"] = {"uid": request["uid"], "allowed": self.server.allows(request)}
+        if patch := self.server.patches and self.server.patches(request):
+            encoded = b64encode(json.dumps(patch).encode()).decode()
+            review["response"] |= {"patchType": "JSONPatch", "patch": encoded}
         body = json.dumps(review).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
@@ -28,13 +31,18 @@ class _Review(BaseHTTPRequestHandler):
 
 
 class Webhook(ThreadingHTTPServer):
-    """Answers with `allows(request)` about `resources` in one namespace. While down it hangs up."""
+    """Answers with `allows(request)` about `resources` in one namespace. While down it hangs up.
+
+    With `patches(request)`, which gives a JSON patch, it is a mutating one.
+    """
 
     request_queue_size = 128
 
-    def __init__(self, cluster, resources, operations=("CREATE",), namespace=None, allows=lambda _: True):
+    def __init__(
+        self, cluster, resources, operations=("CREATE",), namespace=None, allows=lambda _: True, patches=None
+    ):
         super().__init__(("127.0.0.1", 0), _Review)
-        self.allows, self.down, self.calls_missed = allows, False, 0
+        self.allows, self.patches, self.down, self.calls_missed = allows, patches, False, 0
         authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(tls)
         self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
@@ -54,7 +62,8 @@ class Webhook(ThreadingHTTPServer):
                 "caBundle": b64encode(authority.cert_pem.bytes()).decode(),
             },
         }
-        kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration"}
+        role = "Mutating" if patches else "Validating"
+        kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{role}WebhookConfiguration"}
         cluster.apply({**kind, "metadata": {"name": namespace}, "webhooks": [webhook]})
 
     def verify_request(self, *_):
