@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 
-from trialyard.api.base import Scalar
+from trialyard.api.base import Params
 from trialyard.api.parameters import Parameter
 from trialyard.results.analysis.samples import Sample, choice_index, position
 from trialyard.results.job import Job
@@ -29,7 +29,7 @@ def importances(job: Job, samples: Sequence[Sample]) -> dict[str, float]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study()
     for sample in samples:
-        coded = {p.name: _code(p, sample.params.get(p.name)) for p in job.spec.parameters}
+        coded = {p.name: _code(p, sample.params) for p in job.spec.parameters}
         params = {name: code for name, code in coded.items() if code is not None}
         study.add_trial(
             optuna.trial.create_trial(
@@ -47,7 +47,7 @@ def importances(job: Job, samples: Sequence[Sample]) -> dict[str, float]:
     return {name: value / total for name, value in found.items()} if total > 0 else {}
 
 
-def _code(parameter: Parameter, value: Scalar | None) -> float | None:
-    if value is not None and parameter.values:
-        return choice_index(parameter, value)
-    return position(parameter, value)
+def _code(parameter: Parameter, params: Params) -> float | None:
+    if parameter.values and parameter.name in params:
+        return choice_index(parameter, params[parameter.name])
+    return position(parameter, params)

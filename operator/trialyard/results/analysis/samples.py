@@ -4,24 +4,26 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trialyard.api.base import Params, Scalar
+from trialyard.api.base import Params, Value, value_key
 from trialyard.api.parameters import Parameter
+from trialyard.api.status import TrialPhase
 from trialyard.results.analysis.lineage import segments_of
 from trialyard.results.job import Job, Trial
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    label: str
+    trial: str
     params: Params
     value: float
 
 
 def samples(job: Job, trials: Sequence[Trial]) -> list[Sample]:
     """The best first. One a trial; under PBT, one for each segment between replacements."""
+    trials = [trial for trial in trials if not trial.confirms]
     if job.spec.scheduler.pbt:
         found = [
-            Sample(f"{trial.name}, steps {segment.start:g} to {segment.end:g}", segment.params, segment.value)
+            Sample(trial.name, segment.params, segment.value)
             for trial, _ in job.with_values(trials)
             for segment in segments_of(trial)
             if segment.value is not None and segment.end > segment.start
@@ -31,22 +33,31 @@ def samples(job: Job, trials: Sequence[Trial]) -> list[Sample]:
     return sorted(found, key=lambda sample: job.cost(sample.value))
 
 
-def choice_index(parameter: Parameter, value: Scalar) -> int | None:
-    for index, choice in enumerate(parameter.values or ()):
-        # In Python, True equals 1.
-        if choice == value and isinstance(choice, bool) == isinstance(value, bool):
-            return index
-    return None
+def failed_trials(job: Job, trials: Sequence[Trial]) -> list[Trial]:
+    """Those that failed with no value that counts, and so gave no sample."""
+    failed = [trial for trial in trials if trial.status.phase == TrialPhase.FAILED]
+    counted = {trial.name for trial, _ in job.with_values(failed)}
+    return [trial for trial in failed if trial.name not in counted]
 
 
-def position(parameter: Parameter, value: Scalar | None) -> float | None:
+def numeric(value: Value) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def choice_index(parameter: Parameter, value: Value) -> int | None:
+    key = value_key(value)
+    return next((i for i, choice in enumerate(parameter.values or ()) if value_key(choice) == key), None)
+
+
+def position(parameter: Parameter, params: Params) -> float | None:
     """From 0 to 1, on the scale that the search drew from. None for an inactive parameter."""
-    if value is None:
+    if parameter.name not in params:
         return None
     if parameter.values:
-        index = choice_index(parameter, value)
+        index = choice_index(parameter, params[parameter.name])
         return None if index is None else share(index, 0, len(parameter.values) - 1)
-    if isinstance(value, str) or parameter.min is None or parameter.max is None:
+    value = numeric(params[parameter.name])
+    if value is None or parameter.min is None or parameter.max is None:
         return None
     scale = math.log if parameter.log else float
     return share(

@@ -14,7 +14,6 @@ from trialyard.results.text import duration, number
 
 _MOST_LABELS = 40
 _COUNTS_HEIGHT = 130
-_IDLE = "#f4ecd8"
 
 
 def family_tree(job: Job, trials: Sequence[Trial], schedule: Schedule | None) -> Json | None:
@@ -97,7 +96,7 @@ def node_timeline(job: Job, timeline: Timeline) -> Json | None:
         top += len(lanes) + 0.5
 
     idle = [(0, timeline.end / unit, start, end) for _, start, end in bands]
-    traces = [_boxes(idle, _IDLE, name="Idle room")]
+    traces = [_boxes(idle, style.IDLE, name="Idle room")]
     starting = [(attempt.placed / unit, attempt.started / unit, y - 0.4, y + 0.4) for y, attempt in placed]
     traces.append(_boxes(starting, style.ORANGE, name="Starting"))
     for phase, colour in style.PHASE_COLOURS.items():
@@ -134,7 +133,7 @@ def node_timeline(job: Job, timeline: Timeline) -> Json | None:
 def _boxes(boxes: Sequence[tuple[float, ...]], colour: str, name: str, outline: float = 0) -> Json:
     rounded = ([round(edge, 5) for edge in box] for box in boxes)
     corners = ([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)] for x0, x1, y0, y1 in rounded)
-    line = {"color": "white", "width": outline, "simplify": False}
+    line = {"color": style.PAPER, "width": outline, "simplify": False}
     return broken_line(corners, fill="toself", fillcolor=colour, line=line, name=name)
 
 

@@ -50,8 +50,7 @@ def learning_curves(job: Job, trials: Sequence[Trial]) -> Json | None:
                 legendgroup="best",
             )
         )
-        star = {"color": style.BEST, "symbol": "star", "size": 14, "line": {"color": style.INK, "width": 1}}
-        traces.append(_ends(job, [best], star, legendgroup="best", showlegend=False))
+        traces.append(_ends(job, [best], style.STAR, legendgroup="best", showlegend=False))
     values = [point.value for trial in drawn for point in trial.status.history if point.value is not None]
     chart = figure(traces, xaxis=axis("step"), yaxis=style.objective_axis(job, values))
     return chart | {"allowLog": min(values) > 0}
@@ -65,7 +64,8 @@ def _curve(history: Sequence[Point], budget: int) -> list[tuple[float, float | N
 def _ends(job: Job, trials: Sequence[Trial], marker: Json, **more: object) -> Json:
     last = [next(p for p in reversed(trial.status.history) if p.value is not None) for trial in trials]
     hovers = [style.trial_hover(job, trial) for trial in trials]
-    return marks([(point.step, point.value) for point in last], hovers, marker, **more)
+    names = [trial.name for trial in trials]
+    return marks([(point.step, point.value) for point in last], hovers, marker, customdata=names, **more)
 
 
 def best_over_time(job: Job, results: Sequence[Result]) -> Json | None:

@@ -1,66 +1,43 @@
 """Puts the findings and the charts of one job into one page that needs no network."""
 
-import base64
-import hashlib
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from importlib import resources
 
-import jinja2
-import orjson
-
-from trialyard.api.base import Json
 from trialyard.results import summary
 from trialyard.results.analysis import early_stopping, importance, progress, timeline
+from trialyard.results.analysis.failures import failure_groups
 from trialyard.results.analysis.lineage import Schedule
-from trialyard.results.analysis.samples import samples
+from trialyard.results.analysis.ranges import range_advice
+from trialyard.results.analysis.samples import failed_trials, samples
+from trialyard.results.analysis.spending import spending
 from trialyard.results.best import best_trial_of
 from trialyard.results.job import Job, Trial
-from trialyard.results.report import history_charts, objective_charts, parameter_charts, style
-from trialyard.results.text import duration, number, scalar
+from trialyard.results.report import history_charts, objective_charts, outcome_charts, parameter_charts
+from trialyard.results.report.document import Section, document
+from trialyard.results.text import duration, number
 
 _TOP_TRIALS = 10
-
-
-@dataclass(frozen=True)
-class Section:
-    key: str
-    title: str
-    caption: str
-    figure: Json | None
-    instead: str = "No trial has reported a value yet."
 
 
 def render(job: Job, trials: Sequence[Trial], now: float) -> str:
     winner = best_trial_of(job, trials)
     prediction = early_stopping.rung_prediction(job, trials)
     sections = list(_sections(job, trials, winner.schedule if winner else None, prediction, now))
-    files = resources.files(__package__)
-    scripts = [
-        resources.files("plotly").joinpath("package_data/plotly.min.js").read_text(encoding="utf-8"),
-        files.joinpath("page.js").read_text(encoding="utf-8"),
-    ]
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(number=number, scalar=scalar, short=style.shortened)
-    figures = orjson.dumps({section.key: section.figure for section in sections if section.figure}).decode()
-    return environment.from_string(files.joinpath("page.html").read_text(encoding="utf-8")).render(
+    return document(
+        "page.html",
+        sections,
+        now,
         job=job,
         winner=winner,
         counts=summary.counts(job),
         elapsed=duration(progress.elapsed(job, now)),
-        written=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(now)),
         savings=early_stopping.savings(job, trials),
         warnings=list(_warnings(job, trials, prediction, now)),
         exploits=sum(trial.status.exploits for trial in trials),
-        sections=sections,
+        advice=range_advice(job, trials),
+        failures=failure_groups(job, trials),
         top_trials=job.top_trials(trials, _TOP_TRIALS),
-        # With no `<` left, no text of a user's can end the element that holds the data.
-        figures=figures.replace("<", "\\u003c"),
-        scripts=scripts,
-        script_hashes=[
-            base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts
-        ],
+        all_trials=sorted(job.with_deleted(trials), key=job.sort_key),
+        now=now,
     )
 
 
@@ -77,7 +54,8 @@ def _warnings(
     if note := summary.deleted_note(job, trials):
         yield f"{note} The charts leave them out."
     for label, remark in summary.remarks(job, trials, now):
-        if label != "Ended" or job.status.phase == "Failed":
+        # Failures have a section of their own.
+        if label != "Failed" and (label != "Ended" or job.status.phase == "Failed"):
             yield f"{label}: {remark}"
 
 
@@ -91,19 +69,21 @@ def _sections(
     scheduler = job.spec.scheduler
     marked = "a member was replaced" if scheduler.pbt else "a trial was stopped"
     caption = f"A cross marks where {marked}. Point at the end of a curve for its parameters."
-    yield Section("curves", "Learning curves", caption, objective_charts.learning_curves(job, trials))
+    yield Section("curves", "Learning curves", caption, [objective_charts.learning_curves(job, trials)])
 
     caption = "Each trial's value as it ended" + (
         ", and the values at each replacement." if scheduler.pbt else "."
     )
     results = timeline.results_over_time(job, trials, now)
-    yield Section("best", "Best value over time", caption, objective_charts.best_over_time(job, results))
+    yield Section("best", "Best value over time", caption, [objective_charts.best_over_time(job, results)])
+
+    yield from _outcome_sections(job, trials)
 
     if scheduler.pbt:
         caption = (
             "A row is a member. A weak one is replaced by a copy of a strong one, with changed parameters."
         )
-        yield Section("family", "Family tree", caption, history_charts.family_tree(job, trials, schedule))
+        yield Section("family", "Family tree", caption, [history_charts.family_tree(job, trials, schedule)])
 
     stays = timeline.timeline(job, trials, now)
     caption = (
@@ -116,23 +96,31 @@ def _sections(
         "timeline",
         "Trials on nodes",
         caption,
-        history_charts.node_timeline(job, stays),
+        [history_charts.node_timeline(job, stays)],
         "No trial has started yet.",
     )
 
-    found = samples(job, trials)
+    found, failed = samples(job, trials), failed_trials(job, trials)
     shares = importance.importances(job, found)
     yield Section(
         "parallel",
         "Parallel coordinates",
         _parallel_caption(job),
-        parameter_charts.parallel_coordinates(job, found, shares),
+        [parameter_charts.parallel_coordinates(job, found, failed, shares)],
+    )
+    against = parameter_charts.by_importance(job, shares) if found or failed else []
+    yield Section(
+        "against",
+        "The value against each parameter",
+        "Each axis spans the range that was searched. The star is the best trial."
+        " Of very many trials, the best and a sample of the others are drawn.",
+        [parameter_charts.value_against(job, parameter, found, failed) for parameter in against],
     )
     yield Section(
         "importance",
         "Parameter importance",
         _importance_caption(job, shares, len(found)),
-        parameter_charts.importance_bars(shares),
+        [parameter_charts.importance_bars(shares)],
         f"This needs at least {importance.FEWEST_SAMPLES} results that are not all alike.",
     )
 
@@ -141,9 +129,22 @@ def _sections(
             "rungs",
             "Did the first rung predict the later ones?",
             _rungs_caption(prediction) if prediction else "",
-            objective_charts.first_rung(job, prediction) if prediction else None,
+            [objective_charts.first_rung(job, prediction)] if prediction else [],
             f"Fewer than {early_stopping.FEWEST_PAIRS} trials got to a later rung: too few to tell.",
         )
+
+
+def _outcome_sections(job: Job, trials: Sequence[Trial]) -> Iterator[Section]:
+    if confirmed := outcome_charts.confirmed_means(job, trials):
+        caption = "Each point ran again under new seeds. A bar reaches one standard deviation from the mean."
+        yield Section("confirmed", "Confirmed means", caption, [confirmed])
+    if job.spec.objective.others:
+        caption = "No trial beats one on the front in every objective."
+        yield Section("front", "The front", caption, outcome_charts.fronts(job, trials))
+    if spent := spending(job, trials):
+        budget = job.spec.max_total_steps
+        caption = f"Of a budget of {budget:,.0f} steps." if budget else "By what became of each trial."
+        yield Section("steps", "Where the steps went", caption, [outcome_charts.spending_bars(spent)])
 
 
 def _parallel_caption(job: Job) -> str:

@@ -4,7 +4,8 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trialyard.api.base import Json, Scalar
+from trialyard.api.base import Json, Params, Value
+from trialyard.api.placeholders import format_value
 from trialyard.api.status import TrialPhase
 from trialyard.results.analysis.samples import usual_range
 from trialyard.results.job import Job, Trial
@@ -22,16 +23,29 @@ PHASE_COLOURS = {
     TrialPhase.SUCCEEDED: BLUE,
 }
 BEST = ORANGE
+PAPER, VEIL, FAINT, IDLE = "#ffffff", "rgba(255,255,255,0.75)", "#c5ccd4", "#f4ecd8"
+STAR = {"color": BEST, "symbol": "star", "size": 14, "line": {"color": INK, "width": 1}}
+# What charts.js puts in place of each on a dark screen.
+_DARK = {
+    PAPER: "#1b2129",
+    VEIL: "rgba(27,33,41,0.75)",
+    INK: "#dfe5ec",
+    GRID: "#2d3641",
+    FAINT: "#56616e",
+    IDLE: "#332f26",
+    BLUE: "#3d9be0",
+    RED: "#f0762b",
+}
 _PARAMETERS_IN_HOVER = 12
 
 
-def text(value: Scalar | None, longest: int = 64) -> str:
+def text(value: Value, longest: int = 64) -> str:
     """Plotly reads tags and entities in its labels, and users' text must stay text."""
     return html.escape(shortened(value, longest), quote=False)
 
 
-def shortened(value: Scalar | None, longest: int) -> str:
-    shown = scalar(value)
+def shortened(value: Value, longest: int) -> str:
+    shown = scalar(value if isinstance(value, bool | int | float | str) else format_value(value))
     return shown if len(shown) <= longest else shown[: longest - 1] + "…"
 
 
@@ -39,7 +53,7 @@ def hover(title: str, lines: Iterable[str]) -> str:
     return "<br>".join([f"<b>{text(title, 100)}</b>", *lines])
 
 
-def parameter_lines(job: Job, params: dict[str, Scalar]) -> list[str]:
+def parameter_lines(job: Job, params: Params) -> list[str]:
     shown = list(job.ordered(params).items())[:_PARAMETERS_IN_HOVER]
     return [f"{text(name)} = {text(value)}" for name, value in shown]
 
@@ -47,6 +61,8 @@ def parameter_lines(job: Job, params: dict[str, Scalar]) -> list[str]:
 def trial_hover(job: Job, trial: Trial) -> str:
     status = trial.status
     outcome = f"{status.phase} at step {number(status.step)}, {text(job.metric)} {number(status.value)}"
+    if status.phase == TrialPhase.FAILED:
+        outcome = f"Failed: {text(status.reason or '')}"
     return hover(trial.name, [outcome, *parameter_lines(job, trial.params)])
 
 
@@ -94,10 +110,13 @@ def fading(count: int) -> float:
 def figure(traces: Iterable[Json], height: int = 400, **layout: Any) -> Json:
     common = {
         "height": height,
+        "paper_bgcolor": PAPER,
+        "plot_bgcolor": PAPER,
+        "modebar": {"bgcolor": VEIL, "color": GREY, "activecolor": INK},
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
         "margin": {"l": 60, "r": 20, "t": 36, "b": 50},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
         "hovermode": "closest",
-        "hoverlabel": {"align": "left", "bgcolor": "white", "font": {"color": INK}},
+        "hoverlabel": {"align": "left", "bgcolor": PAPER, "font": {"color": INK}},
     }
-    return {"data": list(traces), "layout": common | layout}
+    return {"data": list(traces), "layout": common | layout, "dark": _DARK}
