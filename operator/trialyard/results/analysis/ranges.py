@@ -70,9 +70,11 @@ def _edge(parameter: Parameter, best: float, drawn: Sequence[tuple[float, float]
         near = best == bound
     else:
         near = min(at, 1 - at) <= (_UNEXPLORED_EDGE if best == outermost else _EDGE)
+    if not near:
+        return
     correlation = rank_correlation(values, [cost for _, cost in drawn]) * (-1 if upper else 1)
     clear = correlation >= _LEAST_CORRELATION and correlation * math.sqrt(len(drawn) - 1) >= _LEAST_ERRORS
-    if near and clear and (wider := _wider(parameter, ladder, upper)) != bound:
+    if clear and (wider := _wider(parameter, ladder, upper)) != bound:
         yield Edge(parameter, upper, best, bound, wider, correlation)
 
 

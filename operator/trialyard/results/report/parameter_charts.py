@@ -1,7 +1,7 @@
 """Charts of the parameters: parallel coordinates, the value against each, and importance."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from trialyard.api.base import Json, Params
@@ -60,6 +60,11 @@ class Lines:
             [*axes, _objective_axis(job, samples, len(failed), values)],
             bands + [len(_BANDS)] * len(failed),
         )
+
+    def only(self, trials: Container[str]) -> "Lines":
+        rows = [row for row, trial in enumerate(self.trials) if trial in trials]
+        axes = [Axis(each.label, [each.positions[row] for row in rows], each.ticks) for each in self.axes]
+        return Lines([self.trials[row] for row in rows], axes, [self.bands[row] for row in rows])
 
     @property
     def legend(self) -> list[tuple[float, str, str]]:
