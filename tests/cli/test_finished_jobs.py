@@ -193,7 +193,16 @@ def test_the_asha_report(jobs, browser):
     )
     for webgl in (True, False):
         with opened(browser, path, webgl) as page:
-            assert drawn(page) == ["curves", "best", "timeline", "parallel", "importance", "rungs"]
+            assert drawn(page) == [
+                "curves",
+                "best",
+                "steps",
+                "timeline",
+                "parallel",
+                "against",
+                "importance",
+                "rungs",
+            ]
             assert page.locator(".no-webgl").count() == 0
             assert ("Drag" in page.inner_text("#parallel .caption")) == webgl
             assert page.inner_text("#savings b").startswith(f"{30 * 9 - steps} (")
@@ -206,7 +215,16 @@ def test_the_asha_report(jobs, browser):
 def test_the_pbt_report(jobs, browser):
     members = jobs.cluster.list("TrialGroup", "trialyard.dev/job=pbt")
     with opened(browser, report(jobs, "pbt")) as page:
-        assert drawn(page) == ["curves", "best", "family", "timeline", "parallel", "importance"]
+        assert drawn(page) == [
+            "curves",
+            "best",
+            "steps",
+            "family",
+            "timeline",
+            "parallel",
+            "against",
+            "importance",
+        ]
         assert page.locator("#family .trace .point").count() == sum(
             1 + m["status"]["exploits"] for m in members
         )

@@ -4,7 +4,7 @@ import heapq
 import math
 import random
 
-from trialyard.api.names import API_VERSION, JOB_LABEL
+from trialyard.api.names import API_VERSION, CONFIRMS_LABEL, JOB_LABEL
 from trialyard.api.status import Point, TrialGroupStatus
 from trialyard.api.times import stamp
 from trialyard.results.job import Job, Trial
@@ -46,9 +46,10 @@ def job(status=None, **spec):
     )
 
 
-def trial(number, first_params=None, **status):
+def trial(number, first_params=None, confirms=None, **status):
     owner = {"apiVersion": API_VERSION, "kind": "TuningJob", "name": "job", "uid": "u"}
     metadata = {"name": f"job-{number}", "labels": {JOB_LABEL: "job"}, "ownerReferences": [owner]}
+    metadata["labels"] |= {CONFIRMS_LABEL: confirms} if confirms else {}
     return Trial.read({"metadata": metadata, "spec": {"params": first_params}, "status": status})
 
 

@@ -27,6 +27,7 @@ COMMANDS = {
         "logs": "Print a trial's output, running or finished.",
         "pull": "Fetch a job's best checkpoint and results into a folder.",
         "report": "Write a job's charts to one HTML file.",
+        "ui": "Show the namespace's jobs, live, in a browser.",
     },
     "Share a cluster": {
         "pools": "Show each pool's room, and who holds it.",

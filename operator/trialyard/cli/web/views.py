@@ -19,7 +19,7 @@ def job_summary(job: Job, trials: Collection[Trial], now: float) -> Json:
     status, best = job.status, job.status.best
     actions = {
         "suspend": not job.ended and not job.spec.suspend,
-        "resume": not job.ended and job.spec.suspend,
+        "resume": job.spec.stop or (job.spec.suspend and not job.ended),
         "stop": not job.ended,
         "retry": status.trials.failed > 0,
     }
@@ -47,7 +47,7 @@ def trial_details(job: Job, trial: Trial, others: Mapping[str, Trial], now: floa
     status = trial.status
     facts = [
         ("Reason", status.reason),
-        (job.metric, None if status.value is None else f"{number(status.value)}"),
+        (job.metric, None if status.value is None else number(status.value)),
         ("Step", None if status.step is None else number(status.step)),
         *((name, number(value)) for name, value in status.metrics.items()),
         ("Time", duration(trial.seconds_run(now))),

@@ -16,7 +16,7 @@ class Use(StrEnum):
     UNFINISHED = "Running or paused"
     FAILED = "Failed"
     CONFIRMING = "Confirming"
-    OTHER = "Trained again, or deleted"
+    OTHER = "Deleted trials"
     LEFT = "Not spent"
 
 
@@ -34,6 +34,10 @@ _BY_PHASE = {
 }
 
 
+def trained(trial: Trial) -> float:
+    return trial.status.total_steps or trial.status.step or 0
+
+
 def spending(job: Job, trials: Sequence[Trial]) -> list[Spent]:
     steps = dict.fromkeys(Use, 0.0)
     counts: Counter[Use] = Counter()
@@ -43,8 +47,10 @@ def spending(job: Job, trials: Sequence[Trial]) -> list[Spent]:
             use = Use.CONFIRMING
         elif job.status.best and job.status.best.trial == trial.name:
             use = Use.BEST
-        steps[use] += trial.status.step or 0
-        counts[use] += bool(trial.status.step)
-    steps[Use.OTHER] = max(0, (job.status.total_steps or 0) - sum(steps.values()))
-    steps[Use.LEFT] = max(0, (job.spec.max_total_steps or 0) - sum(steps.values()))
+        steps[use] += trained(trial)
+        counts[use] += bool(trained(trial))
+    # Those of `confirm` come on top of the budget.
+    searched = sum(steps.values()) - steps[Use.CONFIRMING]
+    steps[Use.OTHER] = max(0, (job.status.total_steps or 0) - searched)
+    steps[Use.LEFT] = max(0, (job.spec.max_total_steps or 0) - searched - steps[Use.OTHER])
     return [Spent(use, count, counts[use]) for use, count in steps.items() if count > 1e-6]

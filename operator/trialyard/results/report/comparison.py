@@ -8,6 +8,7 @@ from trialyard.api.base import Json
 from trialyard.results import summary
 from trialyard.results.analysis import progress, timeline
 from trialyard.results.analysis.ranges import range_advice
+from trialyard.results.analysis.spending import trained
 from trialyard.results.job import Job, Trial
 from trialyard.results.report import style
 from trialyard.results.report.document import Section, document
@@ -34,7 +35,7 @@ def render_comparison(jobs: Jobs, now: float) -> str:
             "job": job,
             "counts": summary.counts(job),
             "elapsed": progress.elapsed(job, now),
-            "steps": job.status.total_steps or sum(trial.status.step or 0 for trial in trials),
+            "steps": job.status.total_steps or sum(map(trained, trials)),
             "space": {parameter.name: parameter for parameter in job.spec.parameters},
             "notes": [*range_advice(job, trials), *(text for _, text in summary.warnings(job))],
         }
@@ -78,8 +79,9 @@ def _sections(
 
 def _lines(job: Job, trials: Sequence[Trial], now: float) -> tuple[_Line, _Line, _Line]:
     """The best value so far by steps spent and by seconds, and the best trial's curve."""
+    trials = [trial for trial in trials if not trial.confirms]
     in_order = sorted(trials, key=lambda trial: (trial.status.completion_time or "~", trial.number))
-    totals = list(accumulate(trial.status.step or 0 for trial in in_order))
+    totals = list(accumulate(map(trained, in_order)))
     spent = {trial.name: total for trial, total in zip(in_order, totals, strict=True)}
     results = timeline.results_over_time(job, trials, now)
     if not results:

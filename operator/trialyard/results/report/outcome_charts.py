@@ -46,21 +46,22 @@ def spending_bars(spent: Sequence[Spent]) -> Json:
     return figure([trace], 80 + 36 * len(spent), xaxis=xaxis, yaxis=yaxis, margin={"t": 10, "r": 20, "b": 50})
 
 
-def confirmed_means(job: Job, trials: Sequence[Trial]) -> Json | None:
+def confirmed_means(job: Job) -> Json | None:
     recorded = {each.trial: each for each in (job.status.best, *job.status.top) if each}
     points = [(each, each.confirmed) for each in recorded.values() if each.confirmed]
     if not points:
         return None
     row = {best.trial: index for index, (best, _) in enumerate(points)}
     runs = [
-        (trial, value, row[trial.confirms])
-        for trial, value in job.with_values(trials)
-        if trial.confirms in row
+        (rerun.value, row[point.trial])
+        for point in (job.status.confirmation.points if job.status.confirmation else ())
+        for rerun in point.reruns
+        if rerun.value is not None and point.trial in row
     ]
     traces = [
         marks(
-            [(value, y) for _, value, y in runs],
-            [style.trial_hover(job, trial) for trial, _, _ in runs],
+            runs,
+            [number(value) for value, _ in runs],
             {"color": style.GREY, "size": 7},
             name="One seed",
         ),

@@ -135,7 +135,7 @@ def _sections(
 
 
 def _outcome_sections(job: Job, trials: Sequence[Trial]) -> Iterator[Section]:
-    if confirmed := outcome_charts.confirmed_means(job, trials):
+    if confirmed := outcome_charts.confirmed_means(job):
         caption = "Each point ran again under new seeds. A bar reaches one standard deviation from the mean."
         yield Section("confirmed", "Confirmed means", caption, [confirmed])
     if job.spec.objective.others:
@@ -143,7 +143,9 @@ def _outcome_sections(job: Job, trials: Sequence[Trial]) -> Iterator[Section]:
         yield Section("front", "The front", caption, outcome_charts.fronts(job, trials))
     if spent := spending(job, trials):
         budget = job.spec.max_total_steps
-        caption = f"Of a budget of {budget:,.0f} steps." if budget else "By what became of each trial."
+        caption = (
+            f"The search had a budget of {budget:,} steps." if budget else "By what became of each trial."
+        )
         yield Section("steps", "Where the steps went", caption, [outcome_charts.spending_bars(spent)])
 
 
