@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from trialyard.api.base import Json, Params
-from trialyard.api.names import ID_ANNOTATION
+from trialyard.api.names import CONFIRMS_LABEL, ID_ANNOTATION
 from trialyard.api.problems import explain
 from trialyard.api.status import Best, Condition, TrialGroupStatus, TrialPhase, TuningJobStatus
 from trialyard.api.times import epoch
@@ -44,6 +44,8 @@ class Trial:
     status: TrialGroupStatus
     # Its TrialGroup, less the job's template. Only of one that was read whole.
     stored: Json | None = None
+    # Under `confirm`, the trial whose point it runs again.
+    confirms: str | None = None
 
     @classmethod
     def read(cls, stored: Json, *, whole: bool = True) -> "Trial":
@@ -59,6 +61,7 @@ class Trial:
             stored["spec"].get("params") or {},
             TrialGroupStatus.model_validate(status),
             stored=_without_template(stored) if whole else None,
+            confirms=(stored["metadata"].get("labels") or {}).get(CONFIRMS_LABEL),
         )
 
     @property
