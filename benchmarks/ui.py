@@ -105,9 +105,8 @@ def measure(browser, count):
             with timed("first rows"):
                 page.goto(f"{address}#/job", wait_until="commit")
                 page.wait_for_selector("#table tbody tr")
-            page.wait_for_selector(
-                f"body[data-drawn] #count:has-text('{count:,} trials'):not(:has-text('far'))"
-            )
+            page.wait_for_selector(f"#count:has-text('{count:,} trials'):not(:has-text('so far'))")
+            page.wait_for_selector("body[data-drawn]")
         page.wait_for_timeout(3000)
         for turn in range(3):
             with redrawn("sort"):

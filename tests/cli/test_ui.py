@@ -61,7 +61,7 @@ def test_a_running_job_in_the_browser(cluster, tmp_path):
         {"name": "link", "type": "choice", "values": [LINK]},
     ]
     grid = {"parameters": parameters, "search": {"algorithm": "grid"}, "maxTrials": 4}
-    cluster.apply(manifests.job("live", template | {"retries": 0}, **grid))
+    cluster.apply(manifests.job("live", template, **grid))
     cluster.apply(manifests.job("huge", template | {"bundles": [{"cpu": 64}]}, **grid))
 
     with Terminal("ui", "--kubeconfig", cluster.user_kubeconfig()) as ui, chromium() as browser:

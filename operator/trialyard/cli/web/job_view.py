@@ -1,4 +1,4 @@
-"""A job's page: the trials that pass the user's filters, as a page of the table and as the report's charts."""
+"""A job's page: the trials that pass the user's filters, as rows and as the report's charts."""
 
 import copy
 import math

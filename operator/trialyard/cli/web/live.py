@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from trialyard.api.base import Json
 from trialyard.api.names import JOB_LABEL
@@ -53,7 +54,7 @@ class LiveTrials(_Following):
             count = max(1, self.job.status.total or 0, len(self.trials))
             stride = math.ceil(len(history) / max(_FEWEST_POINTS, _MOST_POINTS // count))
             status["history"] = [*history[:-1:stride], history[-1]]
-        trial = Trial.read(stored | {"status": status})
+        trial = replace(Trial.read(stored | {"status": status}), stored=None)
         if self.job.owns(trial):
             self.trials[trial.name], self.version = trial, next(_versions)
 
