@@ -34,7 +34,7 @@ _DARK = {
     FAINT: "#56616e",
     IDLE: "#332f26",
     BLUE: "#3d9be0",
-    RED: "#f0762b",
+    RED: "#f2555a",
 }
 _PARAMETERS_IN_HOVER = 12
 
