@@ -14,6 +14,7 @@ from trialyard.cli.web.views import trial_details
 from trialyard.results.analysis.failures import failure_groups
 from trialyard.results.analysis.ranges import edges, range_advice
 from trialyard.results.analysis.spending import Use, spending
+from trialyard.results.best import best_json, best_trial_of
 from trialyard.results.report.comparison import render_comparison
 from trialyard.results.report.page import render
 from trialyard.tuning.search import make_search
@@ -72,6 +73,7 @@ def test_the_wider_range_keeps_to_what_makes_sense(parameter, sign, expected):
     parameters = [{"name": "lr", **parameter}, {"name": "other", "type": "float", "min": 0, "max": 1}]
     job, trials = searched(lambda params: sign * 1e4 * params["lr"], parameters=parameters)
     advice = [each.rpartition(": ")[2] for each in range_advice(job, trials) if "trial's lr" in each]
+    assert best_json(job, best_trial_of(job, trials))["advice"] == range_advice(job, trials)
     assert advice == ([f"{expected}."] if expected else [])
 
 

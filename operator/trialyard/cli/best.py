@@ -61,7 +61,7 @@ def show_best(job: Job, winner: BestTrial) -> None:
     for program in winner.programs:
         _heading(f"{program.remark}:")
         click.echo(f"  {visible(program.line)}")
-    if caveats := list(warnings(job)):
+    if caveats := [*warnings(job), *(("Next", each) for each in winner.advice)]:
         show()
         show(labelled(*caveats))
 

@@ -14,6 +14,7 @@ from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
 from trialyard.manifests.seeds import job_seed, trial_seed
 from trialyard.results.analysis.lineage import Schedule, schedule_of
+from trialyard.results.analysis.ranges import range_advice
 from trialyard.results.env_values import declared_env, is_literal
 from trialyard.results.job import Job, Trial, number_in
 
@@ -68,10 +69,11 @@ class BestTrial:
     claim: str | None
     programs: list[Program]
     schedule: Schedule | None
+    advice: list[str]
 
 
 def best_trial_of(job: Job, trials: Sequence[Trial], *, env_values: bool = False) -> BestTrial | None:
-    """`trials` holds the best one unless it was deleted, and under PBT all the others.
+    """`trials` need be whole only under PBT.
 
     `env_values` is for the user's own terminal.
     """
@@ -94,6 +96,7 @@ def best_trial_of(job: Job, trials: Sequence[Trial], *, env_values: bool = False
         template.storage.claim_name if template.storage else None,
         [_program(job, launch, member, sdk=sdk, env_values=env_values) for member in members],
         schedule_of(trial, by_name) if trial and job.spec.scheduler.pbt else None,
+        range_advice(job, trials),
     )
 
 
@@ -140,6 +143,7 @@ def best_json(job: Job, winner: BestTrial) -> Json:
 
     answer = winner.best.to_json() | {"metric": job.metric, "params": winner.params, "claim": winner.claim}
     answer["warnings"] = [each.to_json() for each in job.warnings]
+    answer["advice"] = winner.advice
     answer["programs"] = [
         {
             "bundle": each.bundle,

@@ -1,7 +1,7 @@
 """Reads a job's trials from the cluster."""
 
 from trialyard.api.names import JOB_LABEL
-from trialyard.kube.client import Api, ApiError
+from trialyard.kube.client import Api
 from trialyard.kube.kinds import TRIAL_GROUP
 from trialyard.results.best import BestTrial, best_trial_of
 from trialyard.results.job import Job, Trial
@@ -15,12 +15,5 @@ async def read_trials(api: Api, job: Job, *, whole: bool = True) -> list[Trial]:
 
 
 async def read_best_trial(api: Api, job: Job, *, env_values: bool) -> BestTrial | None:
-    if job.spec.scheduler.pbt:
-        return best_trial_of(job, await read_trials(api, job), env_values=env_values)
-    try:
-        stored = await api.get(TRIAL_GROUP, job.namespace, job.status.best.trial) if job.status.best else None
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        stored = None
-    return best_trial_of(job, [Trial.read(stored)] if stored else [], env_values=env_values)
+    trials = await read_trials(api, job, whole=job.spec.scheduler.pbt is not None)
+    return best_trial_of(job, trials, env_values=env_values)

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 
 from trialyard.api.base import Json, Params
 from trialyard.api.placeholders import format_value
-from trialyard.api.status import JobPhase, TrialPhase
+from trialyard.api.status import JobPhase
 from trialyard.cli.status_screen import done_of_total, timing
+from trialyard.model.retries import can_retry
 from trialyard.results import summary
 from trialyard.results.analysis import progress
 from trialyard.results.analysis.lineage import schedule_of
@@ -54,7 +55,7 @@ def trial_details(job: Job, trial: Trial, others: Mapping[str, Trial], now: floa
         ("Confirms", trial.confirms),
     ]
     segments = schedule_of(trial, others).segments if status.exploits else []
-    actions = {"stop": not status.phase.ended, "retry": status.phase == TrialPhase.FAILED}
+    actions = {"stop": not status.phase.ended, "retry": can_retry(status)}
     return {
         "name": trial.name,
         "phase": status.phase,

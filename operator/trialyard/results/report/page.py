@@ -6,7 +6,6 @@ from trialyard.results import summary
 from trialyard.results.analysis import early_stopping, importance, progress, timeline
 from trialyard.results.analysis.failures import failure_groups
 from trialyard.results.analysis.lineage import Schedule
-from trialyard.results.analysis.ranges import range_advice
 from trialyard.results.analysis.samples import failed_trials, samples
 from trialyard.results.analysis.spending import spending
 from trialyard.results.best import best_trial_of
@@ -33,7 +32,6 @@ def render(job: Job, trials: Sequence[Trial], now: float) -> str:
         savings=early_stopping.savings(job, trials),
         warnings=list(_warnings(job, trials, prediction, now)),
         exploits=sum(trial.status.exploits for trial in trials),
-        advice=range_advice(job, trials),
         failures=failure_groups(job, trials),
         top_trials=job.top_trials(trials, _TOP_TRIALS),
         all_trials=sorted(job.with_deleted(trials), key=job.sort_key),
