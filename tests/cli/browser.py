@@ -41,7 +41,7 @@ def watched_page(browser, address, **options):
         yield page
     finally:
         page.close()
-        assert complaints == []
+        assert complaints == [], complaints
 
 
 @contextlib.contextmanager
