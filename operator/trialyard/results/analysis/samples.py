@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trialyard.api.base import Params, Value, value_key
+from trialyard.api.base import Params
 from trialyard.api.parameters import Parameter
 from trialyard.api.status import TrialPhase
 from trialyard.results.analysis.lineage import segments_of
@@ -40,13 +40,16 @@ def failed_trials(job: Job, trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in failed if trial.name not in counted]
 
 
-def numeric(value: Value) -> float | None:
+def numeric(value: object) -> float | None:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
-def choice_index(parameter: Parameter, value: Value) -> int | None:
-    key = value_key(value)
-    return next((i for i, choice in enumerate(parameter.values or ()) if value_key(choice) == key), None)
+def choice_index(parameter: Parameter, value: object) -> int | None:
+    for index, choice in enumerate(parameter.values or ()):
+        # In Python, True equals 1.
+        if choice == value and isinstance(choice, bool) == isinstance(value, bool):
+            return index
+    return None
 
 
 def position(parameter: Parameter, params: Params) -> float | None:
