@@ -24,13 +24,15 @@ async def log_end(cluster: Cluster, job: Job, stored: Json) -> str:
         kept.extend(data)
         del kept[: -2 * _MOST_BYTES]
 
-    if status.pods:
-        pod = min(status.pods, key=lambda p: (bool(bundles[p.bundle].get("service")), p.bundle, p.index))
+    first = min(
+        status.pods, key=lambda p: (bool(bundles[p.bundle].get("service")), p.bundle, p.index), default=None
+    )
+    if pod := first.name if first else status.log_pod:
         inherited = status.attempts and not status.pods_created
         own = OwnOutput(trial.name, epoch(status.attempts[-1].placed_at) if inherited else None)
         try:
             async for chunk in stream_log(
-                cluster.api, cluster.namespace, pod.name, timestamps=True, tail=_MOST_LINES
+                cluster.api, cluster.namespace, pod, timestamps=True, tail=_MOST_LINES
             ):
                 write(own.feed(chunk))
         except ApiError as error:
@@ -38,7 +40,7 @@ async def log_end(cluster: Cluster, job: Job, stored: Json) -> str:
             if error.status not in (400, 404):
                 raise
         write(own.finish())
-    else:
+    if not kept and not first:
         write((status.log_tail or "").encode())
     # Cut after redacting, so that no part of a secret is left.
     text = job.redactor.text(_TERMINAL.sub("", job.redactor.text(kept.decode(errors="replace"))))

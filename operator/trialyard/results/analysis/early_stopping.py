@@ -39,7 +39,7 @@ def savings(job: Job, trials: Sequence[Trial]) -> Savings | None:
     """Against running each stopped trial to maxSteps, or else as far as the longest trial went."""
     if not (job.spec.scheduler.asha or job.spec.scheduler.median):
         return None
-    steps = [trial.status.step or 0 for trial in trials]
+    steps = [trial.status.step or 0 for trial in trials if not trial.confirms]
     full_length = job.spec.max_steps or max(steps, default=0)
     cut = [full_length - (trial.status.step or 0) for trial in trials if stopped_early(trial)]
     cut = [missed for missed in cut if missed > 0]
