@@ -77,6 +77,12 @@ def test_running_a_file_again_reads_the_finished_job(jobs):
     assert "kubectl delete tuningjobs asha" in one_line_failure("run", changed, *jobs.user)
 
 
+def test_two_jobs_side_by_side(jobs):
+    page = jobs.read("report", "asha", "pbt", "--out", "-")
+    assert all(jobs.best(name)["trial"] in page for name in ("asha", "pbt"))
+    assert "Best score by steps" in page
+
+
 def test_trials_in_every_format(jobs):
     listed = json.loads(jobs.read("trials", "asha", "-o", "json"))
     values = [trial["value"] for trial in listed]
