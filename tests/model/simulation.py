@@ -8,13 +8,24 @@ import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
+from trialyard.api.status import TrialGroupStatus
 from trialyard.api.times import stamp
 from trialyard.checkpoints.cleanup import Cleanup
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.controllers.sdk_sessions import action_for, assignment_for
 from trialyard.manifests.definition import Access
 from trialyard.manifests.seeds import trial_seed
-from trialyard.model import identity, loading, table, trial_checks, turns, usage, workload_checks, writes
+from trialyard.model import (
+    identity,
+    loading,
+    retries,
+    table,
+    trial_checks,
+    turns,
+    usage,
+    workload_checks,
+    writes,
+)
 from trialyard.model.clock import Clock
 from trialyard.model.endings import SaveChecked
 from trialyard.model.job_status import StatusRefreshed, Swept
@@ -26,6 +37,7 @@ from trialyard.model.starting import GroupCreated, ParamsDrawn, PodCreated, Room
 from trialyard.model.trial import Report
 from trialyard.model.warm_pods import PodIdle, PodRetired, Removed
 from trialyard.placement.shape import Slot
+from trialyard.tuning.search.added import split_added
 
 MAX_STEPS = 6
 BEGINNING = 1_700_000_000.0
@@ -120,9 +132,9 @@ class Simulation:
 
     def plan(self):
         job = self.job
-        if job.waiting() and job.warm:
+        if job.startable() and job.warm:
             self.apply(RoomGiven(pod=next(iter(job.warm))))
-        elif job.waiting() and job.holding < self.room:
+        elif job.startable() and job.holding < self.room:
             self.apply(RoomGiven((Slot(0, 0, "node"),)))
 
     def decide(self, trial):
@@ -172,10 +184,22 @@ class Simulation:
             if unwanted and all(trial.settled for trial in pod.trials) and pod.name in self.processes:
                 self.evict(pod.name)
 
-    def check_job(self):
+    def answer_job(self):
         job, clock = self.job, Clock(self.now)
+        stored = {
+            each.name: self.groups[each.name].get("status")
+            for each in retries.wanted(job) or ()
+            if not each.unstored
+        }
+        self.apply(
+            retries.RetryDue({name: TrialGroupStatus.model_validate(each) for name, each in stored.items()})
+        )
         for event in workload_checks.due(job, clock, None):
             self.apply(event)
+
+    def check_job(self):
+        self.answer_job()
+        job, clock = self.job, Clock(self.now)
         if (removals := self.cleanup.due(job, clock)) is not None:
             for removal in removals.values():
                 self._remove(removal.trial, removal.keep, (removal.through_attempt + 1,))
@@ -225,8 +249,9 @@ class Simulation:
     def edit(self, **spec):
         self.item["spec"] |= spec
         self.item["metadata"]["generation"] += 1
-        edited = type(self.job.spec).model_validate(self.item["spec"])
-        self.apply(workload_checks.SpecChanged(self.item["metadata"]["generation"], edited))
+        written, appended = split_added(self.item["spec"], self.job.status.starting_points)
+        edited = type(self.job.spec).model_validate(written)
+        self.apply(workload_checks.SpecChanged(self.item["metadata"]["generation"], edited, appended))
 
     # The programs
 
@@ -370,7 +395,12 @@ class Simulation:
         raise AssertionError(f"it is stuck at {self.item['status']}, with {self.statuses()}")
 
     def finish(self):
-        return self.until(lambda: self.item.get("status", {}).get("swept") and self.job.finished)
+        def is_done():
+            status, generation = self.item.get("status", {}), self.item["metadata"]["generation"]
+            answered = status.get("observedGeneration") == generation and retries.wanted(self.job) is None
+            return answered and status["swept"] and self.job.finished
+
+        return self.until(is_done)
 
     def statuses(self):
         """As they are stored, or last were."""

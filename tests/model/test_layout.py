@@ -17,7 +17,9 @@ MUTATORS = {"append", "extend", "insert", "pop", "remove", "clear", "update", "s
 # Where trials are live objects. Elsewhere a status is a copy that was read back.
 OPERATOR = ("checkpoints", "controllers", "kube", "manifests", "tuning")
 # Fields of other classes that share a name with one of a status.
-OTHERS = re.compile(r"self\.\w+|(pod|storage)\.trials|trial\.rungs|cleanup\.running|event\.log_tail")
+OTHERS = re.compile(
+    r"self\.\w+|(pod|storage)\.trials|trial\.rungs|(job|workload)\.memory|cleanup\.running|event\.log_tail"
+)
 
 
 def changed_fields(source):

@@ -8,6 +8,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from tests.model.simulation import MAX_STEPS, Simulation, score
 from trialyard.model.leaving import Preempted
+from trialyard.model.workload_checks import SpecAnswered
 
 ENDED = ("Succeeded", "Stopped", "Failed")
 JOBS = [
@@ -122,6 +123,7 @@ class Lives(RuleBasedStateMachine):
         cluster.edit(suspend=False)
         cluster.finish()
         cluster.edit(maxTrials=cluster.job.total + 1)
+        cluster.apply(SpecAnswered())
         cluster.plan()
         for trial in list(cluster.job.trials.values()):
             cluster.decide(trial)

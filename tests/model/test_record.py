@@ -46,7 +46,11 @@ def test_a_copy_that_is_renamed_or_does_other_work_is_a_new_job(edit):
 
     cluster.restore(statuses=False)
 
-    assert (cluster.job.finished, cluster.job.was_restored, cluster.job.status.best) == (False, False, None)
+    assert (cluster.job.finished, cluster.job.definition.was_restored, cluster.job.status.best) == (
+        False,
+        False,
+        None,
+    )
 
 
 @pytest.mark.parametrize(

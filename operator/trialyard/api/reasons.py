@@ -36,6 +36,7 @@ class TrialReason(StrEnum):
     PREEMPTED = "Preempted"
     SUSPENDED = "Suspended"
     RESUMED = "Resumed"
+    RETRIED = "Retried"
     EARLY_STOPPED = "EarlyStopped"
     AT_RUNG = "AtRung"
     PROMOTED = "Promoted"

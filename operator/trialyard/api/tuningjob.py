@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from trialyard.api.again import Rerun, Retry
-from trialyard.api.base import Json, Model
+from trialyard.api.base import Json, Model, Params
 from trialyard.api.fields import (
     MAX_COUNT,
     MAX_EXACT,
@@ -177,14 +177,9 @@ class WarmPods(Checked):
 
 
 def _bad_starting_points(spec: "TuningJobSpec") -> Iterator[Violation]:
-    by_name = {parameter.name: parameter for parameter in spec.parameters}
     for index, point in enumerate(spec.search.start_with):
-        for name, value in point.items():
-            path = ("search", "startWith", index, name)
-            if name not in by_name:
-                yield path, f"no parameter has this name{did_you_mean(name, by_name)}"
-            elif not by_name[name].allows(value):
-                yield path, by_name[name].refusal(value)
+        for name, problem in spec.point_problems(point):
+            yield ("search", "startWith", index, name), problem
 
 
 class TuningJobSpec(Checked):
@@ -302,6 +297,14 @@ class TuningJobSpec(Checked):
         ),
         above_zero("timeout"),
     )
+
+    def point_problems(self, point: Params) -> Iterator[tuple[str, str]]:
+        by_name = {parameter.name: parameter for parameter in self.parameters}
+        for name, value in point.items():
+            if name not in by_name:
+                yield name, f"no parameter has this name{did_you_mean(name, by_name)}"
+            elif not by_name[name].allows(value):
+                yield name, by_name[name].refusal(value)
 
 
 class TuningJob(Model):

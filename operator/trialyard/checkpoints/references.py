@@ -15,7 +15,9 @@ def names_to_keep(trial: Trial, best: Collection[Trial] = ()) -> list[str]:
         for holder in holders
         for path in (*holder.checkpoints_in_use(), *_as_stored(holder), *_kept_for_good(holder, best))
     }
-    return sorted(basename(path) for path in paths if Layout.saver_of(path) == trial.name)
+    return sorted(
+        basename(path) for path in (*paths, *trial.workload.lent) if Layout.saver_of(path) == trial.name
+    )
 
 
 def _as_stored(trial: Trial) -> Collection[str]:

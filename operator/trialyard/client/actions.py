@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from trialyard.api.again import Retry
 from trialyard.api.base import Json
-from trialyard.api.fields import Quantity
+from trialyard.api.fields import MAX_TRIALS, Quantity
 from trialyard.api.problems import explain
 from trialyard.api.status import TrialPhase
 from trialyard.api.suggestions import did_you_mean
@@ -60,7 +60,8 @@ async def retry(
 ) -> str:
     """A trial goes by its name or its number. With none, all that failed are run again."""
     job = await _job(api, namespace, name)
-    known = await read_trials(api, job, whole=False)
+    # The failure of a run of `confirm` counts against its point, and stands.
+    known = [each for each in await read_trials(api, job, whole=False) if each.number < MAX_TRIALS]
     named = list({each.name: each for each in (_trial(job, known, word) for word in trials)}.values())
     for trial in named:
         resized = memory is not None and trial.status.memory and trial.status.phase is TrialPhase.PENDING

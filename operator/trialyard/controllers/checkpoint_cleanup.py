@@ -33,6 +33,8 @@ class CheckpointCleaner:
         self._api, self._store, self._pods = api, store, pods
         self._cleanups: dict[Workload, Cleanup] = defaultdict(Cleanup)
         self._tasks: set[asyncio.Task[None]] = set()
+        # By namespace: the checkpoint that each rerun starts from.
+        self._lent: dict[str, dict[Workload, str]] = defaultdict(dict)
         store.listeners.append(self._follow)
 
     def clean_if_due(self, workload: Workload, clock: Clock) -> None:
@@ -58,8 +60,13 @@ class CheckpointCleaner:
         task.add_done_callback(self._tasks.discard)
 
     def _follow(self, workload: Workload, changes: Changes) -> None:
+        if workload.layout and not workload.lent:
+            workload.lent = self._lent[workload.namespace].values()
         if workload.gone:
             self._cleanups.pop(workload, None)
+            self._lent[workload.namespace].pop(workload, None)
+        elif workload.first_checkpoint:
+            self._lent[workload.namespace][workload] = workload.first_checkpoint.path
         if changes.deleted and workload.layout and workload.untidy:
             leaving = [pod for trial in workload.trials.values() for pod in trial.released]
             self._spawn(self._clean_deleted(workload, leaving))

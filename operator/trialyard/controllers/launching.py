@@ -25,7 +25,6 @@ from trialyard.manifests.devices import claim_templates
 from trialyard.manifests.kueue import add_assignment
 from trialyard.manifests.launch import Launch, is_group, service_name
 from trialyard.manifests.pods import headless_service, trial_pod
-from trialyard.manifests.seeds import trial_seed
 from trialyard.model import identity
 from trialyard.model.failures import StartFailed
 from trialyard.model.job import Job
@@ -139,7 +138,7 @@ class Launcher:
     async def create_pods(self, trial: Trial, attempt: Attempt, pool: Pool) -> None:
         launch = _launch(trial, pool)
         if launch.is_group and not attempt.has_service:
-            if launch.definition.id != launch.definition.uid:
+            if launch.definition.was_restored:
                 # One that was restored with its job selects the pods of the old UID.
                 await self.remove_service(trial)
             if refusal := await self._create(SERVICE, trial, headless_service(launch)):
@@ -235,7 +234,7 @@ def _launch(trial: Trial, pool: Pool) -> Launch:
         trial_uid=trial.uid,
         attempt=status.attempt,
         params=status.params,
-        seed=trial_seed(workload.seed, trial.index),
+        seed=trial.seed,
         members=tuple(status.pods),
         start_step=trial.start_step,
         until_step=(saves and trial.scheduler.next_decision(trial)) or workload.max_steps,

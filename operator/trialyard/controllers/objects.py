@@ -34,6 +34,7 @@ from trialyard.model.trial import Notice, Trial
 from trialyard.model.workload import Workload
 from trialyard.model.workload_checks import Orphaned, SpecChanged, WorkloadDeleted
 from trialyard.reporting.parser import ReportParser
+from trialyard.tuning.search.added import split_added
 
 logger = logging.getLogger(__name__)
 
@@ -87,13 +88,14 @@ class Objects:
             self._store.saw_annotations(job, item["metadata"].get("annotations", {}))
             self._store.apply(job, QueueRead(item["metadata"].get("labels", {})))
             if generation > job.generation:
+                written, appended = split_added(item["spec"], job.status.starting_points)
                 try:
                     spec: TuningJobSpec | str = await share.in_thread(
-                        partial(TuningJobSpec.model_validate, item["spec"])
+                        partial(TuningJobSpec.model_validate, written)
                     )
                 except ValidationError as error:
                     spec = _explain(error, TUNING_JOB)
-                self._store.apply(job, SpecChanged(generation, spec))
+                self._store.apply(job, SpecChanged(generation, spec, appended))
                 self._store.queues.plan.set()
         elif identity.is_restored(item) and uid not in self._invalid_jobs:
             self._restores.changed(item)
@@ -129,7 +131,7 @@ class Objects:
         if item["spec"].get("stop") and not trial.stop_requested:
             self._store.apply(workload, StopRequested(trial))
             self._store.queues.trials.wake(trial)
-        if isinstance(workload, Job) and workload.was_restored and not workload.orphaned:
+        if isinstance(workload, Job) and workload.definition.was_restored and not workload.orphaned:
             trial.needs_owner = all(
                 each["uid"] != workload.uid for each in metadata.get("ownerReferences", ())
             )

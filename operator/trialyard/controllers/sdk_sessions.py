@@ -10,7 +10,6 @@ from trialyard.controllers.log_events import tail_text
 from trialyard.controllers.pods import PodController
 from trialyard.controllers.store import Store
 from trialyard.manifests.launch import is_elastic
-from trialyard.manifests.seeds import trial_seed
 from trialyard.manifests.variables import identity_variables
 from trialyard.model.further_metrics import readings
 from trialyard.model.pods import Pod
@@ -185,7 +184,7 @@ def _goal(trial: Trial, objective: Objective) -> Goal:
 def assignment_for(trial: Trial) -> Assignment:
     status, workload = trial.status, trial.workload
     objective, template, restored = workload.objective, workload.template, status.restored_from
-    params, seed = status.params or {}, trial_seed(workload.seed, trial.index)
+    params, seed = status.params or {}, trial.seed
     assignment = Assignment(
         trial=trial.name,
         attempt=status.attempt,

@@ -1,10 +1,11 @@
 """One pass over a job or a lone TrialGroup: its shape, what is due for it, and its own status."""
 
+import asyncio
 import time
 from dataclasses import replace
 
 from trialyard.api.reasons import WaitReason
-from trialyard.api.status import Waiting
+from trialyard.api.status import TrialGroupStatus, Waiting
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
 from trialyard.controllers.checkpoint_cleanup import CheckpointCleaner
@@ -12,12 +13,14 @@ from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.objects import Objects
 from trialyard.controllers.placing.placer import Placer
 from trialyard.controllers.store import Store
-from trialyard.kube.client import Api
-from trialyard.kube.kinds import TUNING_JOB
-from trialyard.model import usage, workload_checks
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
+from trialyard.model import retries, usage, workload_checks
 from trialyard.model.clock import Clock
 from trialyard.model.job import Job
+from trialyard.model.leaving import Deleted
 from trialyard.model.settings import PoolRead
+from trialyard.model.trial import Trial
 from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Invalid, Shape
 
@@ -53,6 +56,9 @@ class WorkloadController:
             await store.annotate(workload)
             await self._find_shape(workload)
             await self._find_other_shapes(workload)
+        if isinstance(workload, Job):
+            # Last, since the job must reopen before any pass over a trial that has.
+            await self._retry(workload)
         if workload.gone:
             return
         clock, shape = Clock(time.time()), workload.shape
@@ -101,6 +107,22 @@ class WorkloadController:
                     self._store.queues.workloads.wake(workload, _OUTAGE_PAUSE)
         shapes = (each for each in workload.shapes.values() if isinstance(each, Shape))
         workload.never_fit = {each.key for each in shapes if not self._placer.fits_at_once(each)}
+
+    async def _retry(self, job: Job) -> None:
+        stored: dict[str, TrialGroupStatus] = {}
+
+        async def read(trial: Trial) -> None:
+            try:
+                group = await self._api.get(TRIAL_GROUP, job.namespace, trial.name)
+                stored[trial.name] = TrialGroupStatus.model_validate(group.get("status", {}))
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                self._store.apply(job, Deleted(trial))
+
+        if (trials := retries.wanted(job)) is not None:
+            await asyncio.gather(*(read(trial) for trial in trials if not trial.unstored))
+            self._store.apply(job, retries.RetryDue(stored))
 
     def _expired(self, job: Job, clock: Clock) -> bool:
         ttl, ended = job.spec.ttl_after_finished, job.status.completion_time

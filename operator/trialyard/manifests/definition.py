@@ -44,6 +44,10 @@ class Definition:
     def job_name(self) -> str:
         return self.name if self.kind == "TuningJob" else ""
 
+    @property
+    def was_restored(self) -> bool:
+        return self.id != self.uid
+
     def reference(self) -> Json:
         return owner_reference(self.kind, self.name, self.uid)
 

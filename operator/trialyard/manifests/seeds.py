@@ -14,6 +14,10 @@ def job_seed(spec: TuningJobSpec | None, workload_id: str) -> int:
     return _seed_from(workload_id) if spec is None or spec.search.seed is None else spec.search.seed
 
 
+def seed_in_job(spec: TuningJobSpec, job_id: str, index: int) -> int:
+    return spec.rerun.seed if spec.rerun and index == 0 else trial_seed(job_seed(spec, job_id), index)
+
+
 def trial_seed(seed_of_job: int, index: int) -> int:
     """The reruns of `confirm` have the same seeds for every point."""
     which = index if index < FIRST_RERUN else f"confirm/{rerun_place(index)[1]}"

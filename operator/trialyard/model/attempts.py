@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from trialyard.api.reasons import TrialReason, WaitReason
-from trialyard.api.status import AttemptRecord, Cursor, Leaving, Member, TrialPhase
+from trialyard.api.status import AttemptRecord, Checkpoint, Cursor, Leaving, Member, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.manifests.launch import is_group
 from trialyard.model import conditions, further_metrics, history, usage
@@ -15,6 +15,7 @@ from trialyard.model.trial import Attempt, Outcome, Trial
 from trialyard.placement.shape import Slot
 
 ORDINARY_START = "placed, and its pods are starting; if that takes long, see their Events"
+CHECKPOINT_MISSING = "CheckpointMissing"
 _MOST_ATTEMPT_RECORDS, _MOST_RECORDED_NODES = 32, 8
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 30.0
 _LONGEST_MESSAGE = 4096
@@ -24,6 +25,8 @@ _BACKS_OFF = (*WaitReason, TrialReason.STORAGE_ERROR)
 def begin(trial: Trial, now: float) -> Attempt:
     status, workload = trial.status, trial.workload
     trial.attempt = Attempt(known_since=now, heard_at=now, shape=workload.shape_for(trial))
+    if trial.index == 0 and not status.history:
+        status.checkpoint = status.checkpoint or _first_checkpoint(trial)
     status.attempt += 1
     status.phase, status.reason, status.message = TrialPhase.PENDING, WaitReason.STARTING, ORDINARY_START
     status.waiting, status.restored_from, status.log_pod = None, status.checkpoint, None
@@ -34,6 +37,11 @@ def begin(trial: Trial, now: float) -> Attempt:
     status.attempts = [*status.attempts, record][-_MOST_ATTEMPT_RECORDS:]
     workload.without_room_since, workload.has_begun = None, True
     return trial.attempt
+
+
+def _first_checkpoint(trial: Trial) -> Checkpoint | None:
+    lost = any(each.reason == CHECKPOINT_MISSING for each in trial.status.attempts)
+    return None if lost else trial.workload.first_checkpoint
 
 
 def claim(trial: Trial, name: str) -> Pod:

@@ -7,7 +7,7 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Condition, JobPhase, Limits, Run, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.api.units import seconds
-from trialyard.model import conditions, confirming, warnings
+from trialyard.model import conditions, confirming, reopening, warnings
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
@@ -55,7 +55,7 @@ def total(job: Job) -> int | None:
 
 
 class Reopened(JobEvent):
-    """Applies to a finished job whose spec now allows more trials, or more time for those that are left."""
+    """Applies to a finished job whose spec now allows more trials or more time, or asks for certain ones."""
 
     def change(self, job: Job, now: float) -> None:
         status, timeout = job.status, job.spec.timeout
@@ -69,20 +69,22 @@ class Reopened(JobEvent):
         more_time = end.reason == TrialReason.TIMEOUT and (timeout is None or seconds(timeout) > spent)
         # The last operator may have begun the further trials, and died before it stored the reopening.
         more_time &= bool(job.undrawn or job.undrawn_reruns or job.count(*LIVE))
-        more_trials = job.planned > max(status.total or 0, status.done)
+        more_trials = job.planned - job.added_since_end > max(status.total or 0, status.done)
         if before := status.ended_under:
             # Its end may have come before the timeout, or with trials left that no steps were left for.
             more_time &= (seconds(timeout) if timeout else math.inf) > seconds(before.timeout or "0s")
             more_steps = (job.spec.max_total_steps or math.inf) > (before.total_steps or math.inf)
-            can_go_on = (job.undrawn and job.budget.starts) or len(job.trials) > status.done
-            more_trials = bool((more_steps or job.total > before.trials) and can_go_on)
-        if not (more_time or more_trials):
+            can_go_on = ((job.undrawn or status.forgone) and job.budget.starts) or len(
+                job.trials
+            ) > status.done
+            more_trials = bool((more_steps or job.total - job.added_since_end > before.trials) and can_go_on)
+        if not reopening.is_due(job, end, more_time or more_trials):
             return
         status.conditions = conditions.without(status.conditions, *_OF_ONE_END)
         status.phase, status.swept, status.completion_time = JobPhase.PENDING, False, None
         begin_run(job, run, now, spent if more_time else None)
         job.trials_end, status.ended_under = None, None
-        for trial in job.best_candidates():
+        for trial in (*job.best_candidates(), *(job.trials[n] for n in job.trials if n >= status.drawn)):
             # Another may now take its place.
             job.note_untidy(trial)
         confirming.SearchResumed().change(job, now)
@@ -104,6 +106,9 @@ def begin_run(job: Job, last: Run, now: float, timeout_spent: float | None = Non
 
 def due(job: Job, clock: Clock) -> Then:
     """How the job is to end, if that is clear by now. With `confirm`, its search ends first."""
+    if job.spec.stop:
+        yield EndDecided(TrialPhase.SUCCEEDED, TrialReason.STOP_REQUESTED, "the job's spec.stop was set")
+        return
     # An end is not decided on what a crash could still undo.
     if any(trial.stage is Stage.FAILED or job.idle for trial in job.unsettled):
         return
@@ -193,6 +198,8 @@ class Finished(JobEvent):
             yield from warnings.at_end(job)
         if succeeded and (failure := warnings.no_winner(job)):
             succeeded, (reason, message) = False, failure
+            # Unsetting spec.stop goes by the reason.
+            reason = decided.reason if decided.reason == TrialReason.STOP_REQUESTED else reason
             status.conditions = conditions.without(status.conditions, conditions.WILL_SUCCEED)
             conditions.set_condition(status.conditions, conditions.WILL_FAIL, reason, message, now)
         doubts = [each.message for each in conditions.warnings(status.conditions)]

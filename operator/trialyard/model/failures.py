@@ -2,7 +2,7 @@
 
 from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import TrialPhase, Waiting
-from trialyard.model import attempts, conditions
+from trialyard.model import attempts, conditions, memory
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
@@ -13,7 +13,6 @@ from trialyard.model.warnings import VALUE_LOST, Warned
 from trialyard.model.workload import Write
 
 MOST_FAILED_STARTS = 3
-CHECKPOINT_MISSING = "CheckpointMissing"
 _MESSAGE_TAIL_LINES = 8
 # Removing old checkpoints may make room, so a failed save gets these even with no `retries`.
 _STORAGE_RETRIES = 2
@@ -43,6 +42,11 @@ class Failed(TrialEvent):
         if self.log_tail and not attempt.sdk_error:
             last_lines = self.log_tail.split("\n")[-_MESSAGE_TAIL_LINES:]
             message = "\n".join([f"{message}. Its log ends:", *last_lines])
+        if self.reason == "OOMKilled" and self.pod and (grown := memory.grow(trial, self.pod)):
+            attempts.try_again(
+                trial, self.reason, f"it ran out of memory, and starts again with {grown}", now
+            )
+            return
         status.failures += 1
         workload, reason, retries = trial.workload, self.reason, trial.workload.template.retries
         if reason == "Error" and workload.layout and any(error in message for error in _VOLUME_ERRORS):
@@ -81,7 +85,7 @@ class CheckpointLost(TrialEvent):
         if result and result.checkpoint == status.restored_from:
             result.checkpoint = None
         status.checkpoint = None
-        attempts.try_again(trial, CHECKPOINT_MISSING, self.message, now)
+        attempts.try_again(trial, attempts.CHECKPOINT_MISSING, self.message, now)
 
 
 class StartFailed(TrialEvent):

@@ -17,6 +17,9 @@ _LONGEST_METRIC_NAME = 128
 # History is thinned to the first figure whenever it has grown by as much again.
 PLAIN_POINTS = 64
 MOST_DECISION_POINTS = 1000
+MOST_CURVES = 4
+# In a longer history, a point that stays only for its decision loses its other metrics.
+_MOST_POINTS_WITH_CURVES = 256
 _MOST_LINEAGE_BYTES = 400_000
 
 
@@ -38,6 +41,8 @@ def record(
     status.cursor.reported |= report.has_objective
     if objective and report.has_objective:
         _add_point(status, report, objective, resumes)
+    if objective:
+        _extend_curves(status, report.step, report.metrics, objective)
     result = result_of(status)
     if result and _is_latest(result, status) and report.metrics:
         result.metrics = _merge_metrics(result.metrics or {}, report.metrics, objective) or None
@@ -60,6 +65,7 @@ def record_superseded(
     _merge_metrics(status.metrics, metrics, objective)
     further_metrics.put(status, metrics, objective)
     status.history.append(Point(step=step, value=finite(metrics[objective.metric])))
+    _extend_curves(status, step, metrics, objective)
     _thin_if_due(status)
 
 
@@ -85,6 +91,8 @@ def thin(history: list[Point], peak: Result | None = None) -> list[Point]:
         span = place // width
         if pinned or span != last_span or (peak and (peak.step, peak.value) == (point.step, point.value)):
             kept.append(point)
+            if pinned and span == last_span and len(history) > _MOST_POINTS_WITH_CURVES:
+                point.metrics = None
             peak = None if peak and (peak.step, peak.value) == (point.step, point.value) else peak
         last_span = span
     return [*kept, history[-1]]
@@ -180,6 +188,27 @@ def _thin_if_due(status: TrialGroupStatus) -> None:
     history = status.history
     if len(history) >= 2 * PLAIN_POINTS and len(history) % PLAIN_POINTS == 0:
         status.history = thin(history, status.peak)
+        if len(status.history) < len(history) or len(history) > _MOST_POINTS_WITH_CURVES:
+            status.thinned = True
+
+
+def _extend_curves(
+    status: TrialGroupStatus, step: Step, metrics: Mapping[str, float], objective: Objective
+) -> None:
+    """They have a value only at the steps at which the objective has one."""
+    if not (status.metrics and status.history and (point := status.history[-1]).step == step):
+        return
+    curves = status.curves
+    if curves is None:
+        curves = status.curves = list(objective.further_metrics[:MOST_CURVES])
+    if len(curves) < MOST_CURVES:
+        curves += [name for name in metrics if name in status.metrics and name not in curves]
+        del curves[MOST_CURVES:]
+    values = {
+        name: value for name in curves if (value := metrics.get(name)) is not None and math.isfinite(value)
+    }
+    if values:
+        point.metrics = point.metrics | values if point.metrics else values
 
 
 def _result(point: Point, status: TrialGroupStatus) -> Result | None:

@@ -5,10 +5,10 @@ A backup keeps annotations but may drop statuses, so the id and a result stand i
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from trialyard.api import names
-from trialyard.api.base import Json
+from trialyard.api.base import Json, Params
 from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model.job import Job
@@ -59,12 +59,17 @@ def is_restored(item: Json) -> bool:
     uid = item["metadata"]["uid"]
     # Its status, if it is to get one, decides: the manifest may have been changed as it was restored.
     earlier = item.get("status", {}).get("id") or annotated_id(item)
-    return earlier not in ("", uid) and item.get("status", {}).get("observedUid") != uid
+    return is_new_object(earlier, item.get("status", {}).get("observedUid"), uid)
+
+
+def is_new_object(earlier: str | None, observed_uid: str | None, uid: str) -> bool:
+    """Whether it was known by another UID, and no status has been written for this one."""
+    return bool(earlier) and uid not in (earlier, observed_uid)
 
 
 def awaits_status(lone: Json) -> bool:
     """Whether it is an earlier TrialGroup under a new UID, whose status may yet be restored."""
-    return annotated_id(lone) not in ("", lone["metadata"]["uid"]) and not lone.get("status")
+    return is_new_object(annotated_id(lone), None, lone["metadata"]["uid"]) and not lone.get("status")
 
 
 def annotated_result(item: Json) -> str | None:
@@ -126,8 +131,8 @@ def result_file(job: Job) -> str:
     return json.dumps({**whose, "phase": phase, "best": best}, indent=2) + "\n"
 
 
-def fingerprint(name: str, spec: TuningJobSpec | TrialGroupSpec) -> str:
-    """Of the work that it does."""
+def fingerprint(name: str, spec: TuningJobSpec | TrialGroupSpec, appended: Sequence[Params] = ()) -> str:
+    """Of the work that it does, which a point `appended` to search.startWith adds to."""
     program: Json = dict.fromkeys(("image", "command", "args", "env", "bundles", "params"), True)
     program["code"] = {"hash"}
     job: Json = dict.fromkeys(
@@ -136,6 +141,8 @@ def fingerprint(name: str, spec: TuningJobSpec | TrialGroupSpec) -> str:
     fixed = spec.model_dump(
         mode="json", include=job | program | {"trial_template": program}, exclude_defaults=True
     )
+    if appended:
+        fixed.setdefault("search", {}).setdefault("startWith", []).extend(appended)
     # It can be changed, and is of no use once read.
     if fixed.get("search", {}).pop("learnFrom", None) and not fixed["search"]:
         del fixed["search"]

@@ -3,12 +3,12 @@
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Literal
+from typing import Literal, cast
 
-from trialyard.api.base import Json
+from trialyard.api.base import Json, Params
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.names import rerun_place, trial_name
-from trialyard.api.status import Confirmed, ConfirmedPoint, TrialGroupStatus, TuningJobStatus
+from trialyard.api.status import Checkpoint, Confirmed, ConfirmedPoint, TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
 from trialyard.manifests.definition import Definition
 from trialyard.model import conditions, reruns
@@ -21,7 +21,8 @@ from trialyard.model.usage_meter import Meter
 from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Shape
 from trialyard.tuning.schedulers import make_scheduler
-from trialyard.tuning.search import Observation, make_search
+from trialyard.tuning.search import Observation, Search, make_search
+from trialyard.tuning.search.added import AroundAdded
 from trialyard.tuning.search.space import restore_types
 
 # With no maxFailedTrials, a job fails when this many trials have failed before any other ended.
@@ -51,7 +52,7 @@ class Job(Workload):
         # As the user wrote it: every TrialGroup gets a copy.
         self.written_template = written_template
         self.objective, self.max_steps = spec.objective, spec.max_steps
-        self.search = make_search(spec, seed)
+        self.search = self._own_search = make_search(spec, seed)
         self.scheduler = make_scheduler(spec, seed)
         # A program that saves and exits at each decision does so at its end too.
         self.rerun_scheduler.needs_checkpoints = self.scheduler.needs_checkpoints
@@ -65,6 +66,15 @@ class Job(Workload):
         self.generation = 0
         # How many trials had ended, and how many were unsettled, when the record was last made.
         self.record_of: tuple[int, int] | None = None
+        # What was appended to search.startWith, how much of that has been read, and its trials by number.
+        self.appended: list[Params] = []
+        self.appended_read = self.added_since_end = 0
+        self.added: dict[int, Params] = {}
+        # Counts what users have asked for. No trial starts until the status that answers it is stored.
+        self.requests = self.requests_stored = 0
+        if rerun := spec.rerun:
+            self.first_seed = rerun.seed
+            self.first_checkpoint = Checkpoint(**dict(rerun.checkpoint)) if rerun.checkpoint else None
         self.set_spec(spec)
 
         # For an adaptive search: the trials that changed since its last draw.
@@ -95,7 +105,25 @@ class Job(Workload):
             most = min(most, spec.max_total_steps // spec.max_steps)
         self.total = min(most, self.search.size or MAX_TRIALS)
         self.budget.set_spec(spec, self.among(*LIVE))
+        if self.added or self.status.forgone:
+            self._make_room_for_added()
         self.undrawn = self.total - sum(index < self.total for index in self.trials)
+
+    def _make_room_for_added(self) -> None:
+        # A search that learns never draws an added point again, so its space may run out.
+        most = (self.search.adaptive and self.search.size) or MAX_TRIALS
+        total = min(self.total + len(self.added), most, MAX_TRIALS) - (self.status.forgone or 0)
+        self.total = max(total, max(self.added, default=0) + 1)
+        if not self.search.adaptive:
+            self.search = cast(Search, AroundAdded(self._own_search, list(self.added)))
+
+    @property
+    def takes_requests(self) -> bool:
+        """An end that has been decided is seen through first."""
+        return not (self.spec.stop or self.orphaned) and (self.finished or not self.end_decided)
+
+    def startable(self) -> int:
+        return super().startable() if self.requests == self.requests_stored else 0
 
     @property
     def status_lost(self) -> bool:
@@ -105,10 +133,6 @@ class Job(Workload):
     @property
     def is_tidy(self) -> bool:
         return self.orphaned or self.status.swept or self.status_lost
-
-    @property
-    def was_restored(self) -> bool:
-        return self.definition.id != self.uid
 
     @property
     def planned(self) -> int:
@@ -154,7 +178,7 @@ class Job(Workload):
     def starts_trials(self) -> bool:
         ending = self.end_decided or (not self.confirms and self.at_goal()) or self.too_many_failures()
         learns = self.must_learn or (self.status.learned and not self.learned_is_stored)
-        return not (ending or learns or self.suspended or self.orphaned)
+        return not (ending or learns or self.spec.stop or self.suspended or self.orphaned)
 
     def too_many_failures(self) -> str | None:
         most, failed = self.spec.max_failed_trials, len(self.stages[Stage.FAILED])
@@ -169,7 +193,7 @@ class Job(Workload):
 
     def at_goal(self) -> Trial | None:
         """The best of the trials that have met the goal and train no further."""
-        for trial in self.ranked() if self.objective.goal is not None else ():
+        for trial in self.ranked() if self.objective.goal is not None and self.status.forgone is None else ():
             if not meets_goal(trial.status, self.objective):
                 break
             stands = self.objective.summary == "best" and trial.status.phase.ended
@@ -218,6 +242,10 @@ class Job(Workload):
         """Where trials take turns, each starts before any has a second turn; else old work comes first."""
         if shape and self.shape and shape.key != self.shape.key:
             return super().take_next(now, shape)
+        for number in () if Write.GROUP in self.refusals else self.added:
+            added = self.trials.get(number)
+            if self.drawable if added is None else added.stage is Stage.QUEUED and not added.has_begun:
+                return added or self.draw(now)
         if self.drawable and self.scheduler.takes_turns and Write.GROUP not in self.refusals:
             return self.draw(now)
         if queued := super().take_next(now):
@@ -233,7 +261,10 @@ class Job(Workload):
         """Gives the next trial its number. Its parameters come when its TrialGroup is created."""
         while self._lowest_free in self.trials:
             self._lowest_free += 1
-        return self._enqueue(self.blank_trial(self._lowest_free), now)
+        number = next((each for each in self.added if each not in self.trials), self._lowest_free)
+        trial = self.blank_trial(number)
+        trial.status.params = self.added.get(number)
+        return self._enqueue(trial, now)
 
     def _draw_rerun(self, now: float) -> Trial:
         trial = self.blank_trial(next(iter(self.undrawn_reruns)))

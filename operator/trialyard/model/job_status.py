@@ -15,11 +15,7 @@ class StatusRefreshed(JobEvent):
 
     def change(self, job: Job, now: float) -> Then:
         status, done = job.status, job.count(*ENDED)
-        status.id, status.observed_uid, status.observed_generation = (
-            job.definition.id,
-            job.uid,
-            job.generation,
-        )
+        status.id, status.observed_uid = job.definition.id, job.uid
         if (done, len(job.unsettled)) != job.record_of:
             record.update(job)
             job.record_of = done, len(job.unsettled)

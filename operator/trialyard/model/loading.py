@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from trialyard.api import limits
-from trialyard.api.base import Json
+from trialyard.api.base import Json, Params
 from trialyard.api.names import QUEUE_LABEL, QUEUE_PRIORITY_LABEL, RESULT_ANNOTATION
 from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.problems import dotted
@@ -22,6 +22,7 @@ from trialyard.model.pods import Pods
 from trialyard.model.restart import TrialLoaded
 from trialyard.model.trial import Trial
 from trialyard.model.workload import Workload
+from trialyard.tuning.search.added import split_added
 from trialyard.tuning.search.space import restore_types, sample_params
 
 INVALID_SPEC = "InvalidSpec"
@@ -35,10 +36,13 @@ _LOST = (
 
 
 def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) -> Job:
-    metadata, spec = item["metadata"], TuningJobSpec.model_validate(item["spec"])
+    metadata, (spec, appended) = (
+        item["metadata"],
+        _spec_of(item, item.get("status", {}).get("startingPoints")),
+    )
     _check_template(spec.trial_template, [each.name for each in spec.parameters], "spec.trialTemplate")
     _check_new(item, spec)
-    fingerprint = identity.fingerprint(metadata["name"], spec)
+    fingerprint = identity.fingerprint(metadata["name"], spec, appended)
     uid, created = metadata["uid"], epoch(metadata["creationTimestamp"])
     job_id, status = (
         identity.earlier_id(item, fingerprint) or uid,
@@ -48,6 +52,7 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
         if result := identity.annotated_result(item):
             # Nothing is removed on the word of a copy.
             status = TuningJobStatus.model_validate_json(result).model_copy(update={"swept": True})
+            spec, appended = _spec_of(item, status.starting_points)
             conditions.set_condition(
                 status.conditions, conditions.RESULT_RESTORED, "NoStatus", _COPY, created
             )
@@ -70,11 +75,17 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
         item["spec"]["trialTemplate"],
         status,
     )
-    job.generation, job.fingerprint = metadata["generation"], fingerprint
+    job.generation, job.fingerprint, job.appended = metadata["generation"], fingerprint, appended
+    status.starting_points = len(spec.search.start_with)
     record.check(job.status)
     if status.learned:
         job.learn(learning.unpacked(status.learned))
     return job
+
+
+def _spec_of(item: Json, starting_points: int | None) -> tuple[TuningJobSpec, list[Params]]:
+    written, appended = split_added(item["spec"], starting_points)
+    return TuningJobSpec.model_validate(written), appended
 
 
 def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
@@ -91,7 +102,7 @@ def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
         _queued(definition, metadata), pods, epoch(metadata["creationTimestamp"]), job_seed(None, group_id)
     )
     workload.fingerprint = fingerprint
-    if result and group_id != workload.uid and not item.get("status"):
+    if result and definition.was_restored and not item.get("status"):
         workload.restored_result = TrialGroupStatus.model_validate_json(result)
         if not workload.restored_result.phase.ended:
             raise ValueError(f"metadata.annotations: {RESULT_ANNOTATION} is not a result; remove it")

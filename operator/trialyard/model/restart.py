@@ -5,7 +5,8 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Member, Result, TrialGroupStatus, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import Objective
-from trialyard.model import attempts, conditions, endings, record, writes
+from trialyard.model import attempts, conditions, identity, record, writes
+from trialyard.model.added_points import PointsAdded
 from trialyard.model.confirming import SearchResumed
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
 from trialyard.model.job import OPENING_TRIALS, Job
@@ -146,7 +147,7 @@ class FoundInRecord(TrialEvent):
 
 def _load_job(job: Job) -> Then:
     status, known = job.status, record.recorded(job)
-    restored = status.id is not None and status.observed_uid != job.uid
+    restored = identity.is_new_object(status.id, status.observed_uid, job.uid)
     all_ended = job.finished or job.status_lost
     for trial in list(job.among(Stage.QUEUED)):
         was = known.get(trial.index) or TrialGroupStatus()
@@ -177,5 +178,5 @@ def _load_job(job: Job) -> Then:
     job.has_begun = any(trial.has_begun for trial in job.trials.values())
     job.was_suspended = job.suspended or bool(conditions.holding(status.conditions, conditions.SUSPENDED))
     job.wait_shown, job.without_room_since = status.waiting, None
-    yield endings.Reopened()
+    yield PointsAdded()
     yield writes.JobWritten(conditions.decided_end(status.conditions))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from trialyard.api.names import FIRST_RERUN
 from trialyard.api.status import Checkpoint, Member, Step, TrialPhase
+from trialyard.manifests.seeds import trial_seed
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
 from trialyard.model.usage_meter import Meter
@@ -195,7 +196,12 @@ class Trial(TrialView):
 
     @property
     def has_begun(self) -> bool:
-        return self.status.attempt > 0 or self.status.phase.ended
+        return self.status.attempt > 0 or self.status.phase.ended or self.status.retry is not None
+
+    @property
+    def seed(self) -> int:
+        given = self.workload.first_seed if self.index == 0 else None
+        return trial_seed(self.workload.seed, self.index) if given is None else given
 
     @property
     def is_stored_ahead(self) -> bool:

@@ -8,9 +8,10 @@ from trialyard.api.status import Checkpoint, Step, TrialPhase
 from trialyard.api.tuningjob import Objective
 from trialyard.manifests.launch import is_elastic
 from trialyard.model import history, reports, verdicts
+from trialyard.model.attempts import CHECKPOINT_MISSING
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.exits import Exited, Left
-from trialyard.model.failures import CHECKPOINT_MISSING, CheckpointLost, Failed
+from trialyard.model.failures import CheckpointLost, Failed
 from trialyard.model.job import Job
 from trialyard.model.leaving import Interrupted
 from trialyard.model.pods import Pod

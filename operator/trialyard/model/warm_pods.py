@@ -36,7 +36,7 @@ class PodRetired(WorkloadEvent):
 
 class DrawnAhead(JobEvent):
     def change(self, job: Job, now: float) -> None:
-        if job.drawable:
+        if job.drawable and job.requests == job.requests_stored:
             job.draw(now)
 
 
@@ -61,7 +61,7 @@ class Removed(JobEvent):
 def unneeded(job: Job) -> Then:
     for trial in list(job.among(*WAITING)):
         surplus = trial.index >= job.total and not trial.is_rerun
-        if trial.status.attempt == 0 and (surplus or not job.starts_trials):
+        if not trial.has_begun and (surplus or not job.starts_trials):
             yield Withdrawn(trial)
 
 

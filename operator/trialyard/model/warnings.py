@@ -106,7 +106,7 @@ def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None
         ahead = rank_key(status.value, objective.mode) < rank_key(result.value, objective.mode)
         if ahead and trial.rank and not job.points and status.reason in (TrialReason.TIMEOUT, "JobEnded"):
             had = f"had {status.value:g} at step {status.step}"
-            return "BetterTimedOut", f"{trial.name} {had}, better than the best, when a timeout stopped it"
+            return "BetterTimedOut", f"{trial.name} {had}, better than the best, when it was cut short"
     furthest = max(trial.status.step or 0 for trial in job.trials.values())
     if job.max_steps and 2 * furthest < job.max_steps and not job.at_goal():
         cause = "if they crashed, their exit code was lost, as it is before a pipe"

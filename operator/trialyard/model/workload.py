@@ -1,13 +1,13 @@
 """A job or a lone TrialGroup: what asks for room. On its own this is the lone one; `Job` adds to it."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from trialyard.api.reasons import WaitReason
-from trialyard.api.status import TrialGroupStatus, TrialPhase, Waiting
+from trialyard.api.status import Checkpoint, TrialGroupStatus, TrialPhase, Waiting
 from trialyard.api.tuningjob import Objective
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.layout import Layout
@@ -68,6 +68,11 @@ class Workload:
         self.fingerprint = ""
         # How a lone TrialGroup had ended, where it was restored without its status.
         self.restored_result: TrialGroupStatus | None = None
+        # Of a job that repeats another's trial: what its first trial starts with.
+        self.first_seed: int | None = None
+        self.first_checkpoint: Checkpoint | None = None
+        # The checkpoints that such jobs start from, which must stay.
+        self.lent: Collection[str] = ()
         self.layout = Layout.of(definition)
         self.reuses_pods = pod_outlives_trial(definition)
         self.scheduler, self.rerun_scheduler = Scheduler(), Scheduler()

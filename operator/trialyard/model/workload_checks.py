@@ -1,12 +1,14 @@
 """What is due for a job or a lone TrialGroup as a whole, and what the cluster says of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from trialyard.api.base import Params
 from trialyard.api.reasons import TrialReason, WaitReason
 from trialyard.api.status import TrialPhase, Waiting
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import seconds
-from trialyard.model import attempts, confirming, endings, kueue, record, refusals, waits, warm_pods
+from trialyard.model import attempts, confirming, endings, identity, kueue, record, refusals, waits, warm_pods
+from trialyard.model.added_points import PointsAdded
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
@@ -24,7 +26,7 @@ from trialyard.tuning.schedulers.base import Scheduler
 def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
     """Each event is to be applied before the next is asked for."""
     if isinstance(workload, Job):
-        yield endings.Reopened()
+        yield SpecAnswered()
         if not (workload.end_decided or workload.orphaned):
             yield JobStarted()
             yield from _over_budget(workload)
@@ -55,6 +57,8 @@ class SpecChanged(JobEvent):
     generation: int
     # Or why the new one cannot be used.
     spec: TuningJobSpec | str
+    # To search.startWith, since the job began. `spec` is without them.
+    appended: Sequence[Params] = ()
 
     def change(self, job: Job, now: float) -> Then:
         job.generation, job.changes.check_workload = self.generation, True
@@ -63,12 +67,23 @@ class SpecChanged(JobEvent):
             return
         limits = endings.limits(job)
         job.set_spec(self.spec)
+        job.appended = list(self.appended)
+        job.fingerprint = identity.fingerprint(job.definition.name, self.spec, self.appended)
         yield TemplateChanged(self.spec.trial_template)
         if limits != endings.limits(job):
             yield confirming.SearchResumed()
         if job.loaded:
-            yield endings.Reopened()
             yield from warm_pods.unneeded(job)
+
+
+class SpecAnswered(JobEvent):
+    """A status shows the spec's generation only from here on, so none says that a reopened job has ended."""
+
+    def change(self, job: Job, now: float) -> Then:
+        if job.finished or not job.end_decided:
+            yield PointsAdded()
+            yield endings.Reopened()
+            job.status.observed_generation = job.generation
 
 
 class ShapeFound(WorkloadEvent):

@@ -59,7 +59,7 @@ def job_status(job: Job) -> Json:
 
 
 def shed_detail(trial: Trial) -> None:
-    """An ended trial is never written again, and a job may have 20,000 of them."""
+    """A job may have 20,000 ended trials. Only a retry writes one again, and reads it back first."""
     status = trial.status
     if status.phase.ended and not trial.unstored:
         status.history, status.rungs, status.lineage, status.attempts, status.conditions = [], [], [], [], []
@@ -89,6 +89,7 @@ class JobWritten(JobEvent):
     # How many points of `confirm` it held, and whether it held what the job has learned.
     points: int = 0
     learned: bool = False
+    requests: int = 0
 
     def change(self, job: Job, now: float) -> None:
         for trial in self.ended:
@@ -97,7 +98,10 @@ class JobWritten(JobEvent):
             job.plan_reruns(max(self.points, job.stored_points))
             job.learned_is_stored |= self.learned
             job.changes.check_workload = job.changes.plan = True
-        if self.decided and job.end_decided and not job.trials_end:
+        if self.requests > job.requests_stored:
+            job.requests_stored, job.changes.plan = self.requests, True
+        # What a finished job has of live trials is from a reopening that was not stored.
+        if self.decided and job.end_decided and not (job.trials_end or job.finished):
             job.trials_end = endings.for_trials(self.decided)
             job.changes.moved += job.among(*LIVE)
 
@@ -108,5 +112,9 @@ def job_snapshot(workload: Workload) -> JobWritten:
         return JobWritten(None)
     status, ended = workload.status, [trial for trial in workload.unsettled if trial.status.phase.ended]
     return JobWritten(
-        conditions.decided_end(status.conditions), ended, len(workload.points), bool(status.learned)
+        conditions.decided_end(status.conditions),
+        ended,
+        len(workload.points),
+        bool(status.learned),
+        workload.requests,
     )

@@ -12,7 +12,7 @@ from trialyard.manifests.definition import Definition
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
-from trialyard.manifests.seeds import job_seed, trial_seed
+from trialyard.manifests.seeds import seed_in_job
 from trialyard.results.analysis.lineage import Schedule, schedule_of
 from trialyard.results.analysis.ranges import range_advice
 from trialyard.results.env_values import declared_env, is_literal
@@ -87,7 +87,7 @@ def best_trial_of(job: Job, trials: Sequence[Trial], *, env_values: bool = False
     params = job.ordered(best.params)
     workload = Definition("TuningJob", job.namespace, job.name, job.uid, job.id, template)
     members = [Member(name=best.trial, bundle=index, node="") for index in range(len(template.bundles))]
-    seed = trial_seed(job_seed(job.spec, job.id), number_in(best.trial))
+    seed = seed_in_job(job.spec, job.id, number_in(best.trial))
     launch = Launch(workload, best.trial, "", 1, params, seed, members, until_step=best.step or None)
     sdk = trial is None or trial.status.sdk
     return BestTrial(

@@ -13,8 +13,8 @@ from trialyard.api.status import Best, Condition, TrialGroupStatus, TrialPhase, 
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model import conditions, ranking
-from trialyard.model.added_points import split_added
 from trialyard.results.env_values import Redactor
+from trialyard.tuning.search.added import split_added
 
 # Most of a stored trial's size, and of no use to a table.
 _BULKY = ("history", "rungs", "lineage", "logTail", "conditions")
@@ -100,7 +100,9 @@ class Job:
     def read(cls, stored: Json) -> "Job":
         metadata, status = stored["metadata"], stored.get("status") or {}
         try:
-            spec = TuningJobSpec.model_validate(split_added(stored["spec"], status)[0], extra="ignore")
+            spec = TuningJobSpec.model_validate(
+                split_added(stored["spec"], status.get("startingPoints"))[0], extra="ignore"
+            )
         except ValidationError as error:
             # The API server takes a few specs that cannot work, and the operator then fails the job.
             cause = explain(error, TuningJobSpec, ("spec",))
