@@ -506,13 +506,10 @@ spec:
                 type: object
                 additionalProperties:
                   maxLength: 4096
+                  nullable: true
                   x-kubernetes-preserve-unknown-fields: true
-                  minItems: 1
-                  maxItems: 0
-                  minProperties: 1
-                  maxProperties: 0
                 maxProperties: 256
-                description: 'The trial''s parameters: strings, numbers or booleans.'
+                description: 'The trial''s parameters: strings, numbers, booleans, lists, maps or null.'
               stop:
                 type: boolean
                 default: false
@@ -712,6 +709,7 @@ spec:
               params:
                 type: object
                 additionalProperties:
+                  nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 description: The parameters as they are now; PBT changes them.
               history:
@@ -784,6 +782,7 @@ spec:
                     params:
                       type: object
                       additionalProperties:
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: The parameters after exploring.
                     donorExploits:
@@ -828,6 +827,7 @@ spec:
                   params:
                     type: object
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: The parameters at the time, where PBT has changed them since the start.
                   checkpoint:
@@ -867,6 +867,7 @@ spec:
                   params:
                     type: object
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: The parameters at the time, where PBT has changed them since the start.
                   checkpoint:
@@ -906,6 +907,7 @@ spec:
                   params:
                     type: object
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: The parameters at the time, where PBT has changed them since the start.
                   checkpoint:

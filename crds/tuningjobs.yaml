@@ -213,15 +213,13 @@ spec:
                       type: array
                       items:
                         maxLength: 4096
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
-                        minItems: 1
-                        maxItems: 0
-                        minProperties: 1
-                        maxProperties: 0
                       minItems: 1
                       maxItems: 1000
-                      description: A choice's strings, numbers or booleans. If all are numbers and one has a fraction,
-                        all are floats. Otherwise 1.0 is stored as 1; quote it to keep it.
+                      description: A choice's strings, numbers, booleans, lists, maps or null. If all but null are
+                        numbers and one has a fraction, all are floats. Otherwise 1.0 is stored as 1; quote it to
+                        keep it.
                     mutable:
                       type: boolean
                       default: true
@@ -242,21 +240,14 @@ spec:
                           type: array
                           items:
                             maxLength: 4096
+                            nullable: true
                             x-kubernetes-preserve-unknown-fields: true
-                            minItems: 1
-                            maxItems: 0
-                            minProperties: 1
-                            maxProperties: 0
                           minItems: 1
                           maxItems: 1000
                           description: The values of that parameter under which this one is active.
                       required:
                       - parameter
                       - values
-                      x-kubernetes-validations:
-                      - rule: '!has(dyn(self).values) || dyn(self).values in [dyn(self).values]'
-                        message: cannot hold null; write it as a string, such as "None"
-                        fieldPath: .values
                       description: Makes it active only under some values of another parameter.
                   required:
                   - name
@@ -286,9 +277,6 @@ spec:
                       <= 9007199254740991.0 && self.step == double(int(self.step)))
                     message: must be a whole number below 2^53 for an int parameter
                     fieldPath: .step
-                  - rule: '!has(dyn(self).values) || dyn(self).values in [dyn(self).values]'
-                    message: cannot hold null; write it as a string, such as "None"
-                    fieldPath: .values
                 minItems: 1
                 maxItems: 256
                 description: The space to search.
@@ -315,15 +303,24 @@ spec:
                       type: object
                       additionalProperties:
                         maxLength: 4096
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
-                        minItems: 1
-                        maxItems: 0
-                        minProperties: 1
-                        maxProperties: 0
                       maxProperties: 256
                     maxItems: 1000
                     description: Points to try first. A parameter that a point leaves out is drawn. One that is
                       appended later runs next, on top of maxTrials, and reopens a finished job.
+                  exclude:
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties:
+                        maxLength: 4096
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      minProperties: 1
+                      maxProperties: 256
+                    maxItems: 1000
+                    description: 'Partial points that are never drawn, such as `{optimizer: sgd, batch: 8}`.'
                   learnFrom:
                     type: array
                     items:
@@ -348,6 +345,10 @@ spec:
                 - rule: dyn(self).?seed in [dyn(oldSelf).?seed]
                   message: cannot be changed (only startWith, learnFrom can); delete it and apply it again
                   fieldPath: .seed
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?exclude in [dyn(oldSelf).?exclude]
+                  message: cannot be changed (only startWith, learnFrom can); delete it and apply it again
+                  fieldPath: .exclude
                   reason: FieldValueForbidden
                 default: {}
                 description: How parameters are drawn.
@@ -1407,6 +1408,7 @@ spec:
                   params:
                     type: object
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: Its parameters at that step.
                   metrics:
@@ -1462,6 +1464,7 @@ spec:
                     params:
                       type: object
                       additionalProperties:
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: Its parameters at that step.
                     metrics:
@@ -1510,6 +1513,7 @@ spec:
                     params:
                       type: object
                       additionalProperties:
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: Its parameters.
                     values:
@@ -1566,6 +1570,7 @@ spec:
                         params:
                           type: object
                           additionalProperties:
+                            nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           description: Its parameters at that step.
                         metrics:
@@ -1650,6 +1655,7 @@ spec:
                             params:
                               type: object
                               additionalProperties:
+                                nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               description: Its parameters at that step.
                             metrics:

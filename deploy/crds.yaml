@@ -408,13 +408,11 @@ spec:
                 type: string
               params:
                 additionalProperties:
-                  maxItems: 0
                   maxLength: 4096
-                  maxProperties: 0
-                  minItems: 1
-                  minProperties: 1
+                  nullable: true
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'The trial''s parameters: strings, numbers or booleans.'
+                description: 'The trial''s parameters: strings, numbers, booleans,
+                  lists, maps or null.'
                 maxProperties: 256
                 type: object
               podTemplate:
@@ -820,6 +818,7 @@ spec:
                     type: array
                   params:
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: The parameters at the time, where PBT has changed
                       them since the start.
@@ -898,6 +897,7 @@ spec:
                     type: array
                   params:
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: The parameters at the time, where PBT has changed
                       them since the start.
@@ -966,6 +966,7 @@ spec:
                       type: number
                     params:
                       additionalProperties:
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: The parameters after exploring.
                       type: object
@@ -1017,6 +1018,7 @@ spec:
                 type: array
               params:
                 additionalProperties:
+                  nullable: true
                   x-kubernetes-preserve-unknown-fields: true
                 description: The parameters as they are now; PBT changes them.
                 type: object
@@ -1051,6 +1053,7 @@ spec:
                     type: array
                   params:
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: The parameters at the time, where PBT has changed
                       them since the start.
@@ -1549,15 +1552,13 @@ spec:
                       - choice
                       type: string
                     values:
-                      description: A choice's strings, numbers or booleans. If all
-                        are numbers and one has a fraction, all are floats. Otherwise
-                        1.0 is stored as 1; quote it to keep it.
+                      description: A choice's strings, numbers, booleans, lists, maps
+                        or null. If all but null are numbers and one has a fraction,
+                        all are floats. Otherwise 1.0 is stored as 1; quote it to
+                        keep it.
                       items:
-                        maxItems: 0
                         maxLength: 4096
-                        maxProperties: 0
-                        minItems: 1
-                        minProperties: 1
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       maxItems: 1000
                       minItems: 1
@@ -1578,11 +1579,8 @@ spec:
                           description: The values of that parameter under which this
                             one is active.
                           items:
-                            maxItems: 0
                             maxLength: 4096
-                            maxProperties: 0
-                            minItems: 1
-                            minProperties: 1
+                            nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           maxItems: 1000
                           minItems: 1
@@ -1591,10 +1589,6 @@ spec:
                       - parameter
                       - values
                       type: object
-                      x-kubernetes-validations:
-                      - fieldPath: .values
-                        message: cannot hold null; write it as a string, such as "None"
-                        rule: '!has(dyn(self).values) || dyn(self).values in [dyn(self).values]'
                   required:
                   - name
                   - type
@@ -1626,9 +1620,6 @@ spec:
                     message: must be a whole number below 2^53 for an int parameter
                     rule: self.type != 'int' || !has(self.step) || (self.step >= -9007199254740991.0
                       && self.step <= 9007199254740991.0 && self.step == double(int(self.step)))
-                  - fieldPath: .values
-                    message: cannot hold null; write it as a string, such as "None"
-                    rule: '!has(dyn(self).values) || dyn(self).values in [dyn(self).values]'
                 maxItems: 256
                 minItems: 1
                 type: array
@@ -1825,6 +1816,19 @@ spec:
                     - grid
                     - tpe
                     type: string
+                  exclude:
+                    description: 'Partial points that are never drawn, such as `{optimizer:
+                      sgd, batch: 8}`.'
+                    items:
+                      additionalProperties:
+                        maxLength: 4096
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxProperties: 256
+                      minProperties: 1
+                      type: object
+                    maxItems: 1000
+                    type: array
                   learnFrom:
                     description: Earlier jobs of this namespace, whose trials inform
                       the search and are not run again. It can be changed until they
@@ -1847,11 +1851,8 @@ spec:
                       maxTrials, and reopens a finished job.
                     items:
                       additionalProperties:
-                        maxItems: 0
                         maxLength: 4096
-                        maxProperties: 0
-                        minItems: 1
-                        minProperties: 1
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       maxProperties: 256
                       type: object
@@ -1879,6 +1880,11 @@ spec:
                     it and apply it again
                   reason: FieldValueForbidden
                   rule: dyn(self).?seed in [dyn(oldSelf).?seed]
+                - fieldPath: .exclude
+                  message: cannot be changed (only startWith, learnFrom can); delete
+                    it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?exclude in [dyn(oldSelf).?exclude]
               stop:
                 default: false
                 description: 'Ends the job now, with the best that it has: trials
@@ -2715,6 +2721,7 @@ spec:
                     type: object
                   params:
                     additionalProperties:
+                      nullable: true
                       x-kubernetes-preserve-unknown-fields: true
                     description: Its parameters at that step.
                     type: object
@@ -2807,6 +2814,7 @@ spec:
                           type: object
                         params:
                           additionalProperties:
+                            nullable: true
                             x-kubernetes-preserve-unknown-fields: true
                           description: Its parameters at that step.
                           type: object
@@ -2925,6 +2933,7 @@ spec:
                       type: object
                     params:
                       additionalProperties:
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: Its parameters.
                       type: object
@@ -2999,6 +3008,7 @@ spec:
                               type: object
                             params:
                               additionalProperties:
+                                nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
                               description: Its parameters at that step.
                               type: object
@@ -3116,6 +3126,7 @@ spec:
                       type: object
                     params:
                       additionalProperties:
+                        nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: Its parameters at that step.
                       type: object

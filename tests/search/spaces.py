@@ -10,11 +10,13 @@ def parameter(name, type, low=None, high=None, when=None, **fields):
     return Parameter.model_construct(name=name, type=type, min=low, max=high, when=condition, **fields)
 
 
-def spec(parameters, algorithm="random", start_with=(), mode="min", max_trials=100):
+def spec(parameters, algorithm="random", start_with=(), mode="min", max_trials=100, exclude=()):
     return TuningJobSpec.model_construct(
         objective=Objective(metric="loss", mode=mode),
         parameters=parameters,
-        search=SearchSpec.model_construct(algorithm=algorithm, start_with=list(start_with)),
+        search=SearchSpec.model_construct(
+            algorithm=algorithm, start_with=list(start_with), exclude=list(exclude)
+        ),
         max_trials=max_trials,
     )
 

@@ -8,7 +8,7 @@ from trialyard.tuning.search.space import Space
 
 
 def outcomes(one, value, resample=0.0):
-    return {explore([one], {"x": value}, resample, Random(seed))["x"] for seed in range(40)}
+    return {explore(Space([one]), {"x": value}, resample, Random(seed))["x"] for seed in range(40)}
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_generations_stay_inside_the_space():
     mixed, finite = Space(MIXED).sample(rng), FINITE_POINTS[0]
     met = set()
     for _ in range(300):
-        mixed, finite = explore(MIXED, mixed, 0.25, rng), explore(FINITE, finite, 0.25, rng)
+        mixed, finite = explore(Space(MIXED), mixed, 0.25, rng), explore(Space(FINITE), finite, 0.25, rng)
         assert_in_mixed(mixed)
         met.update(as_text([finite]))
     assert met == set(as_text(point for point in FINITE_POINTS if point["layers"] == 2))
@@ -54,6 +54,8 @@ def test_an_immutable_parameter_neither_appears_nor_vanishes():
         parameter("x", "choice", values=["conv", "wide", "mlp"]),
         parameter("kernel", "int", 1, 7, mutable=False, when=("x", ["conv", "wide"])),
     ]
-    after = [explore(parameters, {"x": "wide", "kernel": 3}, 0.5, Random(seed)) for seed in range(40)]
+    after = [explore(Space(parameters), {"x": "wide", "kernel": 3}, 0.5, Random(seed)) for seed in range(40)]
     assert {(point["x"], point["kernel"]) for point in after} == {("conv", 3), ("wide", 3)}
-    assert all(explore(parameters, {"x": "mlp"}, 0.5, Random(seed)) == {"x": "mlp"} for seed in range(40))
+    assert all(
+        explore(Space(parameters), {"x": "mlp"}, 0.5, Random(seed)) == {"x": "mlp"} for seed in range(40)
+    )

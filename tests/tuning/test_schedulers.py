@@ -14,6 +14,7 @@ from trialyard.tuning.schedulers.median import MedianRule
 from trialyard.tuning.schedulers.pbt import Pbt
 from trialyard.tuning.schedulers.promotion import PromotionAsha
 from trialyard.tuning.schedulers.rungs import asha_steps
+from trialyard.tuning.search.space import Space
 
 SEEDED = settings(derandomize=True, max_examples=100, deadline=None)
 VALUES = st.one_of(st.none(), st.integers(0, 5), st.floats(-1e300, 1e300))
@@ -27,7 +28,11 @@ RULES = {
 
 def pbt(**spec):
     return Pbt(
-        PbtSpec(**spec), "max", 100, 0, [Parameter(name="from", type="int", min=0, max=99, mutable=False)]
+        PbtSpec(**spec),
+        "max",
+        100,
+        0,
+        Space([Parameter(name="from", type="int", min=0, max=99, mutable=False)]),
     )
 
 

@@ -1,10 +1,11 @@
 """The limits, and the kinds of value that several models share, each with its check and its schema."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeGuard
 
 from pydantic import (
     BaseModel,
@@ -14,10 +15,10 @@ from pydantic import (
     GetJsonSchemaHandler,
     WithJsonSchema,
 )
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
-from trialyard.api.base import Json, Scalar
-from trialyard.api.rules import VALIDATIONS
+from trialyard.api.base import JSON_TYPES, Json, Value
+from trialyard.api.rules import OPERATOR_ONLY, VALIDATIONS
 from trialyard.api.units import DURATION_PATTERN, QUANTITY_PATTERN
 
 MAX_TRIALS = 20_000
@@ -31,6 +32,7 @@ MAX_GPUS = 1_024
 MAX_NAME = 63
 MAX_COUNT = 1_000_000_000
 MAX_VALUE_LENGTH = 4_096
+MAX_VALUE_DEPTH = 16
 # Past this, JSON tools that hold every number as a double change an integer.
 MAX_EXACT = 2**53 - 1
 
@@ -93,7 +95,7 @@ class ShapedLike:
         )
 
 
-def is_number(value: object) -> bool:
+def is_number(value: object) -> TypeGuard[int | float]:
     return type(value) is int or (isinstance(value, float) and math.isfinite(value))
 
 
@@ -108,13 +110,28 @@ def looks_numeric(value: object) -> bool:
 
 
 def _value(value: object) -> object:
-    if not (isinstance(value, bool | str) or is_number(value)):
-        raise ValueError(
-            'must be a string, a number or a boolean; write anything else as a string, such as "64,64"'
-        )
+    _check_json(value, MAX_VALUE_DEPTH)
     if isinstance(value, str) and len(value) > MAX_VALUE_LENGTH:
         raise ValueError(f"must have at most {MAX_VALUE_LENGTH} characters")
+    if isinstance(value, list | dict) and len(json.dumps(value)) > MAX_VALUE_LENGTH:
+        raise PydanticCustomError(
+            OPERATOR_ONLY, "must take at most {n} characters as JSON", {"n": MAX_VALUE_LENGTH}
+        )
     return value
+
+
+def _check_json(value: object, depth: int) -> None:
+    if isinstance(value, list | dict):
+        if not depth:
+            raise PydanticCustomError(
+                OPERATOR_ONLY, "is nested more than {n} levels deep", {"n": MAX_VALUE_DEPTH}
+            )
+        if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+            raise ValueError("must have strings as its keys")
+        for each in value.values() if isinstance(value, dict) else value:
+            _check_json(each, depth - 1)
+    elif not (value is None or isinstance(value, bool | str) or is_number(value)):
+        raise ValueError("must be a string, a finite number, a boolean, a list, a map or null")
 
 
 def _quantity(pattern: str, examples: str) -> BeforeValidator:
@@ -135,13 +152,11 @@ def _quantity_schema(pattern: str) -> WithJsonSchema:
 
 # Unlike `float`, a Number keeps an integer an integer.
 Number = Annotated[int | float, BeforeValidator(_number)]
-Value = Annotated[
-    Scalar,
-    BeforeValidator(_value),
-    WithJsonSchema({"type": ["string", "number", "boolean"], "maxLength": MAX_VALUE_LENGTH}),
+CheckedValue = Annotated[
+    Value, BeforeValidator(_value), WithJsonSchema({"type": JSON_TYPES, "maxLength": MAX_VALUE_LENGTH})
 ]
-Values = Annotated[list[Value], Field(min_length=1, max_length=MAX_CHOICES)]
-Point = Annotated[dict[str, Value], Field(max_length=MAX_PARAMETERS)]
+Values = Annotated[list[CheckedValue], Field(min_length=1, max_length=MAX_CHOICES)]
+Point = Annotated[dict[str, CheckedValue], Field(max_length=MAX_PARAMETERS)]
 
 Quantity = int | float | str
 Cpu = Annotated[Quantity, _quantity(QUANTITY_PATTERN, "2, 0.5 or 500m"), _quantity_schema(QUANTITY_PATTERN)]

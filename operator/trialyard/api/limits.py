@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
-from trialyard.api.base import Json, Scalar
+from trialyard.api.base import Json, Value
+from trialyard.api.fields import is_number
 from trialyard.api.placeholders import PLACEHOLDER
 from trialyard.api.rules import FieldPath, Violation
 from trialyard.api.trialgroup import Bundle, TrialGroupSpec, TrialTemplate
@@ -102,8 +103,8 @@ def _texts(template: TrialTemplate, bundle: Bundle) -> Iterator[str]:
     yield from (each.name + (each.value or "") for each in chain(template.env, bundle.env))
 
 
-def _longest(values: Iterable[Scalar]) -> int:
-    return max((len(json.dumps(each)) for each in values if isinstance(each, str)), default=_LONGEST_NUMBER)
+def _longest(values: Iterable[Value]) -> int:
+    return max((len(json.dumps(each)) for each in values if not is_number(each)), default=_LONGEST_NUMBER)
 
 
 def _over(subject: str, size: int, limit: int) -> str:

@@ -1,13 +1,13 @@
 """The parameters that a job searches over, and the rules that hold between them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from trialyard.api.base import Scalar
+from trialyard.api.base import Value, value_key
 from trialyard.api.fields import MAX_EXACT, MAX_NAME, MAX_TRIALS, Matches, Number, Values, is_number
 from trialyard.api.placeholders import format_value
 from trialyard.api.rules import Checked, FieldPath, NoneOf, PythonOnly, Rule, Violation, repeated
@@ -20,16 +20,6 @@ ParameterName = Annotated[
 ]
 # The API server compares a whole number with these as a 64-bit integer.
 Bound = Annotated[Number, Field(ge=-(10**18), le=10**18)]
-
-
-def _no_null(field: str) -> Rule:
-    return Rule(
-        field,
-        'cannot hold null; write it as a string, such as "None"',
-        # A list that holds null is an error to CEL, so it is not equal to itself.
-        cel=f"!has(dyn(self).{field}) || dyn(self).{field} in [dyn(self).{field}]",
-        holds=lambda model: None not in (getattr(model, field) or ()),
-    )
 
 
 def _whole_for_int(field: str) -> Rule:
@@ -46,8 +36,9 @@ def _whole_for_int(field: str) -> Rule:
     )
 
 
-def _are_floats(values: Sequence[Scalar]) -> bool:
-    return all(map(is_number, values)) and not all(float(value).is_integer() for value in values)
+def _are_floats(values: Sequence[Value]) -> bool:
+    numbers = [value for value in values if is_number(value)]
+    return len(numbers) + values.count(None) == len(values) and any(number % 1 for number in numbers)
 
 
 class When(Checked):
@@ -55,8 +46,6 @@ class When(Checked):
     """A choice, an int or a float with a step. If it has a `when` itself, it must be listed earlier."""
     values: Values
     """The values of that parameter under which this one is active."""
-
-    rules = (_no_null("values"),)
 
 
 class Parameter(Checked):
@@ -73,8 +62,8 @@ class Parameter(Checked):
     step: Number | None = Field(default=None, gt=0)
     """Allows only min, min + step, and so on. Grid search needs it for a float."""
     values: Values | None = None
-    """A choice's strings, numbers or booleans. If all are numbers and one has a fraction, all are floats.
-    Otherwise 1.0 is stored as 1; quote it to keep it."""
+    """A choice's strings, numbers, booleans, lists, maps or null. If all but null are numbers and one has a
+    fraction, all are floats. Otherwise 1.0 is stored as 1; quote it to keep it."""
     mutable: bool = True
     """Whether PBT may change it. Set it to false for what shapes the model, such as its layers."""
     when: When | None = None
@@ -112,37 +101,37 @@ class Parameter(Checked):
             holds=lambda p: not p.log or p.min is None or p.min > 0,
         ),
         *map(_whole_for_int, ("min", "max", "step")),
-        _no_null("values"),
     )
 
     @field_validator("values")
     @classmethod
-    def _floats_together(cls, values: list[Scalar] | None) -> list[Scalar] | None:
+    def _floats_together(cls, values: list[Value] | None) -> list[Value] | None:
         """The API server stores `[0.5, 1.0]` as `[0.5, 1]`."""
-        return [float(value) for value in values] if values and _are_floats(values) else values
+        if not (values and _are_floats(values)):
+            return values
+        return [float(value) if is_number(value) else value for value in values]
 
     @cached_property
     def is_float(self) -> bool:
         return self.type == "float" or _are_floats(self.values or ())
 
-    def typed(self, value: Scalar) -> Scalar:
+    def typed(self, value: Value) -> Value:
         """A stored value as the program got it."""
         return float(value) if type(value) is int and self.is_float else value
 
     @cached_property
-    def _choices(self) -> set[tuple[bool, Scalar]]:
-        """Each with whether it is a boolean, since to Python True is 1."""
-        return {(isinstance(value, bool), value) for value in self.values or ()}
+    def _choices(self) -> set[Hashable]:
+        return set(map(value_key, self.values or ()))
 
-    def allows(self, value: Scalar) -> bool:
+    def allows(self, value: Value) -> bool:
         """Whether the value is among its choices, or inside its range."""
         if self.min is None or self.max is None:
-            return (isinstance(value, bool), value) in self._choices
-        if isinstance(value, str) or not is_number(value):
+            return value_key(value) in self._choices
+        if not is_number(value):
             return False
         return self.min <= value <= self.max and (self.type == "float" or value == int(value))
 
-    def refusal(self, value: Scalar) -> str:
+    def refusal(self, value: Value) -> str:
         """Why it does not allow the value."""
         shown = f'"{value}"' if isinstance(value, str) else format_value(value)
         if self.values is None:

@@ -1,10 +1,11 @@
 """`${params.NAME}` in a trial's command, args and env."""
 
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from trialyard.api.base import Scalar
+from trialyard.api.base import Value
 from trialyard.api.rules import FieldPath
 
 if TYPE_CHECKING:
@@ -17,16 +18,16 @@ _UP_TO_LAST_BRACKET = re.compile(rf"{_DOLLARS}|\$\([^)]*\)")
 _AFTER_LAST_BRACKET = re.compile(rf"{_DOLLARS}|\$\(")
 
 
-def format_value(value: Scalar) -> str:
-    """A parameter's value as the program sees it."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def format_value(value: Value) -> str:
+    """A parameter's value as the program sees it: a string as it is, and all else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
 def parameters_named(text: str) -> list[str]:
     return list(dict.fromkeys(PLACEHOLDER.findall(text)))
 
 
-def substitute(text: str, params: Mapping[str, Scalar]) -> str | None:
+def substitute(text: str, params: Mapping[str, Value]) -> str | None:
     """`text` with its values, written so that the kubelet's `$(NAME)` expansion leaves them unchanged.
 
     None if it names a parameter that `params` lacks: an inactive one.

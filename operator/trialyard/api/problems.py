@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from trialyard.api.base import Json
+from trialyard.api.base import JSON_TYPES, Json
 from trialyard.api.documents import Document
 from trialyard.api.fields import looks_numeric
 from trialyard.api.rules import OPERATOR_ONLY, FieldPath
@@ -101,7 +101,7 @@ def _without_nulls(value: Any, schema: Json | None) -> Any:
         return {
             key: _without_nulls(item, child)
             for key, item, child in children
-            if item is not None or child is None
+            if item is not None or child is None or child["type"] == JSON_TYPES
         }
     return value
 

@@ -212,7 +212,7 @@ class TrialTemplate(Checked):
 
 class TrialGroupSpec(TrialTemplate):
     params: Point = Field(default_factory=dict)
-    """The trial's parameters: strings, numbers or booleans."""
+    """The trial's parameters: strings, numbers, booleans, lists, maps or null."""
     stop: bool = False
     """Set it to end the trial as Stopped."""
 

@@ -103,6 +103,8 @@ class SearchSpec(Checked):
     start_with: list[Point] = Field(default_factory=list, max_length=1000)
     """Points to try first. A parameter that a point leaves out is drawn. One that is appended later runs
     next, on top of maxTrials, and reopens a finished job."""
+    exclude: list[Annotated[Point, Field(min_length=1)]] = Field(default_factory=list, max_length=1000)
+    """Partial points that are never drawn, such as `{optimizer: sgd, batch: 8}`."""
     learn_from: list[ObjectName] = Field(default_factory=list, max_length=8)
     """Earlier jobs of this namespace, whose trials inform the search and are not run again. It can be
     changed until they have been read."""
@@ -176,10 +178,11 @@ class WarmPods(Checked):
     """How many pods outlast the timeout."""
 
 
-def _bad_starting_points(spec: "TuningJobSpec") -> Iterator[Violation]:
-    for index, point in enumerate(spec.search.start_with):
-        for name, problem in spec.point_problems(point):
-            yield ("search", "startWith", index, name), problem
+def _bad_points(spec: "TuningJobSpec") -> Iterator[Violation]:
+    for field, points in (("startWith", spec.search.start_with), ("exclude", spec.search.exclude)):
+        for index, point in enumerate(points):
+            for name, problem in spec.point_problems(point):
+                yield ("search", field, index, name), problem
 
 
 class TuningJobSpec(Checked):
@@ -254,7 +257,7 @@ class TuningJobSpec(Checked):
 
     rules = (
         *SPACE_RULES,
-        PythonOnly(_bad_starting_points),
+        PythonOnly(_bad_points),
         Rule(
             "maxTrials",
             "is required, except with grid search or maxTotalSteps",

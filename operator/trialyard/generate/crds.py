@@ -1,6 +1,6 @@
 """The CustomResourceDefinitions, built from the models."""
 
-from trialyard.api.base import Json
+from trialyard.api.base import JSON_TYPES, Json
 from trialyard.api.fields import MAX_NAME
 from trialyard.api.names import GROUP, VERSION
 from trialyard.api.rules import VALIDATIONS
@@ -12,7 +12,13 @@ KINDS: dict[str, type[TuningJob] | type[TrialGroup]] = {"TuningJob": TuningJob, 
 
 _PRESERVE = "x-kubernetes-preserve-unknown-fields"
 # A field with no type would take a list or an object too, were it not for bounds that none can meet.
-_SCALARS_ONLY = {"minItems": 1, "maxItems": 0, "minProperties": 1, "maxProperties": 0}
+_NUMBER_OR_STRING = {
+    "minItems": 1,
+    "maxItems": 0,
+    "minProperties": 1,
+    "maxProperties": 0,
+    "not": {"enum": [True, False]},
+}
 
 
 def _column(name: str, kind: str, path: str, *, wide: bool = False) -> Json:
@@ -104,7 +110,8 @@ def _structural(node: Json) -> Json:
     if isinstance(node.get("additionalProperties"), bool) and node.pop("additionalProperties"):
         node[_PRESERVE] = True
     if isinstance(node["type"], list):
-        del node["type"]
+        if "null" in node.pop("type"):
+            node["nullable"] = True
         node[_PRESERVE] = True
     if "exclusiveMinimum" in node:
         node |= {"minimum": node["exclusiveMinimum"], "exclusiveMinimum": True}
@@ -113,10 +120,8 @@ def _structural(node: Json) -> Json:
 
 def _spec(node: Json) -> Json:
     converted = with_children(_structural(node), _spec)
-    if isinstance(node["type"], list):
-        converted |= _SCALARS_ONLY
-        if "boolean" not in node["type"]:
-            converted["not"] = {"enum": [True, False]}
+    if isinstance(node["type"], list) and node["type"] != JSON_TYPES:
+        converted |= _NUMBER_OR_STRING
     if VALIDATIONS in node:
         # The rule checks the same pattern, and has a message.
         converted.pop("pattern", None)

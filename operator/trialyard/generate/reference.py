@@ -38,7 +38,7 @@ operator's [configuration](#configuration). `kubectl explain tj.spec` shows the 
 | --- | --- |
 | duration | a number and `ms`, `s`, `m`, `h` or `d`: `90s`, `1h30m`, `7d` |
 | quantity | as in Kubernetes: `2`, `0.5`, `500m`, `4Gi` |
-| scalar | a string, a number or a boolean |
+| value | a string, a number, a boolean, a list, a map or null |
 
 | limit | |
 | --- | --- |
@@ -114,7 +114,7 @@ def _type(node: Json) -> str:
     if "enum" in node:
         return ", ".join(f"`{word}`" for word in node["enum"] if not word.isupper())
     if isinstance(node["type"], list):
-        return "scalar" if "boolean" in node["type"] else "quantity"
+        return "value" if "boolean" in node["type"] else "quantity"
     if node.get("pattern") == DURATION_PATTERN:
         return "duration"
     if "items" in node:

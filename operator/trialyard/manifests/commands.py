@@ -3,11 +3,12 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
+from itertools import count, filterfalse
 from posixpath import basename
 from typing import NamedTuple
 
-from trialyard.api.base import Params, Scalar
+from trialyard.api.base import Params, Value
+from trialyard.api.fields import is_number
 from trialyard.api.placeholders import PLACEHOLDER, format_value, parameters_named, substitute
 from trialyard.api.problems import dotted
 from trialyard.api.rules import FieldPath
@@ -79,11 +80,11 @@ def command_and_args(template: TrialTemplate, bundle: int, params: Params) -> di
     return fields
 
 
-def _risky(values: Mapping[str, Sequence[Scalar]]) -> _Risky:
+def _risky(values: Mapping[str, Sequence[Value]]) -> _Risky:
     """One value of each kind stands for the rest, since a job may have thousands."""
     risky: dict[str, dict[tuple[bool, ...], str]] = {}
     for name, each in values.items():
-        for text in (value for value in each if isinstance(value, str) and not is_plain(value)):
+        for text in filterfalse(is_plain, (format_value(value) for value in each if not is_number(value))):
             kind = (text.isprintable(), *(character in text for character in "'\"$`\\"))
             risky.setdefault(name, {}).setdefault(kind, text)
     return {name: list(kinds.values()) for name, kinds in risky.items()}

@@ -1,8 +1,10 @@
 """Values as people read them, and users' text made harmless for a terminal."""
 
-import json
 import re
 from collections.abc import Mapping
+
+from trialyard.api.base import Value
+from trialyard.api.placeholders import format_value
 
 # C0 and C1 controls less tab and newline, line separators, and the marks that reorder text.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -25,10 +27,10 @@ def number(value: float | None, digits: int = 5) -> str:
     return f"{value:.{digits}g}"
 
 
-def scalar(value: bool | float | str | None, digits: int = 4) -> str:
+def scalar(value: Value, digits: int = 4) -> str:
     """A parameter's value, shortened for a table."""
-    if isinstance(value, bool):
-        return json.dumps(value)
+    if isinstance(value, bool | list | dict):
+        return visible(format_value(value))
     if isinstance(value, str):
         return visible(value).replace("\n", "\\n").replace("\t", "\\t") or '""'
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
@@ -36,8 +38,8 @@ def scalar(value: bool | float | str | None, digits: int = 4) -> str:
     return number(value, digits)
 
 
-def assignments(params: Mapping[str, bool | float | str]) -> str:
-    return " ".join(f"{name}={scalar(value)}" for name, value in params.items())
+def assignments(params: Mapping[str, Value]) -> str:
+    return " ".join(f"{name}={'null' if value is None else scalar(value)}" for name, value in params.items())
 
 
 def duration(seconds: float) -> str:

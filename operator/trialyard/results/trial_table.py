@@ -137,7 +137,10 @@ def short_name(column: str) -> str:
 def _flat(nested: Json) -> Row:
     row: Row = {key: nested[key] for key in _FIXED} | {"nodes": " ".join(nested["nodes"]) or None}
     for group in ("params", "metrics"):
-        row |= {f"{group}.{name}": value for name, value in nested[group].items()}
+        row |= {
+            f"{group}.{name}": value if isinstance(value, Scalar) else format_value(value)
+            for name, value in nested[group].items()
+        }
     return row
 
 

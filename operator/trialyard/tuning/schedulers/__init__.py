@@ -6,6 +6,7 @@ from trialyard.tuning.schedulers.base import Scheduler
 from trialyard.tuning.schedulers.median import MedianRule
 from trialyard.tuning.schedulers.pbt import Pbt
 from trialyard.tuning.schedulers.promotion import PromotionAsha
+from trialyard.tuning.search.space import Space
 
 
 def make_scheduler(spec: TuningJobSpec, seed: int = 0) -> Scheduler:
@@ -13,7 +14,7 @@ def make_scheduler(spec: TuningJobSpec, seed: int = 0) -> Scheduler:
     if rules.asha and spec.max_steps:
         return (PromotionAsha if rules.asha.promotion else StoppingAsha)(rules.asha, mode, spec.max_steps)
     if rules.pbt and spec.max_steps:
-        return Pbt(rules.pbt, mode, spec.max_steps, seed, spec.parameters)
+        return Pbt(rules.pbt, mode, spec.max_steps, seed, Space(spec.parameters, spec.search.exclude))
     if rules.median:
         return MedianRule(rules.median, mode, spec.max_steps)
     return Scheduler()

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from fractions import Fraction
 from itertools import islice
 
-from trialyard.api.parameters import Parameter
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Rung, Step
 from trialyard.api.tuningjob import PbtSpec
@@ -24,6 +23,7 @@ from trialyard.tuning.schedulers.base import (
 )
 from trialyard.tuning.schedulers.rungs import as_step, exact
 from trialyard.tuning.search.explore import explore
+from trialyard.tuning.search.space import Space
 
 # Whether it has no value, whether it breaks a constraint, its rank key, and its index. Lower is better.
 _Score = tuple[bool, bool, float, int]
@@ -40,14 +40,12 @@ class Pbt(Scheduler):
     needs_checkpoints = True
     takes_turns = True
 
-    def __init__(
-        self, spec: PbtSpec, mode: Mode, max_steps: int, seed: int, parameters: list[Parameter]
-    ) -> None:
+    def __init__(self, spec: PbtSpec, mode: Mode, max_steps: int, seed: int, space: Space) -> None:
         self._spec = spec
         self._mode: Mode = mode
         self._max_steps = max_steps
         self._seed = seed
-        self._parameters = parameters
+        self._space = space
         # As a fraction, since 0.07 * 100 rounds up to 8 in floats.
         self._quantile = Fraction(str(spec.quantile))
         self._interval = exact(spec.interval)
@@ -116,7 +114,7 @@ class Pbt(Scheduler):
             f"at step {rung.step} its value was {show(rung.value)}; "
             f"it takes over from {donor.name} ({show(donor_value)})"
         )
-        params = explore(self._parameters, donor.status.params, self._spec.resample_probability, rng)
+        params = explore(self._space, donor.status.params, self._spec.resample_probability, rng)
         restart = Restart(donor, donor.status.checkpoint, params)
         return Verdict(Decision.RESTART, TrialReason.EXPLOIT, message, restart)
 

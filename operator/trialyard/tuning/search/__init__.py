@@ -13,7 +13,7 @@ __all__ = ["Observation", "Search", "SpaceError", "make_search"]
 
 
 def make_search(spec: TuningJobSpec, seed: int) -> Search:
-    space = Space(spec.parameters)
+    space = Space(spec.parameters, spec.search.exclude)
     starts = starting_points(space, spec.search.start_with, seed)
     match spec.search.algorithm:
         case "random":

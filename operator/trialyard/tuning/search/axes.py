@@ -1,23 +1,18 @@
 """The values that one parameter can take."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
 from random import Random
 
-from trialyard.api.base import Scalar
+from trialyard.api.base import Value, value_key
+from trialyard.api.fields import is_number
 from trialyard.api.parameters import Parameter
 from trialyard.tuning.search.base import ParameterError
 
 # A range is cut into at least a million values: fine enough to tune, short enough to read.
 _DIGITS = 6
-
-ValueKey = tuple[bool, Scalar]
-
-
-def value_key(value: Scalar) -> ValueKey:
-    """Tells true from 1, as Python does not, but not 1 from 1.0, as stored JSON does not."""
-    return isinstance(value, bool), value
 
 
 def _as_typed(number: float) -> Fraction:
@@ -47,8 +42,8 @@ class Scale:
 
 
 class Choice:
-    def __init__(self, values: list[Scalar]) -> None:
-        distinct: dict[ValueKey, Scalar] = {}
+    def __init__(self, values: list[Value]) -> None:
+        distinct: dict[Hashable, Value] = {}
         for value in values:
             distinct.setdefault(value_key(value), value)
         self.values = list(distinct.values())
@@ -56,25 +51,24 @@ class Choice:
         self.size = len(self.values)
         self.highest_chance = 1 / self.size
 
-    def value(self, position: int) -> Scalar:
+    def value(self, position: int) -> Value:
         return self.values[position]
 
-    def position(self, value: Scalar) -> int | None:
+    def position(self, value: Value) -> int | None:
         return self._positions.get(value_key(value))
 
-    def sample(self, rng: Random) -> Scalar:
+    def sample(self, rng: Random) -> Value:
         return self.values[int(rng.random() * self.size)]
 
-    def admit(self, value: Scalar) -> Scalar | None:
-        """The value with the type that it has in this axis, or None if it lies outside."""
+    def admit(self, value: Value) -> list[Value]:
+        """The value with the type that it has in this axis, or nothing if it lies outside."""
         position = self.position(value)
-        return None if position is None else self.values[position]
+        return [] if position is None else [self.values[position]]
 
-    def ordered(self) -> list[Scalar] | None:
+    def ordered(self) -> list[Value] | None:
         """The values from low to high, if they are all numbers."""
-        if any(isinstance(value, bool | str) for value in self.values):
-            return None
-        return sorted(self.values, key=float)
+        numbers = sorted(filter(is_number, self.values))
+        return [*numbers] if len(numbers) == self.size else None
 
 
 class Lattice:
@@ -96,8 +90,8 @@ class Lattice:
         numerator = self._first + position * self._stride
         return numerator if self._whole else numerator / self._denominator
 
-    def position(self, value: Scalar) -> int | None:
-        if isinstance(value, bool | str) or not math.isfinite(value):
+    def position(self, value: Value) -> int | None:
+        if not is_number(value):
             return None
         position = self.nearest_position(value)
         return position if self.value(position) == value else None
@@ -115,12 +109,10 @@ class Lattice:
             return self.nearest(self.scale.at(rng.random()))
         return self.value(min(int(rng.random() * self.size), self.size - 1))
 
-    def admit(self, value: Scalar) -> Scalar | None:
-        if isinstance(value, bool | str) or not math.isfinite(value):
-            return None
-        if not self._low <= value <= self._high or (self._whole and value != int(value)):
-            return None
-        return int(value) if self._whole else float(value)
+    def admit(self, value: Value) -> list[Value]:
+        if not (is_number(value) and self._low <= value <= self._high) or (self._whole and value % 1):
+            return []
+        return [int(value) if self._whole else float(value)]
 
 
 class Interval:
@@ -140,10 +132,8 @@ class Interval:
     def sample(self, rng: Random) -> float:
         return self.nearest(self.scale.at(rng.random()))
 
-    def admit(self, value: Scalar) -> Scalar | None:
-        if isinstance(value, bool | str) or not self.scale.low <= value <= self.scale.high:
-            return None
-        return float(value)
+    def admit(self, value: Value) -> list[Value]:
+        return [float(value)] if is_number(value) and self.scale.low <= value <= self.scale.high else []
 
 
 Axis = Choice | Lattice | Interval

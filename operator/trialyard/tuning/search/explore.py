@@ -1,29 +1,27 @@
 """PBT's explore step: parameters near a donor's."""
 
 import math
-from collections.abc import Sequence
 from random import Random
 
-from trialyard.api.base import Params, Scalar
-from trialyard.api.parameters import Parameter
+from trialyard.api.base import Params, Value
+from trialyard.api.fields import is_number
 from trialyard.tuning.search.axes import Axis, Choice, Lattice
 from trialyard.tuning.search.space import Dimension, Space
 
+_TRIES = 32
 _FACTORS = (0.8, 1.2)
 # No factor moves zero, so it moves by this share of the range.
 _SHARE_FROM_ZERO = 0.05
 
 
-def explore(
-    parameters: Sequence[Parameter], params: Params, resample_probability: float, rng: Random
-) -> Params:
+def explore(space: Space, params: Params, resample_probability: float, rng: Random) -> Params:
     """Each mutable parameter is drawn again or perturbed; one that becomes active is drawn."""
-    space = Space(parameters)
 
-    def choose(dimension: Dimension) -> Scalar:
-        value = dimension.axis.admit(params[dimension.name]) if dimension.name in params else None
-        if value is None:
+    def choose(dimension: Dimension) -> Value:
+        admitted = dimension.axis.admit(params[dimension.name]) if dimension.name in params else []
+        if not admitted:
             return dimension.axis.sample(rng)
+        value = admitted[0]
         if not dimension.mutable:
             return value
         resample = rng.random() < resample_probability
@@ -31,17 +29,18 @@ def explore(
         # The donor's checkpoint was made with its immutable parameters: none may appear or vanish.
         return changed if _immutables(dimension, changed) == _immutables(dimension, value) else value
 
-    return space.build(choose)
+    tried = (space.build(choose) for _ in range(_TRIES))
+    return next((point for point in tried if not space.excludes(point)), params)
 
 
-def perturb(axis: Axis, value: Scalar, rng: Random) -> Scalar:
+def perturb(axis: Axis, value: Value, rng: Random) -> Value:
     """A neighbour of `value`: inside the bounds, on a step, and different wherever it can be."""
     if isinstance(axis, Choice):
         values = axis.ordered() or axis.values
         at = Choice(values).position(value) or 0
         return rng.choice([values[to] for to in (at - 1, at + 1) if 0 <= to < len(values)] or [value])
 
-    assert not isinstance(value, str)
+    assert is_number(value)
     from_zero = _SHARE_FROM_ZERO * (axis.scale.high - axis.scale.low)
     for factor in rng.sample(_FACTORS, 2):
         target = value * factor if value else math.copysign(from_zero, factor - 1)
@@ -54,7 +53,7 @@ def perturb(axis: Axis, value: Scalar, rng: Random) -> Scalar:
     return value
 
 
-def _immutables(dimension: Dimension, value: Scalar) -> set[str]:
+def _immutables(dimension: Dimension, value: Value) -> set[str]:
     """The parameters that `value` activates and that are, or may activate, immutable ones."""
     return {child.name for child in dimension.activates(value) if _holds_immutable(child)}
 

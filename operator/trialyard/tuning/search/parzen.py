@@ -8,7 +8,8 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from trialyard.api.base import Params, Scalar
+from trialyard.api.base import Params, Value
+from trialyard.api.fields import is_number
 from trialyard.tuning.search.axes import Axis, Choice, Lattice
 from trialyard.tuning.search.base import Observation
 from trialyard.tuning.search.space import Dimension, Space
@@ -44,7 +45,7 @@ def propose(
     storage.trials = history
     proposed: Params = {}
 
-    def choose(dimension: Dimension) -> Scalar:
+    def choose(dimension: Dimension) -> Value:
         # Parameters that are always active together are modelled together.
         if dimension.name not in proposed:
             together = {
@@ -85,14 +86,15 @@ class _Code:
             self.distribution = FloatDistribution(0, 1)
         self._axis = axis
 
-    def encode(self, value: Scalar) -> float:
+    def encode(self, value: Value) -> float:
         if isinstance(self._axis, Choice):
             return self._axis.position(value) or 0
+        assert is_number(value)
         if isinstance(self._axis, Lattice) and isinstance(self.distribution, IntDistribution):
             return self._axis.nearest_position(float(value))
         return self._axis.scale.share_of(float(value))
 
-    def decode(self, code: Any) -> Scalar:
+    def decode(self, code: Any) -> Value:
         if isinstance(self._axis, Choice):
             return self._axis.value(code)
         if isinstance(self._axis, Lattice) and isinstance(self.distribution, IntDistribution):

@@ -2,16 +2,20 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
-from trialyard.api.base import Params, Scalar
+from trialyard.api.base import Params, Value, value_key
+from trialyard.api.fields import is_number
 from trialyard.api.parameters import Parameter
-from trialyard.tuning.search.axes import Axis, Choice, Interval, ValueKey, axis_of, value_key
+from trialyard.tuning.search.axes import Axis, Choice, Interval, axis_of
 from trialyard.tuning.search.base import ParameterError
+from trialyard.tuning.search.exclusions import Exclusions
 
-PointKey = frozenset[tuple[str, ValueKey]]
+_TRIES = 64
+
+PointKey = frozenset[tuple[str, Hashable]]
 
 
 def point_key(params: Params) -> PointKey:
@@ -25,13 +29,13 @@ class Dimension:
     mutable: bool
     parent: "Dimension | None" = None
     # The parent's values under which this one is active.
-    needs: list[Scalar] = field(default_factory=list)
+    needs: list[Value] = field(default_factory=list)
     # For each position on this axis that activates others: those others.
     children: dict[int, list["Dimension"]] = field(default_factory=dict)
     # The points that it makes with all that depends on it; None if endless.
     size: int | None = None
 
-    def activates(self, value: Scalar) -> list["Dimension"]:
+    def activates(self, value: Value) -> list["Dimension"]:
         if not self.children or isinstance(self.axis, Interval):
             return []
         position = self.axis.position(value)
@@ -41,7 +45,7 @@ class Dimension:
 class Space:
     """Conditions make the parameters a forest, whose points are counted but never listed."""
 
-    def __init__(self, parameters: Sequence[Parameter]) -> None:
+    def __init__(self, parameters: Sequence[Parameter], exclude: Sequence[Params] = ()) -> None:
         self.dimensions = {p.name: Dimension(p.name, axis_of(p), p.mutable) for p in parameters}
         for parameter in parameters:
             self._attach(parameter)
@@ -49,8 +53,14 @@ class Space:
         for dimension in sorted(self.dimensions.values(), key=_depth, reverse=True):
             dimension.size = _size_with_children(dimension)
         self.size = _joint_size(self.roots)
+        self._exclusions = Exclusions(self.roots, self.dimensions, exclude) if exclude else None
+        if self._exclusions and self.size:
+            self.size = self._exclusions.left
 
-    def build(self, choose: Callable[[Dimension], Scalar]) -> Params:
+    def excludes(self, params: Params) -> bool:
+        return self._exclusions is not None and self._exclusions.match(params)
+
+    def build(self, choose: Callable[[Dimension], Value]) -> Params:
         """A point, asking `choose` for each active parameter, a parent before its children."""
         chosen: Params = {}
         active = list(self.roots)
@@ -60,13 +70,23 @@ class Space:
         return self._in_order(chosen)
 
     def sample(self, rng: Random, fixed: Params | None = None) -> Params:
+        """Never an excluded point, unless `fixed` leaves hardly another."""
         given = fixed or {}
-        return self.build(lambda d: given[d.name] if d.name in given else d.axis.sample(rng))
+        for _ in range(_TRIES):
+            point = self.build(lambda d: given[d.name] if d.name in given else d.axis.sample(rng))
+            if not self.excludes(point):
+                return point
+        assert self._exclusions
+        return (
+            point if given else self.sample(rng, self._exclusions.point(rng.randrange(self._exclusions.left)))
+        )
 
     def point(self, rank: int) -> Params:
         """The point at `rank` of a finite space, in which the last parameter varies fastest."""
         if self.size is None or not 0 <= rank < self.size:
             raise IndexError(f"the space has no point {rank}")
+        if self._exclusions:
+            return self._in_order(self._exclusions.point(rank))
         chosen: Params = {}
         pending = list(_split_rank(self.roots, rank))
         for dimension, own_rank in pending:
@@ -78,7 +98,8 @@ class Space:
 
     def rank(self, params: Params) -> int | None:
         """The inverse of `point`; None if a value lies between two steps."""
-        return _joint_rank(self.roots, params)
+        rank = _joint_rank(self.roots, params)
+        return self._exclusions.rank(params) if self._exclusions and rank is not None else rank
 
     def _in_order(self, chosen: Params) -> Params:
         return {name: chosen[name] for name in self.dimensions if name in chosen}
@@ -109,13 +130,16 @@ def restore_types(parameters: Sequence[Parameter], params: Params) -> Params:
     """Undo what storing did: the API server sorts the names, and gives 1.0 back as 1."""
     restored: Params = {}
     for parameter in parameters:
-        if (value := params.get(parameter.name)) is None:
+        if parameter.name not in params:
             continue
-        if isinstance(value, bool | str):
+        if isinstance(value := params[parameter.name], str):
             # A job's trials then share one copy of a long value.
-            restored[parameter.name] = sys.intern(value) if isinstance(value, str) else value
-        elif parameter.type == "choice":
-            same = (choice for choice in parameter.values or [] if value_key(choice) == value_key(value))
+            restored[parameter.name] = sys.intern(value)
+        elif parameter.type == "choice" or not is_number(value):
+            key = value_key(value)
+            same = (
+                choice for choice in parameter.values or [] if choice == value and value_key(choice) == key
+            )
             restored[parameter.name] = next(same, value)
         else:
             restored[parameter.name] = int(value) if parameter.type == "int" else float(value)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from random import Random
 
-from trialyard.api.base import Params
-from trialyard.tuning.search.axes import Choice, value_key
+from trialyard.api.base import Params, value_key
+from trialyard.tuning.search.axes import Choice
 from trialyard.tuning.search.base import StartError
 from trialyard.tuning.search.space import Dimension, Space, point_key
 
@@ -18,12 +18,15 @@ def starting_points(space: Space, given: Sequence[Params], seed: int) -> list[Pa
     points: dict[object, Params] = {}
     wasted = 0
     for index, partial in enumerate(given):
-        admitted = {name: space.dimensions[name].axis.admit(value) for name, value in partial.items()}
-        fixed = {name: value for name, value in admitted.items() if value is not None}
+        fixed = {
+            name: each for name, value in partial.items() for each in space.dimensions[name].axis.admit(value)
+        }
         rng = Random(f"start/{seed}/{index}")
         allowed = _with_parents(space, fixed, index)
         for _ in range(_TRIES):
             point = space.sample(rng, {name: choice.sample(rng) for name, choice in allowed.items()})
+            if space.excludes(point):
+                raise StartError(index, "search.exclude rules this point out")
             if point_key(point) not in points:
                 points[point_key(point)] = point
                 break

@@ -116,7 +116,7 @@ class TpeSearch:
         """In a small space the model keeps proposing its best point, so try those beside it."""
         nearby = point
         for _ in range(_NEIGHBOURS_TRIED):
-            if point_key(nearby) not in self._taken:
+            if point_key(nearby) not in self._taken and not self._space.excludes(nearby):
                 return nearby
             name = rng.choice(list(point))
             moved = perturb(self._space.dimensions[name].axis, point[name], rng)
