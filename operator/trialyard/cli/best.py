@@ -8,7 +8,7 @@ from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, job_argument, output_option
 from trialyard.cli.parameter_table import ParameterTable
-from trialyard.cli.status_screen import labelled
+from trialyard.cli.status_screen import front_table, labelled
 from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.kube.kinds import TUNING_JOB
 from trialyard.results.analysis.lineage import Schedule
@@ -17,6 +17,7 @@ from trialyard.results.cluster import read_best_trial
 from trialyard.results.job import Job
 from trialyard.results.summary import warnings
 from trialyard.results.text import number, scalar, visible
+from trialyard.results.winner import confirmed_text, notes
 
 
 @click.command("best")
@@ -51,6 +52,8 @@ def show_best(job: Job, winner: BestTrial) -> None:
             f"{title}: ", (best.trial, "bold"), ", ", (found, "bold"), f" at step {number(best.step)}"
         )
     )
+    if best.confirmed:
+        show(f"Confirmed: {scalar(job.metric)} = {confirmed_text(best.confirmed)}")
     show(labelled(*((f"  {name}", scalar(format_value(value))) for name, value in winner.params.items())))
     # Paths and commands are left for the terminal to wrap, so that they can be copied.
     if best.checkpoint:
@@ -61,7 +64,9 @@ def show_best(job: Job, winner: BestTrial) -> None:
     for program in winner.programs:
         _heading(f"{program.remark}:")
         click.echo(f"  {visible(program.line)}")
-    if caveats := [*warnings(job), *(("Next", each) for each in winner.advice)]:
+    if job.status.front:
+        _show_front(job)
+    if caveats := [*warnings(job), *notes(job), *(("Next", each) for each in winner.advice)]:
         show()
         show(labelled(*caveats))
 
@@ -69,6 +74,16 @@ def show_best(job: Job, winner: BestTrial) -> None:
 def _heading(text: str) -> None:
     show()
     show(text)
+
+
+def _show_front(job: Job) -> None:
+    show()
+    for part in front_table(job):
+        show(part)
+    if saved := [each.checkpoint.path for each in job.status.front or () if each.checkpoint]:
+        _heading("Their checkpoints:")
+        for path in saved:
+            click.echo(f"  {visible(path)}")
 
 
 def _show_schedule(job: Job, schedule: Schedule) -> None:

@@ -15,8 +15,9 @@ from trialyard.results.analysis.timeline import natural_order
 from trialyard.results.job import Job, Trial
 from trialyard.results.summary import counts, reason_of, remarks
 from trialyard.results.text import assignments, duration, number, plural, scalar
+from trialyard.results.winner import confirmed_text
 
-_TOP_TRIALS = 5
+_TOP_TRIALS, _FRONT_TRIALS = 5, 8
 _LONGEST_NAME = 28
 _NODES_NAMED = 8
 _BAR_WIDTH = 30
@@ -35,6 +36,8 @@ def job_screen(job: Job, trials: Collection[Trial], now: float) -> RenderableTyp
     ]
     if top_trials := job.top_trials(trials, _TOP_TRIALS):
         parts += ["", _top_table(job, top_trials)]
+    if job.status.front:
+        parts += ["", *front_table(job, _FRONT_TRIALS)]
     rows = [("Nodes", _nodes(trials)), *remarks(job, trials, now)]
     if any(text for _, text in rows):
         parts += ["", labelled(*rows)]
@@ -84,7 +87,14 @@ def timing(job: Job, trials: Collection[Trial], now: float) -> str:
 
 def done_of_total(job: Job) -> str:
     status = job.status
-    return f"{status.done:,} of {plural(status.total, 'trial')} done" if status.total else "no trials yet"
+    if status.total:
+        done = f"{status.done:,} of {plural(status.total, 'trial')} done"
+    else:
+        done = f"{plural(status.done, 'trial')} done" if status.start_time else "no trials yet"
+    budget = job.spec.max_total_steps
+    return (
+        f"{done}, {round(status.total_steps or 0, 2):,} of {plural(budget, 'step')} spent" if budget else done
+    )
 
 
 def _bar(job: Job, trials: Collection[Trial]) -> Text:
@@ -95,19 +105,36 @@ def _bar(job: Job, trials: Collection[Trial]) -> Text:
 
 def _top_table(job: Job, top_trials: list[Trial]) -> RenderableType:
     metric = scalar(job.metric)
-    result = ParameterTable(("TRIAL", "PHASE", "STEP", metric), ("STEP", metric), job.parameter_names)
+    means = {each.trial: confirmed_text(each.confirmed) for each in job.status.top if each.confirmed}
+    columns = ("TRIAL", "PHASE", "STEP", metric, *(["CONFIRMED"] if means else []))
+    result = ParameterTable(columns, ("STEP", metric), job.parameter_names)
     for trial in top_trials:
-        status = trial.status
-        result.add(
-            (_short_name(trial), phase_text(status.phase), number(status.step), number(status.value)),
-            job.ordered(trial.params),
-        )
+        status, mean = trial.status, [means.get(trial.name, "")] if means else []
+        cells = _short_name(trial.name), phase_text(status.phase), number(status.step), number(status.value)
+        result.add((*cells, *mean), job.ordered(trial.params))
     return result
 
 
-def _short_name(trial: Trial) -> str:
+def front_table(job: Job, most: int | None = None) -> list[RenderableType]:
+    """With its heading. Of more than `most` it shows both ends, and others evenly between."""
+    front, metrics = (
+        job.status.front or [],
+        [job.metric, *(each.metric for each in job.spec.objective.others)],
+    )
+    heading = f"Front: {plural(len(front), 'trial')} that nothing beats on all objectives"
+    if most and len(front) > most:
+        front = [front[round(place * (len(front) - 1) / (most - 1))] for place in range(most)]
+        heading += "; `trialyard best` lists all"
+    names = tuple(map(scalar, metrics))
+    result = ParameterTable(("TRIAL", *names), names, job.parameter_names)
+    for each in front:
+        result.add((_short_name(each.trial), *(number(each.values[name]) for name in metrics)), each.params)
+    return [Text(heading), result]
+
+
+def _short_name(name: str) -> str:
     """The job's name heads the screen, so a long one is not repeated in every row."""
-    return trial.name if len(trial.name) <= _LONGEST_NAME else f"...{trial.name[-12:]}"
+    return name if len(name) <= _LONGEST_NAME else f"...{name[-12:]}"
 
 
 def _nodes(trials: Collection[Trial]) -> str:

@@ -77,7 +77,10 @@ def chosen(source: Job, most: int) -> list[Trial]:
 def describe(job: Job, source: Job, trials: Sequence[Trial]) -> EarlierJob:
     ended = (each for each in source.standings() if each.status.phase.ended)
     kept = (each for each in ended if keeps_constraints(result_of(each.status), job.objective))
-    best = next(map(record.best_of, kept), None)
+    best = None
+    if trial := next(kept, None):
+        best = record.best_of(trial)
+        best.confirmed = source.confirmed().get(trial)
     return EarlierJob(name=source.definition.name, trials=len(trials), best=best)
 
 

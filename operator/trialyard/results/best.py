@@ -17,6 +17,7 @@ from trialyard.results.analysis.lineage import Schedule, schedule_of
 from trialyard.results.analysis.ranges import range_advice
 from trialyard.results.env_values import declared_env, is_literal
 from trialyard.results.job import Job, Trial, number_in
+from trialyard.results.winner import earlier_best, within_noise
 
 # Stands for the value of a variable that the reader has to set. No argument can hold a NUL.
 _UNKNOWN = re.compile("\0([^\0]*)\0")
@@ -144,6 +145,13 @@ def best_json(job: Job, winner: BestTrial) -> Json:
     answer = winner.best.to_json() | {"metric": job.metric, "params": winner.params, "claim": winner.claim}
     answer["warnings"] = [each.to_json() for each in job.warnings]
     answer["advice"] = winner.advice
+    if job.status.front is not None:
+        answer["front"] = [each.to_json() for each in job.status.front]
+    if winner.best.confirmed:
+        second = within_noise(job)
+        answer["withinNoise"] = second and second.to_json()
+    if earlier := earlier_best(job):
+        answer["betterEarlier"] = {"job": earlier[0], **earlier[1].to_json()}
     answer["programs"] = [
         {
             "bundle": each.bundle,

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from trialyard.api.base import Json, Params
-from trialyard.api.names import CONFIRMS_LABEL, ID_ANNOTATION
+from trialyard.api.names import CONFIRMS_LABEL, FIRST_RERUN, ID_ANNOTATION, rerun_place
 from trialyard.api.problems import explain
-from trialyard.api.status import Best, Condition, TrialGroupStatus, TrialPhase, TuningJobStatus
+from trialyard.api.status import Best, Condition, Result, TrialGroupStatus, TrialPhase, TuningJobStatus
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model import conditions, ranking
@@ -67,6 +67,10 @@ class Trial:
     @property
     def number(self) -> int:
         return number_in(self.name)
+
+    @property
+    def is_rerun(self) -> bool:
+        return self.number >= FIRST_RERUN
 
     @property
     def params(self) -> Params:
@@ -157,11 +161,16 @@ class Job:
         """Lower is better, whatever the mode."""
         return -value if self.spec.objective.mode == "max" else value
 
-    def sort_key(self, trial: Trial) -> tuple[bool, bool, tuple[float, ...], int]:
-        """The status's best first, and those whose value does not count last."""
-        is_best = self.status.best is not None and self.status.best.trial == trial.name
+    def sort_key(self, trial: Trial) -> tuple[int, bool, bool, tuple[float, ...], int]:
+        """The status's best and the confirmed points first; reruns, and values that do not count, last."""
+        first = [each.trial for each in (self.status.best, *self._confirmed) if each]
+        place = first.index(trial.name) if trial.name in first else len(first)
         key = ranking.sort_key(trial.status, self.spec.objective)
-        return not is_best, key is None, key or (), trial.number
+        return place, key is None, trial.is_rerun, key or (), trial.number
+
+    @property
+    def _confirmed(self) -> list[Best]:
+        return [each for each in self.status.top if each.confirmed]
 
     def with_values(self, trials: Iterable[Trial]) -> list[tuple[Trial, float]]:
         """Those whose value counts."""
@@ -179,7 +188,19 @@ class Job:
         return max(0, self.status.done - sum(trial.status.phase.ended for trial in trials))
 
     def top_trials(self, trials: Collection[Trial], count: int) -> list[Trial]:
-        counted = (trial for trial, _ in self.with_values(self.with_deleted(trials)))
+        """Each point once."""
+        standing = {each.trial for each in self._confirmed}
+        points = self.status.confirmation.points if self.status.confirmation else []
+        replaced = {
+            points[rerun_place(number)[0]].trial
+            for number in map(number_in, standing)
+            if number >= FIRST_RERUN
+        }
+        counted = (
+            trial
+            for trial, _ in self.with_values(self.with_deleted(trials))
+            if trial.name in standing or not (trial.is_rerun or trial.name in replaced)
+        )
         return heapq.nsmallest(count, counted, key=self.sort_key)
 
     def _recorded(self, best: Best) -> Trial:
@@ -195,6 +216,7 @@ class Job:
             value=best.value,
             metrics=best.metrics or {},
             checkpoint=best.checkpoint,
+            last=Result(step=best.step or 0, value=best.value, metrics=best.metrics),
         )
         return Trial(best.trial, self.uid, self.id, best.params, status)
 
@@ -234,4 +256,4 @@ def _with_typed_params(status: Json, spec: TuningJobSpec) -> Json:
         return best | {"params": _as_given(best["params"], spec)}
 
     best = {"best": typed(status["best"])} if status.get("best") else {}
-    return status | best | ({"top": [*map(typed, status["top"])]} if status.get("top") else {})
+    return status | best | {key: [*map(typed, status[key])] for key in ("top", "front") if status.get(key)}

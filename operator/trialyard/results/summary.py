@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from trialyard.api.status import Condition, TrialPhase
+from trialyard.results import winner
 from trialyard.results.job import Job, Trial
 from trialyard.results.text import one_line, plural
 
@@ -46,6 +47,8 @@ def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[s
         yield "Waiting", f"{status.waiting.reason}: {status.waiting.message}"
     if status.note:
         yield "Note", status.note
+    if not job.ended and status.confirmation and status.confirmation.reason:
+        yield "Note", f"the search is over ({status.confirmation.message}), and its best points run again"
     if failed := next((trial for trial in trials if trial.status.phase == TrialPhase.FAILED), None):
         more = f" (and {status.trials.failed - 1:,} more)" if status.trials.failed > 1 else ""
         yield "Failed", f"{failed.name}{more}: {_shortened(one_line(job.redactor.text(reason_of(failed))))}"
@@ -53,6 +56,7 @@ def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[s
         if condition.type in ("Complete", "Suspended") and condition.reason != "Completed":
             yield "Ended" if condition.type == "Complete" else "Note", _in_words(condition)
     yield from warnings(job)
+    yield from winner.notes(job) if job.ended else ()
 
 
 def warnings(job: Job) -> Iterator[tuple[str, str]]:
