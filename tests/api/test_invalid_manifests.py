@@ -41,6 +41,23 @@ BAD = [
     (job("objective: {pattern: 'loss=(.*)'}"), "spec.objective.pattern", "group named value"),
     (job("maxTrials: '4'"), "spec.maxTrials", ("integer", "leave out the quotes")),
     (job("maxTrials: null"), "spec.maxTrials", "except with grid"),
+    (job("{maxSteps: 9, maxTotalSteps: 8}"), "spec.maxTotalSteps", "at least maxSteps"),
+    (job("objective: {constraints: [{metric: ms}]}"), "spec.objective.constraints[0]", "needs a bound"),
+    (
+        job("objective: {constraints: [{metric: ms, min: 2, max: 1.5}]}"),
+        "spec.objective.constraints[0].min",
+        "above max",
+    ),
+    (
+        job("objective: {others: [{metric: accuracy, mode: min}]}"),
+        "spec.objective.others",
+        "each metric once",
+    ),
+    (
+        job("{confirm: {}, maxSteps: 9, scheduler: {pbt: {}}, trialTemplate: {storage: {claimName: c}}}"),
+        "spec.confirm",
+        "cannot be used with pbt",
+    ),
     (job("maxTrials: 0"), "spec.maxTrials", "1"),
     (job("maxTrials: 20001"), "spec.maxTrials", "20000"),
     (job("timeout: 90"), "spec.timeout", ("string", "such as 90s")),

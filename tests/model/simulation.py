@@ -345,6 +345,9 @@ class Simulation:
     def _next(self, process, pod, finished):
         if finished:
             self.apply(turns.TurnEnded(finished, pod, reusable=True))
+        if finished and pod.to_delete:
+            self.evict(pod.name)
+            return
         if not all(trial.settled for trial in pod.trials):
             return
         new_process, process.turn = process.turn is None and not process.reports, None

@@ -78,7 +78,7 @@ def test_lowering_it_stops_all_but_the_leader():
     assert status["best"]["step"] == MAX_STEPS
 
 
-@pytest.mark.parametrize(("budget", "finished"), [(40, 6), (16, 1)])
+@pytest.mark.parametrize(("budget", "finished"), [(40, 6), (20, 1)])
 def test_without_max_steps_a_finished_trial_says_how_long_one_is(budget, finished):
     cluster = Simulation(sdk=False, room=8, maxTrials=None, maxSteps=None, maxTotalSteps=budget)
 

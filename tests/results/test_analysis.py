@@ -13,6 +13,7 @@ from scipy.stats import spearmanr
 
 from tests.results import made_up_jobs as made_up
 from trialyard.api.times import stamp
+from trialyard.results import winner
 from trialyard.results.analysis import early_stopping, progress
 from trialyard.results.analysis.importance import importances
 from trialyard.results.analysis.lineage import schedule_of, segments_of
@@ -147,6 +148,34 @@ def test_time_left_goes_by_the_pace_since_the_job_was_reopened():
     assert (
         progress.seconds_left(made_up.job(status | {"done": 10}), trials[:10], made_up.CREATED + 1050) is None
     )
+
+
+def test_time_left_under_a_budget_goes_by_steps_and_counts_the_reruns():
+    def left(status=(), **spec):
+        status = {"phase": "Running", "done": 50, "totalSteps": 200, "startTime": at(0), **dict(status)}
+        return progress.seconds_left(made_up.job(status, **spec), [], made_up.CREATED + 100)
+
+    assert left(maxTrials=None, maxTotalSteps=1000) == pytest.approx(400)
+    assert left({"total": 100}, maxTotalSteps=1000) == pytest.approx(100)
+    assert left({"total": 100}, maxTotalSteps=300) == pytest.approx(50)
+    assert left({"total": 104}, confirm={"top": 2, "seeds": 2}) == pytest.approx(100 + 4 * 27 / 2)
+
+
+@pytest.mark.parametrize(("mean", "is_noise"), [(0.89, True), (0.87, False)])
+def test_a_runner_up_within_two_standard_errors_is_noise(mean, is_noise):
+    top = [
+        {
+            "trial": f"job-{n}",
+            "value": 1,
+            "params": {},
+            "confirmed": {"mean": each, "stddev": 0.02, "seeds": 5},
+        }
+        for n, each in enumerate((0.9, mean))
+    ]
+
+    said = [text for _, text in winner.notes(made_up.job({"best": top[0], "top": top}))]
+
+    assert said == ["the runner-up, job-1, is within the noise: 0.89 ± 0.02 over 5 seeds"] * is_noise
 
 
 def test_time_left_counts_the_steps_of_a_population():

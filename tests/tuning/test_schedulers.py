@@ -195,3 +195,19 @@ def test_promotion_carries_on_a_trial_that_only_a_later_value_beats():
     assert [trial for trial, _ in rule.settle()] == [late]
     move(rule, late, TrialPhase.SUCCEEDED)
     assert [(trial, verdict.decision) for trial, verdict in rule.settle()] == [(early, Decision.RESUME)]
+
+
+def test_fractional_steps_do_not_drift():
+    assert asha_steps(0.1, 3, 3) == [0.1, 0.3, 0.9, 2.7]
+    assert [repr(step) for step in asha_steps(0.25, 2, 4)] == ["0.25", "0.5", "1", "2"]
+    assert MedianRule(MedianSpec(grace_steps=0.1), "max", 1).steps == [n / 10 for n in range(1, 10)]
+
+    rule, member, steps = (
+        Pbt(PbtSpec(interval=0.1), "max", 1, 0, []),
+        TrialView("t", 0, TrialGroupStatus()),
+        [],
+    )
+    while due := rule.next_decision(member):
+        steps.append(due)
+        rule.judge(member, due, 1.0)
+    assert steps == [n / 10 for n in range(1, 10)]

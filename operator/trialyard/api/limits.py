@@ -63,9 +63,10 @@ def _exceeded(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Violation]:
     if params > MAX_PARAMS_BYTES:
         said = _over("a trial's parameters can take", params, MAX_PARAMS_BYTES)
         yield ("spec", field), f"{said}; put long values in files, and pass their names"
-    stored = len(spec.model_dump_json(exclude_defaults=True).encode()) + PARAMS_COPIES * params
+    copies = PARAMS_COPIES + (spec.confirm.top if isinstance(spec, TuningJobSpec) and spec.confirm else 0)
+    stored = len(spec.model_dump_json(exclude_defaults=True).encode()) + copies * params
     if stored > MAX_OBJECT_BYTES:
-        subject = f"with {PARAMS_COPIES} copies of a trial's parameters for the status, it takes"
+        subject = f"with {copies} copies of a trial's parameters for the status, it takes"
         yield ("spec",), _over(subject, stored, MAX_OBJECT_BYTES)
     yield from _of_pods(template, at, lengths, params)
 

@@ -103,7 +103,7 @@ class Job(Workload):
         if self.scheduler.takes_turns and not spec.max_trials and spec.max_total_steps and spec.max_steps:
             # They advance together, so all must be known at the start.
             most = min(most, spec.max_total_steps // spec.max_steps)
-        self.total = min(most, self.search.size or MAX_TRIALS)
+        self.total = most if self.search.size is None else min(most, self.search.size)
         self.budget.set_spec(spec, self.among(*LIVE))
         if self.added or self.status.forgone:
             self._make_room_for_added()
@@ -280,7 +280,8 @@ class Job(Workload):
         self.undrawn_reruns = {index: None for index in indexes if index not in self.trials}
 
     def learn(self, earlier: Sequence[Observation]) -> None:
-        self.search.learn(earlier)
+        self._own_search.learn(earlier)
+        self.set_spec(self.spec)
 
     def _enqueue(self, trial: Trial, now: float) -> Trial:
         trial.drawn_at, trial.queued_at = now, self.waiting_since or now

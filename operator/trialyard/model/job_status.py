@@ -6,7 +6,7 @@ from trialyard.manifests.launch import is_group
 from trialyard.model import conditions, endings, record, silence, waits, warnings
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import Job
-from trialyard.model.trial import ENDED, LIVE, Notice, Stage
+from trialyard.model.trial import ENDED, LIVE, Notice, Stage, Trial
 from trialyard.model.workload import Workload
 
 
@@ -27,7 +27,7 @@ class StatusRefreshed(JobEvent):
         status.best = record.winner(job)
         if job.spec.max_total_steps:
             record.count_steps(job)
-        while (trial := job.trials.get(status.drawn)) and (trial.deleted or (trial.uid and trial.has_begun)):
+        while (trial := job.trials.get(status.drawn)) and _has_been_drawn(trial):
             status.drawn += 1
         yield from warnings.while_running(job)
         yield endings.Finished()
@@ -60,6 +60,10 @@ class Swept(JobEvent):
     def change(self, job: Job, now: float) -> None:
         job.status.swept = job.finished
         record.forget_swept(job)
+
+
+def _has_been_drawn(trial: Trial) -> bool:
+    return bool(trial.deleted or (trial.uid and trial.has_begun)) and not trial.is_rerun
 
 
 def trial_counts(workload: Workload) -> TrialCounts:

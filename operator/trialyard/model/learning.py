@@ -89,7 +89,7 @@ def observed(job: Job, trial: Trial, history: Sequence[Point]) -> Observation:
     seen, result = observation_of(trial, job.objective), result_of(trial.status)
     params = (result and result.params) or seen.params
     shared = {each.name: params[each.name] for each in job.spec.parameters if each.name in params}
-    return replace(seen, params=shared, curve=_curve(history))
+    return replace(seen, params=shared, curve=_curve(history), had_more=len(params) > len(shared))
 
 
 def _curve(history: Sequence[Point]) -> tuple[tuple[Step, float | None], ...]:

@@ -97,7 +97,7 @@ class StepBudget:
                 # Nobody knows where it ends, so twice what it has trained is kept for it.
                 steps = max(steps, 2 * (trial.status.step or 0))
             # A job with no finished trial has no winner, so for that one it may go over.
-            needed = trial is going[0] and not has_finished and left > -(self._max_steps or 0)
+            needed = trial is going[0] and not has_finished and left >= -(self._max_steps or 0)
             if steps <= max(0, left) or needed:
                 left = rounded(left - steps)
             else:
@@ -116,7 +116,8 @@ class StepBudget:
         status, scheduler = trial.status, trial.scheduler
         at = (status.step if trial.stage in HOLDING else status.checkpoint and status.checkpoint.step) or 0
         if self._length is None or (self._max_steps is None and at > self._length):
-            need: Step = 1
+            # The step that it is at, and the one that it ends before a stop reaches it.
+            need: Step = 2
         else:
             need = rounded(max(0, self._length - max(0, at)))
         if trial.paused_by_rule:

@@ -136,6 +136,8 @@ def no_winner(job: Job) -> tuple[str, str] | None:
             TrialReason.STORAGE_ERROR,
             "a trial that could not save left no value, so the winner is not known",
         )
+    if job.status.learned and not job.total:
+        return "NoResult", "the jobs in search.learnFrom have run every point of the space"
     if best is None and (nearest := _nearest_to_constraints(job)):
         broken = breaches(result_of(nearest.status), job.objective)
         return "ConstraintsBroken", f"no trial keeps all constraints. The nearest is {nearest.name}: {broken}"

@@ -66,6 +66,9 @@ class SpecChanged(JobEvent):
             job.notices.append(Notice("InvalidSpec", f"the change is ignored: {self.spec}", warning=True))
             return
         limits = endings.limits(job)
+        if self.spec.search.learn_from != job.spec.search.learn_from and (job.status.learned or job.trials):
+            said = "search.learnFrom is read once, before the first trial, so the change has no effect"
+            job.notices.append(Notice("ChangeIgnored", said, warning=True))
         job.set_spec(self.spec)
         job.appended = list(self.appended)
         job.fingerprint = identity.fingerprint(job.definition.name, self.spec, self.appended)

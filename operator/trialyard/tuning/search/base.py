@@ -42,6 +42,8 @@ class Observation:
     """The values of `objective.others`."""
     curve: tuple[tuple[Step, float | None], ...] = ()
     """A few of its points. Only for a trial of an earlier job."""
+    had_more: bool = False
+    """Whether that trial had a parameter that today's space lacks."""
 
 
 class Search(Protocol):
@@ -54,7 +56,8 @@ class Search(Protocol):
         """Takes in the trials of the `learnFrom` jobs, once and before the first draw. It must be quick.
 
         Their indexes are below 0. Their parameters may lack one of today's, or lie outside its range or its
-        values; one that today's space lacks is left out.
+        values; one that today's space lacks is left out. It draws none of `earlier.points_done` again,
+        and lowers `size` to match.
         """
 
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:

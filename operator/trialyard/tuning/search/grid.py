@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from trialyard.api.base import Params
 from trialyard.tuning.search.base import Observation
+from trialyard.tuning.search.earlier import points_done
 from trialyard.tuning.search.space import Space
 from trialyard.tuning.search.starts import size_with
 
@@ -18,7 +19,10 @@ class GridSearch:
         self._ranks_started = sorted(rank for point in starts if (rank := space.rank(point)) is not None)
 
     def learn(self, earlier: Sequence[Observation]) -> None:
-        pass
+        done = map(self._space.rank, points_done(self._space, self._starts, earlier))
+        ranks = [rank for rank in done if rank is not None]
+        self._ranks_started = sorted(self._ranks_started + ranks)
+        self.size = self.size and self.size - len(ranks)
 
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         if index < len(self._starts):

@@ -6,6 +6,7 @@ from random import Random
 
 from trialyard.api.base import Params
 from trialyard.tuning.search.base import Observation
+from trialyard.tuning.search.earlier import points_done
 from trialyard.tuning.search.space import PointKey, Space, point_key
 from trialyard.tuning.search.starts import size_with
 
@@ -27,7 +28,11 @@ class RandomSearch:
         self._unused = UnusedPoints(space, seed)
 
     def learn(self, earlier: Sequence[Observation]) -> None:
-        pass
+        done = points_done(self._space, self._drawn, earlier)
+        self._taken.update(map(point_key, done))
+        # An earlier job with the same seed drew the same points.
+        self._may_repeat |= bool(done)
+        self.size = self.size and self.size - len(done)
 
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         if index >= len(self._drawn) and not self._may_repeat:

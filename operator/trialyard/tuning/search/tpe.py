@@ -8,8 +8,8 @@ from random import Random
 
 from trialyard.api.base import Params
 from trialyard.api.status import TrialPhase
-from trialyard.tuning.search.axes import Choice
 from trialyard.tuning.search.base import Observation
+from trialyard.tuning.search.earlier import fitted, points_done
 from trialyard.tuning.search.explore import perturb
 from trialyard.tuning.search.random_search import RandomSearch, UnusedPoints
 from trialyard.tuning.search.space import PointKey, Space, point_key
@@ -18,6 +18,8 @@ RANDOM_START = 10
 # A draw costs the same in a job of any size: the model sees the best trials and the latest.
 _BEST_KEPT, _LATEST_KEPT = 25, 275
 _NEIGHBOURS_TRIED = 16
+# The model's proposals range widely, so this many draws first go beside an earlier job's best.
+_FIRST_NEAR_EARLIER = 2
 # With further objectives. The other draws aim at the best on the job's own metric.
 _SHARE_FOR_FRONT = 0.75
 
@@ -47,8 +49,11 @@ class TpeSearch:
         self._taken = Counter(point_key(point) for point in starts)
 
     def learn(self, earlier: Sequence[Observation]) -> None:
-        fitting = (replace(each, params=params) for each in earlier if (params := self._fitted(each.params)))
-        self._earlier = list(fitting)
+        nearest = ((each, fitted(self._space, each.params)) for each in earlier)
+        self._earlier = [replace(each, params=params) for each, params in nearest if params]
+        self._taken.update(map(point_key, points_done(self._space, self._starts, earlier)))
+        self._random.learn(earlier)
+        self.size = self._random.size
 
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         for trial in news:
@@ -66,7 +71,9 @@ class TpeSearch:
         # What an earlier job lacked is drawn anew each time, so that no one value gets the credit.
         earlier = [replace(each, params=self._space.sample(rng, each.params)) for each in self._earlier]
         ranked = self._ranked([each for each in (*earlier, *self._trials.values()) if _has_value(each)], rng)
-        if len(ranked) < RANDOM_START:
+        if ranked and ranked[0].index < 0 and index - len(self._starts) < _FIRST_NEAR_EARLIER:
+            point = ranked[0].params
+        elif len(ranked) < RANDOM_START:
             point = self._random.draw(index)
         else:
             # Optuna and NumPy take a second and tens of MiB to import, which other jobs need not pay.
@@ -96,21 +103,6 @@ class TpeSearch:
             for place, (_, index) in enumerate(costs):
                 worst[index] = max(worst[index], weight * place)
         return worst
-
-    def _fitted(self, params: Params) -> Params:
-        """An earlier job's point, or nothing if it lies outside today's space."""
-        fitted = {}
-        for name, value in params.items():
-            axis = self._space.dimensions[name].axis
-            if isinstance(axis, Choice):
-                if (position := axis.position(value)) is None:
-                    return {}
-                fitted[name] = axis.value(position)
-            elif isinstance(value, int | float) and not isinstance(value, bool):
-                if not axis.scale.low <= value <= axis.scale.high:
-                    return {}
-                fitted[name] = axis.nearest(value)
-        return fitted
 
     def _unused_near(self, point: Params, rng: Random) -> Params:
         """In a small space the model keeps proposing its best point, so try those beside it."""
