@@ -479,9 +479,9 @@ spec:
                     - PACK
                     - STRICT_SPREAD
                     type: string
-                    default: Spread
                     description: Spread evens trials out over the domains, Pack fills one after another, and StrictSpread
-                      allows one trial in each.
+                      allows one trial in each. By default a trial with GPUs takes the tightest fit, and others
+                      spread over the nodes that have no GPUs.
                   topologyKey:
                     type: string
                     maxLength: 317

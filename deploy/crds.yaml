@@ -1628,9 +1628,10 @@ spec:
                 description: How the job's trials lie among each other.
                 properties:
                   strategy:
-                    default: Spread
                     description: Spread evens trials out over the domains, Pack fills
                       one after another, and StrictSpread allows one trial in each.
+                      By default a trial with GPUs takes the tightest fit, and others
+                      spread over the nodes that have no GPUs.
                     enum:
                     - Spread
                     - Pack

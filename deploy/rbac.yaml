@@ -31,6 +31,14 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [resourceflavors, workloadpriorityclasses]
     verbs: [get]
+  # Pod affinity can select namespaces by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # Tells which claims bind at first use, and where.
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
   # Tells which pod a report comes from.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]

@@ -88,10 +88,15 @@ class SimulatedCluster:
             self.ledger.put_node(name, read_node(node))
         return names
 
-    def add_pod(self, node, daemon=False, namespace="others", spec=None, **requests):
+    def add_pod(self, node, daemon=False, namespace="others", spec=None, labels=None, **requests):
         name = f"pod-{next(self._numbers)}"
         pod = {
-            "metadata": {"name": name, "ownerReferences": [{"kind": "DaemonSet"}] * daemon},
+            "metadata": {
+                "name": name,
+                "namespace": namespace,
+                "labels": labels,
+                "ownerReferences": [{"kind": "DaemonSet"}] * daemon,
+            },
             "spec": {"nodeName": node, "containers": [{"resources": {"requests": requests}}], **(spec or {})},
         }
         self.ledger.put_pod(namespace, name, read_pod(pod))

@@ -175,18 +175,6 @@ def test_a_quota_admits_only_whole_groups(spec, running):
     assert started(sim, {"cpu": 1, "memory": "1Gi", "gpu": 0.1, "count": 2}).running == running
 
 
-def test_a_refused_node_is_avoided_for_a_while():
-    sim = zoned(2)
-    sim.planner.finder.refuse("job-0", "node-1", "0/2 nodes are available", sim.now)
-    job = started(sim, {"cpu": 4}, trials=2)
-    assert job.nodes == {"node-2": 1}
-    wait = sim.wait(job)
-    assert wait.reason == "Unschedulable" and "0/2 nodes are available" in wait.message
-    sim.now += sim.last.again_in
-    sim.plan()
-    assert job.running == 2
-
-
 def test_many_trials_of_unlike_bundles_are_counted_without_placing_each():
     sim = SimulatedCluster()
     sim.add_nodes(100, cpu=8, resources={GPU: 4})

@@ -158,10 +158,12 @@ def test_a_group_with_a_read_write_once_claim_lacks_room_on_one_node(strategy, c
     assert found == reason and told in message
 
 
-@pytest.mark.parametrize(("bundles", "doubted"), [([{"cpu": 3}], False), ([{"cpu": 3}, {"cpu": 2}], True)])
-def test_together_says_when_its_count_may_be_too_low(bundles, doubted):
+@pytest.mark.parametrize(
+    ("bundles", "strategy", "doubted"),
+    [([{"cpu": 3}, {"cpu": 2}], "Pack", False), ([{"cpu": 3}, {"cpu": 2}], "StrictSpread", True)],
+)
+def test_together_says_when_its_count_may_be_too_low(bundles, strategy, doubted):
     sim = SimulatedCluster()
     sim.add_nodes(100)
-    trials = 101 if len(bundles) == 1 else 70
-    reason, message = wait_of(sim, sim.job("job", trials, *bundles, together=trials))
+    reason, message = wait_of(sim, sim.job("job", 70, *bundles, together=70, strategy=strategy))
     assert reason == "NeverFits" and ("more may fit" in message) == doubted

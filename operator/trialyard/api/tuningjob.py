@@ -160,11 +160,12 @@ class SchedulerSpec(Checked):
 
 
 class PlacementSpec(Checked):
-    strategy: Annotated[Strategy, spelled(Strategy.SPREAD, Strategy.PACK, Strategy.STRICT_SPREAD)] = (
-        Strategy.SPREAD
+    strategy: Annotated[Strategy, spelled(Strategy.SPREAD, Strategy.PACK, Strategy.STRICT_SPREAD)] | None = (
+        None
     )
     """Spread evens trials out over the domains, Pack fills one after another, and StrictSpread allows one
-    trial in each."""
+    trial in each. By default a trial with GPUs takes the tightest fit, and others spread over the nodes
+    that have no GPUs."""
     topology_key: LabelKey = HOSTNAME_LABEL
     """The node label whose values are the domains."""
     together: bool = False

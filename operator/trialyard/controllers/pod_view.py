@@ -6,6 +6,7 @@ from trialyard.api.times import epoch
 from trialyard.manifests.volume_pods import STORAGE_VOLUME
 from trialyard.model.pods import Exit, PodView
 from trialyard.placement.charge import charge_of
+from trialyard.placement.refusals import true_reason
 
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 
@@ -41,7 +42,7 @@ def view_of(pod: Json) -> PodView:
         acknowledged=bool(containers or inits),
         gates=tuple(gate["name"] for gate in spec.get("schedulingGates", ())),
         exit=exited,
-        unschedulable=scheduled.get("message", "") if refused else None,
+        unschedulable=true_reason(scheduled.get("message", "")) if refused else None,
         trouble=_trouble([*inits, *containers]),
         one_container=len(spec["containers"]) == 1,
         # With a second container it might never end, and would hold its room.

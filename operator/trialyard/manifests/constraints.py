@@ -8,10 +8,10 @@ from trialyard.api.trialgroup import Strategy
 from trialyard.manifests.devices import add_devices
 from trialyard.manifests.volume_pods import size_init_containers
 from trialyard.placement.amounts import CPU
-from trialyard.placement.node_rules import HOSTNAME, NAME_FIELD, REQUIRED, Requirement, Terms
+from trialyard.placement.node_rules import HOSTNAME, NAME_FIELD, PREFERRED, REQUIRED, Requirement, Terms
+from trialyard.placement.rules.pod_affinity import PodAffinity
+from trialyard.placement.rules.topology_spread import allow_pin
 from trialyard.placement.shape import Shape, Slot
-
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def constrain(pod: Json, shape: Shape, slot: Slot, slots: Sequence[Slot]) -> None:
@@ -30,16 +30,22 @@ def constrain(pod: Json, shape: Shape, slot: Slot, slots: Sequence[Slot]) -> Non
         require_nodes(spec, ((Requirement(HOSTNAME, "In", (slot.hostname,)),),))
     else:
         require_nodes(spec, ((Requirement(NAME_FIELD, "In", (slot.node,), is_field=True),),))
+    allow_pin(spec)
 
     labels = metadata["labels"]
     is_group = len(slots) > 1 or shape.elastic
     # Required affinity by a label that the node lacks could never be met.
-    if is_group and (slot.hostname or shape.topology_key != HOSTNAME):
+    can_be_met = slot.hostname or shape.topology_key != HOSTNAME
+    # Nor could it beside the pod's own: kube-scheduler looks for one pod that matches all terms.
+    clashes = shape.strategy is Strategy.STRICT_PACK and any(
+        isinstance(rule, PodAffinity) for rule in shape.rules[slot.bundle]
+    )
+    if is_group and can_be_met and not clashes:
         same_attempt = {
             key: labels[key] for key in (names.OWNER_LABEL, names.TRIAL_LABEL, names.ATTEMPT_LABEL)
         }
         add_strategy(spec, shape.strategy, shape.topology_key, {"matchLabels": same_attempt})
-    if shape.between is not None:
+    if shape.between is not None and not (shape.saves_gpus and shape.between is Strategy.PACK):
         others: Json = {"matchLabels": {names.OWNER_LABEL: shape.owner, names.ROLE_LABEL: names.TRIAL_ROLE}}
         if is_group:
             others["matchExpressions"] = [
@@ -75,7 +81,7 @@ def add_strategy(spec: Json, strategy: Strategy, topology_key: str, selector: Js
             _append(section(spec, "affinity", "podAntiAffinity"), REQUIRED, term)
         case Strategy.PACK:
             _append(
-                section(spec, "affinity", "podAffinity"), _PREFERRED, {"weight": 100, "podAffinityTerm": term}
+                section(spec, "affinity", "podAffinity"), PREFERRED, {"weight": 100, "podAffinityTerm": term}
             )
         case Strategy.SPREAD:
             # The API server takes one constraint for each key and action.

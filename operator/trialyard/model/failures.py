@@ -95,13 +95,15 @@ class StartFailed(TrialEvent):
     message: str
     # The node that would not take the pod.
     node: str | None = None
+    # kube-scheduler refused it, which is never the trial's fault.
+    free: bool = False
 
     def change(self, trial: Trial, now: float) -> None:
         # A node's first refusal is not held against the trial: the planner learns from it and tries another.
         status = trial.status
         is_news = attempts.note_refusal(trial, self.node, self.message)
         if self.reason is not WaitReason.UNAVAILABLE:
-            status.failed_starts += not is_news
+            status.failed_starts += not (is_news or self.free)
         elif self.node is None:
             # Nothing more is started until a dry run gets through.
             Refused(Write.POD, Waiting(reason=self.reason, message=self.message)).change(trial.workload, now)

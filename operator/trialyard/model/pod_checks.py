@@ -102,7 +102,7 @@ def _problem(
         created_at = attempt.created_at[pod.name] = clock.now
     if view and view.unschedulable is not None and not view.node:
         if clock.passed(attempt.refused_at.setdefault(pod.name, clock.now) + _SCHEDULER_PATIENCE):
-            return StartFailed(trial, WaitReason.UNSCHEDULABLE, view.unschedulable, member.node)
+            return StartFailed(trial, WaitReason.UNSCHEDULABLE, view.unschedulable, member.node, free=True)
     elif not (view and view.started) and clock.passed(created_at + seconds(start_timeout)):
         cause = f": {view.trouble}" if view and view.trouble else "; its Events say why"
         message = f"pod {pod.name} did not start within {start_timeout}{cause}"

@@ -100,4 +100,7 @@ def phrase(resource: str, amount: float) -> str:
 
 
 def _decimal(value: float, places: int) -> str:
+    if 0 < value < 10.0 ** (1 - places):
+        # What is tiny never reads as nothing.
+        places = 1 - math.floor(math.log10(value))
     return f"{value:.{places}f}".rstrip("0").rstrip(".")

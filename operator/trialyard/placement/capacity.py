@@ -1,7 +1,7 @@
 """How many trials fit at once, and where.
 
-Exact for one bundle, and for trials that keep to one node. For unlike bundles it is bin packing:
-exact while the pods are few, and beyond that the best of several quick packings, so never too many.
+Exact for one bundle, and for trials that keep to one node. For unlike bundles it is bin packing: exact
+unless there are very many ways to fill the nodes, and then the best quick packing, so never too many.
 """
 
 from bisect import bisect_left
@@ -12,13 +12,19 @@ from dataclasses import replace
 import numpy as np
 
 from trialyard.api.trialgroup import Strategy
+from trialyard.placement.best_filling import best_filling
 from trialyard.placement.layout import STRICT, Layout, Placement, capacity
 from trialyard.placement.node_amounts import Ints, Mask, NodeAmounts, totals_by, zeros
-from trialyard.placement.strategies import Restrictions, Search
+from trialyard.placement.packing import Bin
+from trialyard.placement.restrictions import Restrictions
+from trialyard.placement.strategies import Search
 
 _MOST_PODS_SEARCHED = 32
+_MOST_KINDS_OF_NODE = 300
 # On more nodes than this, a placement is used as often as it fits before another is sought.
 _MANY_NODES = 64
+# Under scheduling rules that bear on each other, pods are counted by placing each.
+_MOST_PODS_UNDER_RULES = 1000
 
 # For each bundle, how many of its pods go on each node.
 PodCounts = list[Ints]
@@ -32,11 +38,20 @@ class Capacity:
         self._usable = restrictions.usable(layout)
         self._apart = layout.between is Strategy.STRICT_SPREAD
         # Whether it is all the same which trial a pod belongs to: anywhere, or within each domain.
-        self._independent = layout.strategy not in STRICT and not self._apart
-        self._by_domain = layout.strategy is Strategy.STRICT_PACK and not self._apart
+        unrelated = not self._apart and restrictions.counted is None
+        self._independent = layout.strategy not in STRICT and unrelated
+        self._by_domain = layout.strategy is Strategy.STRICT_PACK and unrelated
+        # Whether the last packing that was sought is known to be the best.
+        self._is_best = self._independent or self._by_domain
 
     def count(self, limit: int) -> int:
         limit = min(limit, self._upper_bound())
+        if limit and (counted := self._restrictions.counted):
+            simple = self._layout.pods == 1 and not self._apart
+            if simple and (most := counted.most(self._room, self.whole_trials())) is not None:
+                return min(limit, most)
+            limit = min(limit, max(_MOST_PODS_UNDER_RULES // self._layout.pods, 1))
+            return len(self._one_by_one(limit, densely=False))
         if not limit or self._layout.on_one_node or (len(self._layout.needs) == 1 and not self._apart):
             return limit
         if self._independent or self._by_domain:
@@ -45,7 +60,7 @@ class Capacity:
 
     def more_may_fit(self, counted: int, wanted: int) -> bool:
         """Whether a better packing than `count` found might hold as many as are wanted."""
-        searched = self._independent and (counted + 1) * self._layout.pods <= _MOST_PODS_SEARCHED
+        searched = self._is_best or (self._layout.pods == 1 and counted < _MOST_PODS_UNDER_RULES)
         return 0 < counted < wanted and not searched and self._upper_bound() >= wanted
 
     def place(self, trials: int) -> list[Placement] | None:
@@ -95,7 +110,7 @@ class Capacity:
         layout, room, given = self._layout, self._room.scratch(), self._restrictions
         siblings = zeros(layout.size) if given.siblings is None else given.siblings.copy()
         restrictions = replace(given, siblings=siblings)
-        repeat = densely and not self._apart and layout.in_pool.sum() > _MANY_NODES
+        repeat = densely and not (self._apart or given.counted) and layout.in_pool.sum() > _MANY_NODES
         placements: list[Placement] = []
         while len(placements) < limit:
             if densely and layout.strategy is Strategy.STRICT_SPREAD:  # the roomiest domains first
@@ -106,6 +121,8 @@ class Capacity:
                 break
             times = min(_times_fitting(layout, room, placement), limit - len(placements)) if repeat else 1
             layout.take(room, placement, times)
+            if given.counted:
+                given.counted.take(room, placement, times)
             for _, node in placement:
                 siblings[node] += times
             placements += [placement] * times
@@ -120,6 +137,7 @@ class Capacity:
             nodes = useful & (layout.domain == domain)
             within = Capacity(layout, self._room, replace(self._restrictions, open=nodes))
             yield within._fill(min(limit, within._upper_bound()))
+            self._is_best &= within._is_best
 
     def _fill(self, limit: int) -> tuple[int, PodCounts]:
         """The most trials up to the limit, where it does not matter which trial a pod belongs to."""
@@ -128,12 +146,51 @@ class Capacity:
         trials, pod_counts = max((self._top_up(limit, start) for start in starts), key=lambda each: each[0])
         while trials < limit and (trials + 1) * layout.pods <= _MOST_PODS_SEARCHED:
             counts = [count * (trials + 1) for count in layout.counts]
-            if (placement := Search(layout, self._room, self._restrictions).pods(counts)) is None:
-                break
+            search = Search(layout, self._room, self._restrictions)
+            if (placement := search.pods(counts)) is None:
+                if search.cut_short:
+                    break
+                return trials, pod_counts
             trials, pod_counts = trials + 1, [zeros(layout.size) for _ in layout.counts]
             for bundle, node in placement:
                 pod_counts[bundle][node] += 1
-        return trials, pod_counts
+        if trials == limit or len(layout.counts) == 1:
+            return trials, pod_counts
+        return max((trials, pod_counts), self._solve(limit), key=lambda each: each[0])
+
+    def _solve(self, limit: int) -> tuple[int, PodCounts]:
+        layout, has_room = self._layout, np.array(self.pods()) > 0
+        nodes = np.flatnonzero(has_room.any(axis=0))
+        free = np.maximum([self._room[resource][nodes] for resource in layout.resources], 0)
+        by_node = [
+            amount[nodes] for ask in layout.asks for amount in ask.values() if not isinstance(amount, int)
+        ]
+        _, firsts, kind_of, sizes = np.unique(
+            np.vstack([free, has_room[:, nodes], *by_node]),
+            axis=1,
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
+        )
+        filling = None
+        if firsts.size <= _MOST_KINDS_OF_NODE:
+            kinds = tuple(
+                Bin(tuple(free[:, at].tolist()), layout.vectors(nodes[at], has_room[:, nodes[at]].tolist()))
+                for at in firsts
+            )
+            filling = best_filling(kinds, tuple(sizes.tolist()), layout.counts, limit)
+        self._is_best &= filling is not None and filling.is_best
+        if filling is None:
+            return 0, []
+        pods = np.zeros((len(layout.counts), layout.size), np.int64)
+        for kind, loads in enumerate(filling.loads):
+            unused = nodes[kind_of.ravel() == kind]
+            for load, times in loads:
+                pods[:, unused[:times]] = np.array(load)[:, None]
+                unused = unused[times:]
+        return filling.trials, [
+            _first(*each) for each in zip(pods, np.array(layout.counts) * filling.trials, strict=True)
+        ]
 
     def _top_up(self, limit: int, whole: Ints) -> tuple[int, PodCounts]:
         """Starts with these whole trials on each node, and adds the bundles to the room that is left."""

@@ -1,8 +1,9 @@
 """Puts questions about a shape to the ledger: where it fits, how often, and booking what was found."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +14,20 @@ from trialyard.placement.layout import Layout, Placement
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_amounts import Floats, Mask, NodeAmounts
 from trialyard.placement.node_rules import HOSTNAME
+from trialyard.placement.pod_labels import of_an_earlier_trial
 from trialyard.placement.pods import PodFacts, Use
 from trialyard.placement.quota import Charges, Shortfall
+from trialyard.placement.refusals import Refusals
+from trialyard.placement.restrictions import Restrictions
+from trialyard.placement.rules import priority
+from trialyard.placement.ruling import View, restrict, rules_for
 from trialyard.placement.shape import Shape, Slot
-from trialyard.placement.strategies import Restrictions, Search
+from trialyard.placement.strategies import Search
 
 TRIAL_USES = (Use.TRIAL, Use.WARM, Use.LEAVING)
 
 _MOST_LAYOUTS = 512
 _MOST_TRIALS_COUNTED = 1_000_000
-_FIRST_AVOIDANCE, _LONGEST_AVOIDANCE = 30.0, 600.0
 
 
 class Found(NamedTuple):
@@ -33,18 +38,12 @@ class Found(NamedTuple):
         return [pod for placement in self.placements for pod in placement]
 
 
-@dataclass(frozen=True, slots=True)
-class Refusal:
-    message: str
-    until: float
-    seconds: float
-
-
 class Finder:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        # By owner and node.
-        self._refusals: dict[str, dict[str, Refusal]] = {}
+        self.refusals = Refusals(ledger)
+        # For a preview, in which claims bind as soon as they are used.
+        self.foresees = False
         self._now = 0.0
         self._layouts: dict[str, list[Layout]] = {}
         self._layouts_version = -1
@@ -56,43 +55,59 @@ class Finder:
             self._layouts[shape.key] = [Layout(shape, cut, self.ledger) for cut in shape.cuts]
         return self._layouts[shape.key]
 
-    def refuse(self, owner: str, node: str, message: str, now: float) -> None:
-        """Keeps the owner's pods off the node, for longer each time that it refuses again."""
-        refusals = self._refusals.setdefault(owner, {})
-        last = refusals.get(node)
-        if last is None or last.until <= now:
-            seconds = min(last.seconds * 2, _LONGEST_AVOIDANCE) if last else _FIRST_AVOIDANCE
-            refusals[node] = Refusal(message, now + seconds, seconds)
-
-    def refusals(self, owner: str) -> dict[str, Refusal]:
-        return {node: each for node, each in self._refusals.get(owner, {}).items() if each.until > self._now}
-
     def refused_nodes(self, owner: str) -> Mask:
         position = self.ledger.nodes.position
-        return self._mask([position[node] for node in self.refusals(owner) if node in position])
+        return self._mask([position[node] for node in self.refusals.of(owner) if node in position])
 
     def advance(self, now: float) -> None:
         self._now = now
         self.ledger.give_up_on_overdue(now)
         self.ledger.devices.forget_if_many()
-        for owner, refusals in list(self._refusals.items()):
-            if all(each.until + _LONGEST_AVOIDANCE <= now for each in refusals.values()):
-                del self._refusals[owner]
+        self.refusals.advance(now)
+        if self.ledger.counts.overgrown:
+            self.ledger.forget_counts()
 
     def next_change(self) -> float | None:
         """When time alone next changes what fits."""
-        ends = (each.until for refusals in self._refusals.values() for each in refusals.values())
-        moments = (*ends, *self.ledger.leaving.values())
+        moments = (*self.refusals.moments(), *self.ledger.leaving.values())
         return min((moment for moment in moments if moment and moment > self._now), default=None)
 
+    def has_rules(self, shape: Shape) -> bool:
+        return bool(rules_for(self.ledger, shape))
+
+    def whole_room(self, shape: Shape, room: NodeAmounts) -> NodeAmounts:
+        """With the room of the pods that kube-scheduler would preempt for it."""
+        return priority.with_preempted(self.ledger, room, shape.preempts_below)
+
     def restrictions(
-        self, shape: Shape, layout: Layout, room: NodeAmounts, fresh: bool = False, heed_refusals: bool = True
+        self,
+        shape: Shape,
+        layout: Layout,
+        room: NodeAmounts,
+        fresh: bool = False,
+        heed_refusals: bool = True,
+        heed_rules: bool = True,
+        whole_room: NodeAmounts | None = None,
     ) -> Restrictions:
         """What the cluster adds to the shape's own rules: now, or if `fresh` before any trial starts."""
-        if fresh:
-            return self._confine(shape, layout, room, Restrictions())
+        restrictions, pinned = (Restrictions(), False) if fresh else self._as_it_is(shape, heed_refusals)
+        if heed_rules and (rules := rules_for(self.ledger, shape)):
+            view = View(room, room if whole_room is None else whole_room, fresh, fresh or self.foresees)
+            restrictions = restrict(self.ledger, shape, layout, rules, view, restrictions)
+        if pinned or not shape.one_node_claims or not layout.size:
+            return restrictions
+        # The first pod to use a ReadWriteOnce claim settles the node for all: take the roomiest.
+        trials = Capacity(layout, room, restrictions).whole_trials()
+        if restrictions.counted:
+            trials = trials * restrictions.counted.keep_allowed(trials > 0, 0, room)
+        if whole_room is not None:
+            trials = Capacity(layout, whole_room, restrictions).whole_trials() * (trials > 0)
+        return replace(restrictions, open=self._mask([int(trials.argmax())] if trials.any() else []))
+
+    def _as_it_is(self, shape: Shape, heed_refusals: bool) -> tuple[Restrictions, bool]:
+        """And whether a claim that is in use has settled the node."""
         ledger, open_nodes = self.ledger, None
-        if heed_refusals and self.refusals(shape.owner):
+        if heed_refusals and self.refusals.of(shape.owner):
             open_nodes = ~self.refused_nodes(shape.owner)
         if any(ledger.claim_nodes(shape.namespace, claim) for claim in shape.one_pod_claims):
             open_nodes = self._mask([])
@@ -101,8 +116,7 @@ class Finder:
             if nodes := ledger.claim_nodes(shape.namespace, claim):
                 pinned = True
                 open_nodes = self._mask(nodes[:1]) & (True if open_nodes is None else open_nodes)
-        restrictions = Restrictions(open_nodes, ledger.pods_on(shape.owner) if shape.between else None)
-        return restrictions if pinned else self._confine(shape, layout, room, restrictions)
+        return Restrictions(open_nodes, ledger.pods_on(shape.owner) if shape.between else None), pinned
 
     def find(
         self, shape: Shape, room: NodeAmounts, trials: int = 1, penalty: Floats | None = None
@@ -110,14 +124,15 @@ class Finder:
         """Room for this many trials at once, for each way of cutting them into pods that has it."""
         if shape.obstacle or (shape.one_pod_claims and trials > 1):
             return
-        for layout in self.layouts(shape):
-            restrictions = self.restrictions(shape, layout, room)
+        rooms = list(priority.rooms(self.ledger, room, shape.preempts_below))
+        for each, layout in itertools.product(rooms, self.layouts(shape)):
+            restrictions = self.restrictions(shape, layout, each, whole_room=rooms[-1])
             if penalty is not None:
                 restrictions = replace(restrictions, penalty=penalty)
             if trials > 1:
-                if placements := Capacity(layout, room, restrictions).place(trials):
+                if placements := Capacity(layout, each, restrictions).place(trials):
                     yield Found(layout, placements)
-            elif placement := Search(layout, room, restrictions).trial():
+            elif placement := Search(layout, each, restrictions).trial():
                 yield Found(layout, [placement])
 
     def find_more(
@@ -129,24 +144,48 @@ class Finder:
         if restrictions.siblings is not None:
             others = restrictions.siblings - np.bincount(beside, minlength=layout.size)
             restrictions = replace(restrictions, siblings=others)
-        if placement := Search(layout, room, restrictions).one_more(bundle, beside):
-            yield Found(layout, [placement])
+        for each in priority.rooms(self.ledger, room, shape.preempts_below):
+            if placement := Search(layout, each, restrictions).one_more(bundle, beside):
+                yield Found(layout, [placement])
+
+    def admits(self, shape: Shape, found: Found, room: NodeAmounts) -> bool:
+        """Whether this very place has room, and the scheduling rules allow it."""
+        layout, room = found.layout, self.whole_room(shape, room).scratch()
+        restrictions = self.restrictions(shape, layout, room)
+        if any(each.nodes[node] for each in restrictions.exclusions for _, node in found.pods()):
+            return False
+        for placement in found.placements:
+            if restrictions.counted and not restrictions.counted.accept(placement, room):
+                return False
+            self.take(shape, Found(layout, [placement]), room)
+        return all(room[each][pod[1]] >= 0 for pod in found.pods() for each, _ in layout.requests(*pod))
+
+    def take(self, shape: Shape, found: Found, room: NodeAmounts, times: int = 1) -> None:
+        found.layout.take(room, found.pods(), times)
+        for bundle, node in found.pods() if self.ledger.counts.rows else ():
+            room.add(node, self.ledger.counts.of(of_an_earlier_trial(shape.pods[bundle])), -times)
 
     def count(
-        self, shape: Shape, room: NodeAmounts, limit: int = _MOST_TRIALS_COUNTED, fresh: bool = True
+        self,
+        shape: Shape,
+        room: NodeAmounts,
+        limit: int = _MOST_TRIALS_COUNTED,
+        fresh: bool = True,
+        heed_rules: bool = True,
     ) -> int:
         if shape.obstacle:
             return 0
         limit = min(limit, 1) if shape.one_pod_claims else limit
         return max(
-            Capacity(layout, room, self.restrictions(shape, layout, room, fresh)).count(
-                most_trials(self.ledger.devices, layout.needs, room, limit)
-            )
+            Capacity(
+                layout, room, self.restrictions(shape, layout, room, fresh, heed_rules=heed_rules)
+            ).count(most_trials(self.ledger.devices, layout.needs, room, limit))
             for layout in self.layouts(shape)
         )
 
     def fits_at_once(self, shape: Shape) -> int:
-        return self.count(shape, self.ledger.room(*TRIAL_USES))
+        """By the nodes alone."""
+        return self.count(shape, self.whole_room(shape, self.ledger.room(*TRIAL_USES)))
 
     def shortfall(
         self, shape: Shape, found: Found, freed: Charges, growing: bool = False, settled: bool = False
@@ -159,6 +198,14 @@ class Finder:
             shape.namespace, charges, len(found.placements) * has_service, freed, settled
         )
 
+    def sample(self, layout: Layout, room: NodeAmounts) -> Found:
+        """A place that shows what a trial would cost, even where it has no room."""
+        nodes = [int(allowed.argmax()) for allowed in layout.allowed]
+        placement = Search(layout, room, Restrictions()).trial() or [
+            (bundle, nodes[bundle]) for bundle, count in enumerate(layout.counts) for _ in range(count)
+        ]
+        return Found(layout, [placement])
+
     def lasting_shortfall(self, shape: Shape, layouts: Sequence[Layout], trials: int) -> Shortfall | None:
         """Only if no cut would pass. Warm pods and placeholders give way, so they do not count."""
         ledger = self.ledger
@@ -168,11 +215,8 @@ class Finder:
         freed: Charges = Counter(entry.facts.charge for entry in idle if entry.namespace == shape.namespace)
         shortfall = None
         for layout in layouts:
-            nodes = [int(allowed.argmax()) for allowed in layout.allowed]
-            placement = Search(layout, ledger.free, Restrictions()).trial() or [
-                (bundle, nodes[bundle]) for bundle, count in enumerate(layout.counts) for _ in range(count)
-            ]
-            shortfall = self.shortfall(shape, Found(layout, [placement] * trials), freed)
+            placements = self.sample(layout, ledger.free).placements
+            shortfall = self.shortfall(shape, Found(layout, placements * trials), freed)
             if shortfall is None:
                 break
         return shortfall
@@ -201,18 +245,10 @@ class Finder:
             indexes[bundle] += 1
             charge = layout.charge(bundle, position)
             facts = PodFacts(node.name, charge, Use.TRIAL, shape.owner, shape.claims, bound=False)
+            facts = facts._replace(identity=of_an_earlier_trial(shape.pods[bundle]))
             self.ledger.book(slot, shape.namespace, facts, layout.needs[bundle])
             slots.append(slot)
         return tuple(slots)
-
-    def _confine(
-        self, shape: Shape, layout: Layout, room: NodeAmounts, restrictions: Restrictions
-    ) -> Restrictions:
-        """The first pod to use a ReadWriteOnce claim settles the node for all: take the roomiest."""
-        if not shape.one_node_claims or not layout.size:
-            return restrictions
-        trials = Capacity(layout, room, restrictions).whole_trials()
-        return replace(restrictions, open=self._mask([int(trials.argmax())] if trials.any() else []))
 
     def _mask(self, positions: list[int]) -> Mask:
         mask = np.zeros(self.ledger.nodes.size, np.bool_)

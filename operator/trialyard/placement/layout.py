@@ -13,6 +13,7 @@ from trialyard.placement.charge import Charge, with_devices, with_requests
 from trialyard.placement.devices.planned import device_amounts
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts
+from trialyard.placement.rules.base import Exclusion
 from trialyard.placement.shape import Cut, Shape
 
 # An amount is an array where it differs from node to node, as GPU resources do.
@@ -33,7 +34,9 @@ class Layout:
         self.between = shape.between
         self.elastic = shape.elastic
         self.confined = bool(shape.one_node_claims)
+        self.saves_gpus = shape.saves_gpus
         self.size = nodes.size
+        self._nodes = nodes
         self.in_pool = nodes.pools().where(shape.pool)
         # Domain 0 holds the nodes that lack the topology label.
         self.domain = nodes.domains(shape.topology_key).codes
@@ -51,10 +54,21 @@ class Layout:
 
         self._grants = [[need.grant(offers) for offers in nodes.gpus().values] for need in cut]
         self._devices = device_amounts(ledger.devices, cut, self.size)
+        self.uses_gpus = any(need.uses_gpus for need in cut) or any(
+            GPU_PARTS in each for each in self._devices
+        )
+        # By bundle, the nodes that its scheduling rules never allow.
+        self.exclusions: list[list[Exclusion]] = [
+            [each for rule in rules for each in rule.never(nodes)] for rules in shape.rules
+        ]
         self.allowed: list[Mask] = []
         self.asks: list[Ask] = []
-        for need, grants, devices in zip(cut, self._grants, self._devices, strict=True):
+        for need, grants, devices, exclusions in zip(
+            cut, self._grants, self._devices, self.exclusions, strict=True
+        ):
             allowed = self.labelled & nodes.exclusions(need.rules).where("")
+            for exclusion in exclusions:
+                allowed &= ~exclusion.nodes
             ask: Ask = dict(need.requests)
             if need.gpu:
                 allowed &= np.array([grant is not None for grant in grants])[self._gpu_kind]
@@ -98,8 +112,41 @@ class Layout:
     @cached_property
     def wasted_gpus(self) -> Floats:
         """1 where the trial would take the cpu and memory beside GPUs that it does not use."""
-        uses_gpus = any(need.gpu for need in self.needs) or any(GPU_PARTS in each for each in self._devices)
-        return ((self._gpu_kind > 0) & (not uses_gpus)).astype(np.float64)
+        return ((self._gpu_kind > 0) & (not self.uses_gpus)).astype(np.float64)
+
+    @cached_property
+    def gpu_sizes(self) -> list[tuple[str, Floats]]:
+        """By resource and node, the part of a device that a unit is."""
+        # DRA's and HAMi's are all in one resource, of parts.
+        kinds = [
+            [each for each in offers if each.method not in ("hami", "dra")]
+            for offers in self._nodes.gpus().values
+        ]
+        sizes = (
+            (each, [sum(float(offer.size) for offer in offers if offer.resource == each) for offers in kinds])
+            for each in sorted(self.gpu_resources)
+        )
+        return [(resource, np.array(by_kind)[self._gpu_kind]) for resource, by_kind in sizes if any(by_kind)]
+
+    @cached_property
+    def unwanted(self) -> Floats | None:
+        """Above 0 for nodes to use only when others have no room, and the higher the later."""
+        parts = []
+        for weight, terms in dict.fromkeys(each for need in self.needs for each in need.rules.preferred):
+            parts.append(~self._nodes.matching(terms) * (2.0 * weight))
+        if self.saves_gpus and self.between is not None and self.gpu_resources and not self.uses_gpus:
+            parts.append(self.wasted_gpus)
+        return np.sum(parts, axis=0) if parts else None
+
+    @cached_property
+    def unsuited(self) -> Floats | None:
+        """The same, and below 1 the part of a GPU by which a node's slices are larger than needed."""
+        parts = [] if self.unwanted is None else [self.unwanted]
+        for need, grants in zip(self.needs, self._grants, strict=True):
+            if self.saves_gpus and 0 < need.gpu < 1 and len(set(filter(None, grants))) > 1:
+                spare = [float(each.offer.size * each.units - need.gpu) if each else 0.0 for each in grants]
+                parts.append(np.array(spare)[self._gpu_kind] / len(self.needs))
+        return np.sum(parts, axis=0) if parts else None
 
     def total(self, counts: Sequence[int]) -> Ask:
         total: Ask = {}
@@ -119,6 +166,13 @@ class Layout:
 
     def requests(self, bundle: int, node: int) -> Amounts:
         return self.charge(bundle, node).requests
+
+    def vectors(self, node: int, may_come: Sequence[bool]) -> tuple[tuple[int, ...] | None, ...]:
+        """By bundle, what a pod takes there of each of `resources`."""
+        requests = (dict(self.requests(bundle, node)) if may else None for bundle, may in enumerate(may_come))
+        return tuple(
+            (each and tuple(each.get(name, 0) for name in self.resources)) or None for each in requests
+        )
 
     def charges(self, placements: Sequence[Placement]) -> Counter[Charge]:
         return Counter(self.charge(*pod) for placement in placements for pod in placement)

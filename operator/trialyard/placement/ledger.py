@@ -19,6 +19,8 @@ from trialyard.placement.devices.base import Ask
 from trialyard.placement.node_amounts import Ints, NodeAmounts, zeros
 from trialyard.placement.node_rules import Node
 from trialyard.placement.nodes import NodeTable
+from trialyard.placement.pod_counts import PodCounts, PodSet
+from trialyard.placement.pod_labels import Labels
 from trialyard.placement.pods import PodFacts, Use
 from trialyard.placement.quota import Charges, Quotas, Stage
 from trialyard.placement.shape import DemandKey, PodNeed, Slot
@@ -49,6 +51,8 @@ class Entry:
     # The devices that it was booked, and on a node with devices its requests with those that it holds.
     asks: tuple[Ask, ...] = ()
     with_devices: Amounts | None = None
+    # The rows of the sets of pods that it is in.
+    counts: Amounts = ()
 
     @property
     def booked(self) -> bool:
@@ -57,6 +61,11 @@ class Entry:
     @property
     def requests(self) -> Amounts:
         return self.with_devices or self.facts.charge.requests
+
+    @property
+    def takes(self) -> Amounts:
+        """All that it changes in a room."""
+        return self.requests + self.counts
 
 
 @dataclass(slots=True)
@@ -76,13 +85,20 @@ class Account:
 
 @dataclass(slots=True)
 class WaitMark:
-    """The room taken by other owners' trials since a demand began to wait."""
+    """The room taken by other demands' trials since a demand began to wait."""
 
     serial: int
     newer: NodeAmounts
     namespace: str
+    # Its own pods, as against those of its owner's other shapes.
+    needs: tuple[PodNeed, ...]
     # Of those in its own namespace.
     charges: Charges = field(default_factory=Counter)
+
+    def is_newer(self, owner: str, entry: Entry) -> bool:
+        if entry.serial <= self.serial:
+            return False
+        return owner != entry.facts.owner or (entry.need is not None and entry.need not in self.needs)
 
 
 class Ledger:
@@ -93,6 +109,9 @@ class Ledger:
         self.allocatable = NodeAmounts(self._unused_row)
         self.free = NodeAmounts(self._unused_row)
         self.held = {use: NodeAmounts(self._zero_row) for use in Use}
+        # Of the pods that are not trials', by their Kubernetes priority.
+        self.by_priority: dict[tuple[int, Use], NodeAmounts] = {}
+        self.counts = PodCounts()
         self.accounts: dict[str, Account] = {}
         self.marks: dict[DemandKey, WaitMark] = {}
         # Ordered sets. A leaving pod has the time by which it should be gone, once that is known.
@@ -234,9 +253,46 @@ class Ledger:
                 entry.overdue = True
                 self.set_use(entry, Use.TRIAL if entry.facts.grace_seconds is None else Use.FOREIGN)
 
-    def mark(self, key: DemandKey, namespace: str) -> WaitMark:
+    def row_of(self, pods: PodSet) -> str:
+        """The row that counts these pods, from the first time that it is asked for."""
+        if row := self.counts.rows.get(pods):
+            return row
+        row = self.counts.add(pods)
+        for entry in itertools.chain.from_iterable(self._on_node.values()):
+            facts = entry.facts
+            if entry.use is not Use.PLACEHOLDER and self.counts.contains(
+                pods, facts.identity, facts.grace_seconds is not None
+            ):
+                entry.counts += ((row, 1),)
+                self.free[row][entry.node] -= 1
+                for held in self._holding(entry):
+                    held[row][entry.node] += 1
+        return row
+
+    def forget_counts(self) -> None:
+        """Not while a room that was worked out is in use."""
+        for entry in itertools.chain.from_iterable(self._on_node.values()):
+            entry.counts = ()
+        own = (account.held for account in self.accounts.values() if account.held is not None)
+        for per_node in (self.free, *self._all_held(), *own):
+            for row in self.counts.rows.values():
+                per_node.pop(row, None)
+        self.counts.clear()
+
+    def put_namespace(self, name: str, labels: Labels | None) -> bool:
+        known = self.counts.namespace_labels
+        if known.get(name) == labels:
+            return False
+        known.pop(name, None)
+        if labels is not None:
+            known[name] = labels
+        if matters := self.counts.go_by_namespace_labels():
+            self.forget_counts()
+        return matters
+
+    def mark(self, key: DemandKey, namespace: str, needs: tuple[PodNeed, ...]) -> WaitMark:
         if key not in self.marks:
-            self.marks[key] = WaitMark(next(self._serials), NodeAmounts(self._zero_row), namespace)
+            self.marks[key] = WaitMark(next(self._serials), NodeAmounts(self._zero_row), namespace, needs)
         return self.marks[key]
 
     def pods_on(self, owner: str) -> Ints | None:
@@ -254,7 +310,7 @@ class Ledger:
             account.held = NodeAmounts(self._zero_row)
             for entry in account.entries:
                 if entry.use is Use.TRIAL:
-                    account.held.add(entry.node, entry.requests)
+                    account.held.add(entry.node, entry.takes)
         return account.held
 
     def room(self, *gone: Use) -> NodeAmounts:
@@ -289,6 +345,8 @@ class Ledger:
         if entry.facts.node is not None:
             entry.node = self._position(entry.facts.node)
             self._on_node.setdefault(entry.node, {})[entry] = None
+            if self.counts.rows and entry.use is not Use.PLACEHOLDER:
+                entry.counts = self.counts.of(entry.facts.identity, entry.facts.grace_seconds is not None)
             if entry.facts.owner:
                 self.accounts.setdefault(entry.facts.owner, Account()).entries.add(entry)
         self._count(entry, 1)
@@ -315,11 +373,13 @@ class Ledger:
         stage: Stage = (
             "booked" if entry.booked else "seen" if entry.facts.grace_seconds is None else "terminating"
         )
-        self.quotas.count(entry.namespace, entry.facts.charge, stage, times)
+        self.quotas.count(entry.namespace, entry.facts.charge, stage, times, entry.facts.use >= Use.TRIAL)
         self._count_use(entry, times)
         if entry.node == NOWHERE or entry.use is Use.PLACEHOLDER:
             return
-        self.free.add(entry.node, entry.requests, -times)
+        self.free.add(entry.node, entry.takes, -times)
+        self.counts.count_terms(entry.facts.identity, times)
+        self.counts.version += bool(entry.counts)
         if entry.facts.owner and (pods_on := self.accounts[entry.facts.owner].pods_on) is not None:
             pods_on[entry.node] += times
         for claim in entry.facts.claims:
@@ -336,7 +396,8 @@ class Ledger:
             return
         if entry.node == NOWHERE:
             return
-        self.held[entry.use].add(entry.node, entry.requests, times)
+        for held in self._holding(entry):
+            held.add(entry.node, entry.takes, times)
         if entry.use in (Use.DAEMON, Use.FOREIGN) or entry.facts.owner is None:
             self.background_version += 1
             return
@@ -349,13 +410,29 @@ class Ledger:
         else:
             self._count_share(entry, times)
             account.charges[entry.facts.charge] += times
-            if account.held is not None:
-                account.held.add(entry.node, entry.requests, times)
             for (owner, _), mark in self.marks.items():
-                if entry.serial > mark.serial and owner != entry.facts.owner:
-                    mark.newer.add(entry.node, entry.requests, times)
-                    if entry.namespace == mark.namespace:
-                        mark.charges[entry.facts.charge] += times
+                if entry.namespace == mark.namespace and mark.is_newer(owner, entry):
+                    mark.charges[entry.facts.charge] += times
+
+    def _holding(self, entry: Entry) -> Iterator[NodeAmounts]:
+        """The sums that the pod is part of."""
+        yield self.held[entry.use]
+        if entry.facts.owner is None:
+            key = entry.facts.priority, entry.use
+            if key not in self.by_priority:
+                self.by_priority[key] = NodeAmounts(self._zero_row)
+            yield self.by_priority[key]
+        elif entry.use is Use.TRIAL:
+            if (own := self.accounts[entry.facts.owner].held) is not None:
+                yield own
+            yield from (mark.newer for (owner, _), mark in self.marks.items() if mark.is_newer(owner, entry))
+
+    def _all_held(self) -> list[NodeAmounts]:
+        return [
+            *self.held.values(),
+            *self.by_priority.values(),
+            *(mark.newer for mark in self.marks.values()),
+        ]
 
     def _count_share(self, entry: Entry, times: int) -> None:
         measures = self.accounts[entry.facts.owner or ""].measures
@@ -373,7 +450,7 @@ class Ledger:
         for per_node in (self.allocatable, self.free):
             for resource, row in per_node.items():
                 per_node[resource] = np.concatenate([row, self._unused_row(resource)[:added]])
-        for per_node in (*self.held.values(), *(mark.newer for mark in self.marks.values())):
+        for per_node in self._all_held():
             for resource, row in per_node.items():
                 per_node[resource] = np.concatenate([row, zeros(added)])
         for account in self.accounts.values():

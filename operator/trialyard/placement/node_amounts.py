@@ -35,6 +35,12 @@ def zeros(size: int) -> Ints:
     return np.zeros(size, np.int64)
 
 
+def lowest(nodes: Ints, scores: Ints | Floats) -> Ints:
+    """Those of the nodes whose score is the lowest."""
+    best: Ints = nodes[scores == scores.min()]
+    return best
+
+
 def totals_by(groups: Ints, values: Ints | Mask) -> Floats:
     """The sum of the values in each group, by the group's number."""
     return np.bincount(groups, weights=values).astype(np.float64, copy=False)

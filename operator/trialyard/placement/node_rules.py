@@ -14,6 +14,7 @@ from trialyard.placement.gpus import WHOLE, Offers, grant, hami, offers_of
 HOSTNAME = "kubernetes.io/hostname"
 NAME_FIELD = "metadata.name"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 class Taint(NamedTuple):
@@ -129,11 +130,11 @@ class Toleration(NamedTuple):
     effect: str = ""
 
     def tolerates(self, taint: Taint) -> bool:
-        return (
-            self.effect in ("", taint.effect)
-            and self.key in ("", taint.key)
-            and (self.operator == "Exists" or self.value == taint.value)
-        )
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        if self.operator in ("Gt", "Lt"):
+            return Requirement(self.key, self.operator, (self.value,)).holds(taint.value)
+        return self.operator == "Exists" or self.value == taint.value
 
 
 class NodeRules(NamedTuple):
@@ -146,6 +147,8 @@ class NodeRules(NamedTuple):
     tolerates_for_gpu: tuple[Fraction, int] | None = None
     # HAMi's webhook gives it to HAMi's scheduler, which knows only HAMi's nodes.
     needs_hami: bool = False
+    # Each with its weight.
+    preferred: tuple[tuple[int, Terms], ...] = ()
 
     def bar(self, node: Node) -> str:
         """What keeps the pod off the node, to follow "the node has"; empty if nothing does."""
@@ -153,6 +156,14 @@ class NodeRules(NamedTuple):
             return "a status other than Ready"
         if self.needs_hami and not any(each.method == "hami" for each in node.gpus):
             return "no gpu that HAMi manages"
+        if barred := self.bar_by_taints(node) or self.bar_by_labels(node):
+            return barred
+        for claim, terms in self.volumes:
+            if not _matches(terms, node):
+                return f"no access to the volume of claim {claim}"
+        return ""
+
+    def bar_by_taints(self, node: Node) -> str:
         granted = self.tolerates_for_gpu and grant(node.gpus, *self.tolerates_for_gpu)
         for taint in node.taints:
             if granted and (taint.key, taint.effect) == (granted.offer.resource, "NoSchedule"):
@@ -160,14 +171,14 @@ class NodeRules(NamedTuple):
             if not any(toleration.tolerates(taint) for toleration in self.tolerations):
                 # Without its value, which often names a tenant.
                 return "a cordon" if taint == _CORDON else f"the untolerated taint {taint.key}"
+        return ""
+
+    def bar_by_labels(self, node: Node) -> str:
         for key, value in self.selector:
             if node.labels.get(key) != value:
                 return f"no label {key}={value}"
         if self.affinity is not None and not _matches(self.affinity, node):
             return "labels outside the node affinity"
-        for claim, terms in self.volumes:
-            if not _matches(terms, node):
-                return f"no access to the volume of claim {claim}"
         return ""
 
 
@@ -181,4 +192,8 @@ def rules_of(spec: Json, volumes: tuple[tuple[str, Terms], ...] = ()) -> NodeRul
         for each in spec.get("tolerations") or ()
     )
     selector = tuple(sorted((spec.get("nodeSelector") or {}).items()))
-    return NodeRules(selector, required_affinity(spec), tolerations, volumes)
+    preferred = tuple(
+        (each["weight"], read_terms({"nodeSelectorTerms": [each["preference"]]}) or ())
+        for each in ((spec.get("affinity") or {}).get("nodeAffinity") or {}).get(PREFERRED) or ()
+    )
+    return NodeRules(selector, required_affinity(spec), tolerations, volumes, preferred=preferred)

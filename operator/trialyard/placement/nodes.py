@@ -7,8 +7,8 @@ import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.placement.gpus import PARTS, Offers
-from trialyard.placement.node_amounts import Mask, zeros
-from trialyard.placement.node_rules import HOSTNAME, Node, NodeRules, selects
+from trialyard.placement.node_amounts import Ints, Mask, zeros
+from trialyard.placement.node_rules import HOSTNAME, Node, NodeRules, Requirement, Terms, selects
 
 T = TypeVar("T", bound=Hashable)
 
@@ -36,6 +36,11 @@ class Column(Generic[T]):
     def where(self, value: T) -> Mask:
         return np.equal(self.codes, self._code_of.get(value, -1))
 
+    def among(self, values: Sequence[T]) -> Mask:
+        chosen = np.zeros(len(self.values), np.bool_)
+        chosen[[self._code_of[each] for each in values if each in self._code_of]] = True
+        return chosen[self.codes]
+
 
 class NodeTable:
     def __init__(self) -> None:
@@ -47,6 +52,7 @@ class NodeTable:
         self._vacant: list[int] = []
         self._columns: dict[Hashable, Column[Any]] = {}
         self._pools: Sequence[Pool] = ()
+        self._remembered: tuple[int, dict[Hashable, Ints]] = (0, {})
 
     @property
     def size(self) -> int:
@@ -118,6 +124,34 @@ class NodeTable:
             return node.labels.get(key, f"node {node.name}" if key == HOSTNAME else None)
 
         return self._column(("domain", key), domain, None)
+
+    def label(self, key: str) -> Column[str | None]:
+        return self._column(("label", key), lambda node: node.labels.get(key), None)
+
+    def having(self, key: Hashable, fact: Callable[[Node], bool]) -> Mask:
+        return self._column(key, fact, False).where(True)
+
+    def matching(self, terms: Terms) -> Mask:
+        matching = np.zeros(self.size, np.bool_)
+        for term in filter(None, terms):
+            matching |= np.logical_and.reduce([self._meeting(each) for each in term])
+        return matching
+
+    def remembered(self, key: Hashable, make: Callable[[], Ints]) -> Ints:
+        """Until a node changes."""
+        if self._remembered[0] != self.version or len(self._remembered[1]) > _MOST_COLUMNS:
+            self._remembered = self.version, {}
+        if (known := self._remembered[1].get(key)) is None:
+            known = self._remembered[1][key] = make()
+        return known
+
+    def _meeting(self, requirement: Requirement) -> Mask:
+        column = self.label(requirement.key)
+        if requirement.is_field:
+            column = self._column("name", lambda node: node.name, None)
+        if requirement.operator == "In":
+            return column.among(requirement.values)
+        return column.among([value for value in column.values if requirement.holds(value)])
 
     def pool_of(self, node: Node) -> Pool | None:
         return next((pool for pool in self._pools if selects(pool.node_selector.items(), node)), None)

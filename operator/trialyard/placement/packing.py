@@ -49,6 +49,13 @@ def pack(bins: tuple[Bin, ...], counts: Vector) -> Packing:
     return Packing(tuple(loads), search.steps)
 
 
+def full_loads(bins: tuple[Bin, ...], most: Vector) -> list[list[Vector]] | None:
+    """For each bin, every load to which nothing more can be added. None if there are too many to try."""
+    search = _Search(list(bins))
+    loads = [list(search.full_loads(position, most)) for position in range(len(bins))]
+    return loads if search.steps <= MOST_STEPS else None
+
+
 def _times(ask: Vector | None, free: Vector, most: int) -> int:
     if ask is None:
         return 0
@@ -68,7 +75,7 @@ class _Search:
         self._measure(counts)
         failed: set[tuple[int, Vector]] = set()
         loads: list[Vector] = []
-        stack = [(counts, self._full_loads(0, counts))] if self._promising(0, counts) else []
+        stack = [(counts, self.full_loads(0, counts))] if self._promising(0, counts) else []
         while stack and self.steps <= MOST_STEPS:
             left, options = stack[-1]
             position = len(stack) - 1
@@ -83,7 +90,7 @@ class _Search:
             if not any(rest):
                 return loads
             if (position + 1, rest) not in failed and self._promising(position + 1, rest):
-                stack.append((rest, self._full_loads(position + 1, rest)))
+                stack.append((rest, self.full_loads(position + 1, rest)))
         return None
 
     def _measure(self, counts: Vector) -> None:
@@ -111,7 +118,7 @@ class _Search:
             for at, free in enumerate(self._free_from[position])
         )
 
-    def _full_loads(self, position: int, left: Vector) -> Iterator[Vector]:
+    def full_loads(self, position: int, left: Vector) -> Iterator[Vector]:
         asks = self._bins[position].asks
 
         def extend(load: Vector, free: Vector) -> Iterator[Vector]:
@@ -121,7 +128,9 @@ class _Search:
                     yield load
                 return
             ask = asks[len(load)]
-            for pods in range(_times(ask, free, left[len(load)]), -1, -1):
+            most = _times(ask, free, left[len(load)])
+            # With fewer of the last kind than fit, the bin would not be full.
+            for pods in range(most, most - 1 if len(load) == len(left) - 1 else -1, -1):
                 if self.steps > MOST_STEPS:
                     return
                 rest = tuple(a - b * pods for a, b in zip(free, ask, strict=True)) if ask and pods else free

@@ -9,6 +9,7 @@ from trialyard.api.base import Json
 from trialyard.placement.charge import Charge, charge_of
 from trialyard.placement.gpus.hami import Share, read_shares
 from trialyard.placement.node_rules import required_affinity
+from trialyard.placement.pod_labels import Identity, identity_of
 
 
 class Use(IntEnum):
@@ -36,6 +37,8 @@ class PodFacts(NamedTuple):
     grace_seconds: int | None = None
     # What HAMi has given it.
     cards: tuple[Share, ...] = ()
+    identity: Identity = Identity()
+    priority: int = 0
 
 
 def claims_of(spec: Json) -> tuple[str, ...]:
@@ -53,9 +56,8 @@ def read_pod(pod: Json) -> PodFacts | None:
     grace = metadata.get("deletionGracePeriodSeconds", 0) if metadata.get("deletionTimestamp") else None
     bound = bool(spec.get("nodeName"))
     cards = read_shares(metadata.get("annotations") or {})
-    return PodFacts(
-        node and sys.intern(node), charge_of(pod), use, owner, claims_of(spec), bound, grace, cards
-    )
+    facts = (node and sys.intern(node), charge_of(pod), use, owner, claims_of(spec), bound, grace)
+    return PodFacts(*facts, cards, identity_of(pod), spec.get("priority") or 0)
 
 
 def _use_of(metadata: Json) -> tuple[Use, str | None]:

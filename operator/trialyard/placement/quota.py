@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from trialyard.api.base import Json
 from trialyard.placement.amounts import CPU, MEMORY, PODS, amount_of, device_class_of, figure, is_shared_out
@@ -12,6 +12,7 @@ from trialyard.placement.node_rules import Requirement
 
 Charges = Counter[Charge]
 Stage = Literal["booked", "seen", "terminating"]
+_Key = TypeVar("_Key")
 
 _SERVICE_ITEMS = ("services", "count/services")
 # Only the status knows these: the ledger has no Services, and no pods that have ended.
@@ -58,6 +59,8 @@ class Quotas:
     def __init__(self) -> None:
         self._quotas: dict[str, dict[str, Quota]] = {}
         self._charges: dict[tuple[str, Stage], Charges] = {}
+        # By namespace, of the pods that are not Trialyard's.
+        self._of_others: dict[str, Charges] = {}
 
     def apply_to(self, namespace: str) -> bool:
         return namespace in self._quotas
@@ -73,14 +76,21 @@ class Quotas:
         if not self._quotas.get(namespace):
             self._quotas.pop(namespace, None)
 
-    def count(self, namespace: str, charge: Charge, stage: Stage, times: int) -> None:
-        if (charges := self._charges.get((namespace, stage))) is None:
-            charges = self._charges[namespace, stage] = Counter()
-        charges[charge] += times
-        if not charges[charge]:
-            del charges[charge]
-            if not charges:
-                del self._charges[namespace, stage]
+    def count(self, namespace: str, charge: Charge, stage: Stage, times: int, ours: bool) -> None:
+        _tally(self._charges, (namespace, stage), charge, times)
+        if not ours and stage == "seen":
+            _tally(self._of_others, namespace, charge, times)
+
+    def most(self, namespace: str, wanted: Charges, services: int) -> int | None:
+        """How many times the quotas would take `wanted`, were there no trials. None for no limit."""
+        others = self._of_others.get(namespace) or Counter()
+        times = (
+            max(hard - quota.cost(others, item), 0) // needed
+            for quota in self._quotas.get(namespace, {}).values()
+            for item, hard in quota.hard.items()
+            if (needed := services if item in _SERVICE_ITEMS else quota.cost(wanted, item))
+        )
+        return min(times, default=None)
 
     def shortfall(
         self,
@@ -114,6 +124,16 @@ class Quotas:
         if settled and item not in _UNSEEN_ITEMS:
             used = min(used, seen + cost("terminating"))
         return used + cost("booked")
+
+
+def _tally(tallies: dict[_Key, Charges], key: _Key, charge: Charge, times: int) -> None:
+    if (charges := tallies.get(key)) is None:
+        charges = tallies[key] = Counter()
+    charges[charge] += times
+    if not charges[charge]:
+        del charges[charge]
+        if not charges:
+            del tallies[key]
 
 
 def _resource(item: str) -> str:

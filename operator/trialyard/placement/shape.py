@@ -6,13 +6,15 @@ from fractions import Fraction
 from functools import cached_property
 
 from trialyard.api.trialgroup import Strategy
-from trialyard.placement.amounts import Amounts
+from trialyard.placement.amounts import Amounts, is_extended
 from trialyard.placement.charge import Charge
 from trialyard.placement.devices.base import Ask
 from trialyard.placement.devices.requests import Request
 from trialyard.placement.gpus import Grant, Offers, grant
 from trialyard.placement.gpus.hami import CardAsk
 from trialyard.placement.node_rules import HOSTNAME, NodeRules
+from trialyard.placement.pod_labels import Identity
+from trialyard.placement.rules.base import SchedulingRule
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,12 @@ class PodNeed:
         found = grant(offers, self.gpu, self.gpu_memory) if self.gpu else None
         return found if found and self.gpu_request in (None, (found.offer.resource, found.units)) else None
 
+    @property
+    def uses_gpus(self) -> bool:
+        """Also those that it asks for by a resource's name."""
+        names = (resource for resource, _ in self.requests if is_extended(resource))
+        return bool(self.gpu) or any("gpu" in name or "mig." in name or "/mig-" in name for name in names)
+
 
 # One way to cut a trial into pods, with an entry for each bundle.
 Cut = tuple[PodNeed, ...]
@@ -73,7 +81,14 @@ class Shape:
     # Between the trials of a job. None for a TrialGroup applied alone.
     between: Strategy | None = None
     between_key: str = HOSTNAME
+    # No strategy was chosen between trials, so whole GPUs and their nodes are kept free.
+    saves_gpus: bool = False
     priority: int = 0
+    # By bundle: how other pods' scheduling rules see its pods, and their own rules.
+    pods: tuple[Identity, ...] = ()
+    rules: tuple[tuple[SchedulingRule, ...], ...] = ()
+    # Pods of a lower Kubernetes priority give way to its pods.
+    preempts_below: int | None = None
     claims: tuple[str, ...] = ()
     one_node_claims: tuple[str, ...] = ()
     one_pod_claims: tuple[str, ...] = ()
@@ -87,7 +102,7 @@ class Shape:
 
     @cached_property
     def key(self) -> str:
-        """Equal for shapes that fit in the same places, whoever owns them."""
+        """Equal for shapes that fit in the same places, whoever owns them, unless a rule selects `pods`."""
         claims = [(self.namespace, claim) for claim in self.one_node_claims + self.one_pod_claims]
         parts = (
             self.pool,
@@ -96,7 +111,10 @@ class Shape:
             self.topology_key,
             self.between,
             self.between_key,
+            self.saves_gpus,
             claims,
+            self.rules,
+            self.preempts_below,
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from trialyard.api.base import Json
 from trialyard.api.config import Config, Pool, Size
 from trialyard.api.fields import MAX_PODS
-from trialyard.api.trialgroup import Bundle, TrialTemplate
+from trialyard.api.trialgroup import Bundle, Strategy, TrialTemplate
 from trialyard.api.tuningjob import PlacementSpec
 from trialyard.api.units import parse_quantity, seconds
 from trialyard.placement.amounts import CPU, MEMORY, amount_of, as_quantity, frozen, summed
@@ -17,7 +17,10 @@ from trialyard.placement.devices.catalog import Catalog, Unavailable
 from trialyard.placement.english import listed
 from trialyard.placement.gpus import ANY_PART, WHOLE, hami
 from trialyard.placement.node_rules import NodeRules, Toleration, rules_of
+from trialyard.placement.pod_labels import identity_of
 from trialyard.placement.pods import claims_of
+from trialyard.placement.rules import priority
+from trialyard.placement.rules.reading import rules_of_pod
 from trialyard.placement.shape import Cut, Invalid, PodNeed, Shape
 from trialyard.placement.sizes import known_sizes
 from trialyard.placement.volumes import Volumes
@@ -111,9 +114,14 @@ def build_shape(
         topology_key=template.topology_key,
         priority=template.priority,
         claims=claims,
+        saves_gpus=placement is None or placement.strategy is None,
+        pods=tuple(map(identity_of, admitted)),
+        rules=tuple(rules_of_pod(pod, volumes) for pod in admitted),
+        preempts_below=priority.preempts_below(admitted),
     )
     if placement:
-        shape = replace(shape, between=placement.strategy, between_key=placement.topology_key)
+        by_default = Strategy.PACK if any(need.uses_gpus for need in cuts[0]) else Strategy.SPREAD
+        shape = replace(shape, between=placement.strategy or by_default, between_key=placement.topology_key)
     shape = _with_claims(shape, volumes, template.storage.claim_name if template.storage else "")
     return replace(shape, obstacle=obstacle) if obstacle else shape
 
@@ -242,6 +250,8 @@ def _with_claims(shape: Shape, volumes: Volumes, storage: str) -> Shape:
         obstacle = (
             f"claim {storage} is read-only ({cause}); storage.claimName must name one that pods can write to"
         )
+    if unbound := [name for name, claim in claims.items() if claim and volumes.must_bind_first(claim)]:
+        obstacle = f"claim {unbound[0]} is not bound to a volume yet; its Events say why"
     if missing := [name for name, claim in claims.items() if claim is None]:
         obstacle = f'persistentvolumeclaim "{missing[0]}" not found; create it in namespace {shape.namespace}'
     return replace(shape, one_node_claims=one_node, one_pod_claims=one_pod, obstacle=obstacle, note=note)

@@ -27,8 +27,8 @@ from trialyard.placement.finder import Finder
 from trialyard.placement.layout import Layout, capacity
 from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, totals_by, zeros
 from trialyard.placement.pods import Use
+from trialyard.placement.restrictions import Restrictions
 from trialyard.placement.shape import Shape
-from trialyard.placement.strategies import Restrictions
 
 _MOST_ROWS = 12
 _EXAMPLES = 3
@@ -93,6 +93,15 @@ class Shortages:
         needed = amounts_needed(layout, layout.counts)
         free = {resource: self._total(self._room, resource, nodes) for resource in needed}
         return {resource: amount for resource, amount in free.items() if amount < needed[resource] - 1e-9}
+
+    def gpus_in_pieces(self) -> tuple[float, int] | None:
+        """Where no node has enough GPUs free, but together they have: how many, and on how many nodes."""
+        for measure in self.measures:
+            if measure.name in (GPU, gpus.WHOLE.resource) and measure.short[self.open].all():
+                free = np.maximum(measure.free[self.open], 0)
+                if free.sum() >= measure.needed > 1:
+                    return float(free.sum()), int(np.count_nonzero(free))
+        return None
 
     def holdings(self) -> tuple[str, float, dict[str, float]]:
         """The resource that most of the open nodes are short of, how much they have, and who holds it."""
@@ -177,6 +186,12 @@ class Shortages:
                 self._rule_out(exclusions.where(text), text)
         for key, domain in ((shape.topology_key, layout.domain), (shape.between_key, layout.between_domain)):
             self._rule_out(~layout.labelled & (domain == 0), f"no label {key}")
+        by_rules = [each for bundle in self._bundles for each in layout.exclusions[bundle]]
+        by_rules += restrictions.exclusions
+        if counted := restrictions.counted:
+            by_rules += [each for bundle in self._bundles for each in counted.exclusions(bundle, self._room)]
+        for text, nodes in by_rules:
+            self._rule_out(nodes, text)
         if restrictions.open is not None:
             refused = finder.refused_nodes(shape.owner)
             self._rule_out(refused & ~restrictions.open, "refused its pods")

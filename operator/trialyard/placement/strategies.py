@@ -1,41 +1,24 @@
 """Finds nodes for one trial's pods under its strategy. Unless cut short, it misses no way that exists."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement.layout import Layout, Placement, capacity, fitting
-from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, totals_by, zeros
+from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, lowest, totals_by, zeros
 from trialyard.placement.packing import MOST_STEPS, Bin, pack
+from trialyard.placement.pod_by_pod import PodByPod
+from trialyard.placement.preferences import cost_of
+from trialyard.placement.restrictions import CountedRules, Restrictions
 
-# What makes a node the better one, each outweighing the next. How empty it is counts from 0 to 1.
-_PENALTY, _PER_POD_IN_DOMAIN, _PER_POD_ON_NODE, _WASTED_GPU = 1e9, 4096.0, 4.0, 2.0
 _MOST_BINS = 500
 _MOST_DOMAINS = 256
 
 # By bundle, the nodes with room for one of its pods.
 Candidates = dict[int, Ints]
-
-
-@dataclass(frozen=True, slots=True)
-class Restrictions:
-    """What bears on a placement besides the trial itself."""
-
-    # The only nodes that may be used.
-    open: Mask | None = None
-    # How many pods the job's other trials have on each node.
-    siblings: Ints | None = None
-    # The lowest is preferred, ahead of what the strategies prefer.
-    penalty: Floats | None = None
-
-    def usable(self, layout: Layout) -> Mask | None:
-        if layout.between is not Strategy.STRICT_SPREAD or self.siblings is None:
-            return self.open
-        vacant: Mask = (totals_by(layout.between_domain, self.siblings) == 0)[layout.between_domain]
-        return vacant if self.open is None else vacant & self.open
 
 
 class Search:
@@ -48,9 +31,33 @@ class Search:
         self._steps = 0
 
     def trial(self) -> Placement | None:
-        layout = self._layout
+        layout, restrictions = self._layout, self._restrictions
+        if restrictions.counted:
+            return self._under_rules(restrictions.counted)
         if layout.on_one_node:
             return self._on_one_node()
+        if layout.unwanted is not None and restrictions.penalty is None:
+            # Or the strategy would take any node to keep the pods together, or apart.
+            wanted = layout.unwanted <= layout.unwanted[layout.any_allowed].min(initial=np.inf)
+            if placement := Search(layout, self._room, restrictions.within(wanted))._by_strategy():
+                return placement
+        return self._by_strategy()
+
+    def _under_rules(self, counted: CountedRules) -> Placement | None:
+        layout, room, plain = self._layout, self._room, replace(self._restrictions, counted=None)
+        if layout.pods > 1:
+            # The rules only take ways away, and often not the one that the strategy likes best.
+            search = Search(layout, room, plain)
+            if (placement := search.trial()) is None or counted.accept(placement, room):
+                self.cut_short = search.cut_short
+                return placement
+        in_turn = PodByPod(layout, room, self._usable, counted, self._cost)
+        placement = in_turn.trial()
+        self.cut_short = in_turn.cut_short
+        return placement
+
+    def _by_strategy(self) -> Placement | None:
+        layout = self._layout
         candidates = self._candidates(layout.counts)
         if candidates is None:
             return None
@@ -74,6 +81,8 @@ class Search:
     def one_more(self, bundle: int, beside: Sequence[int]) -> Placement | None:
         """Another pod for a trial that has pods on these nodes."""
         layout = self._layout
+        if counted := self._restrictions.counted:
+            return PodByPod(layout, self._room, self._usable, counted, self._cost).one_more(bundle, beside)
         fits = fitting(layout.asks[bundle], self._allowed(layout.allowed[bundle]), self._room)
         placed_pods = _PlacedPods(layout)
         for node in beside:
@@ -87,25 +96,7 @@ class Search:
 
     @cached_property
     def _cost(self) -> Floats:
-        layout, restrictions = self._layout, self._restrictions
-        if layout.between is None:
-            apart = layout.strategy in (Strategy.SPREAD, Strategy.STRICT_SPREAD)
-        else:
-            apart = layout.between is not Strategy.PACK
-        # A tight fit keeps whole nodes free for large pods, but leaves an elastic trial nowhere to grow.
-        emptiness = sum(self._room[resource] * weight for resource, weight in layout.weights)
-        cost: Floats = layout.wasted_gpus * _WASTED_GPU + (
-            -emptiness if apart or layout.elastic else emptiness
-        )
-        if layout.between is not None and restrictions.siblings is not None:
-            sign = 1 if apart else -1
-            cost += restrictions.siblings * (sign * _PER_POD_ON_NODE)
-            if not layout.between_domains_are_nodes:
-                pods = totals_by(layout.between_domain, restrictions.siblings)
-                cost += (pods * (sign * _PER_POD_IN_DOMAIN))[layout.between_domain]
-        if restrictions.penalty is not None:
-            cost += restrictions.penalty * _PENALTY
-        return cost
+        return cost_of(self._layout, self._room, self._restrictions)
 
     def _cheapest(self, nodes: Ints) -> int:
         return int(nodes[self._cost[nodes].argmin()])
@@ -234,7 +225,7 @@ class Search:
         for resource, amount in self._layout.total(left).items():
             if isinstance(amount, int):
                 np.minimum(part, room[resource][nodes] / amount, out=part)
-        return _lowest(nodes, -part)
+        return lowest(nodes, -part)
 
     def _exactly(self, candidates: Candidates, counts: Sequence[int]) -> Placement | None:
         layout, room = self._layout, self._room
@@ -244,16 +235,14 @@ class Search:
             self.cut_short |= not self._plainly_too_much(candidates, counts, nodes)
             return None
 
-        def ask(bundle: int, node: int) -> tuple[int, ...] | None:
-            requests = dict(layout.requests(bundle, node))
-            return (
-                tuple(requests.get(each, 0) for each in layout.resources) if node in choices[bundle] else None
-            )
+        def asks(node: int) -> tuple[tuple[int, ...] | None, ...]:
+            vectors = layout.vectors(node, [node in choices.get(each, ()) for each in range(len(counts))])
+            return tuple(vectors[bundle] for bundle in candidates)
 
         bins = [
             Bin(
                 tuple(max(int(room[resource][node]), 0) for resource in layout.resources),
-                tuple(ask(bundle, node) for bundle in candidates),
+                asks(node),
             )
             for node in nodes
         ]
@@ -302,10 +291,5 @@ class _PlacedPods:
             return nodes
         sign = -1 if self.gathers else 1
         if not self._layout.domains_are_nodes:
-            nodes = _lowest(nodes, self.in_domain[self._layout.domain[nodes]] * sign)
-        return _lowest(nodes, self.on_node[nodes] * sign)
-
-
-def _lowest(nodes: Ints, scores: Ints | Floats) -> Ints:
-    lowest: Ints = nodes[scores == scores.min()]
-    return lowest
+            nodes = lowest(nodes, self.in_domain[self._layout.domain[nodes]] * sign)
+        return lowest(nodes, self.on_node[nodes] * sign)

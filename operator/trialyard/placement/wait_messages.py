@@ -4,7 +4,7 @@ import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.api.trialgroup import Strategy
-from trialyard.placement.amounts import PODS, figure, phrase
+from trialyard.placement.amounts import GPU, PODS, figure, phrase
 from trialyard.placement.english import capitalized, counted, having, listed
 from trialyard.placement.node_amounts import totals_by
 from trialyard.placement.quota import Shortfall
@@ -17,6 +17,9 @@ ASK_FOR_LESS = "that is with only DaemonSets on the nodes: ask for less, or add 
 ADD_NODES = "it starts once the pool has nodes that it can use"
 FITS_UNDER_PACK = "it fits now under Pack"
 PROMISED = "pods are leaving to make room, which is held for it"
+PACKING_HELPS = "packing the smaller trials would help: leave their placement.strategy unset, or use Pack"
+SET_SCALE_UP = "if an autoscaler is to add them, set the pool's scaleUpTrials"
+SCALING_UP = "placeholders ask an autoscaler for them (scaleUpTrials)"
 TURN_SHARING_ON = (
     "no GPU in the pool is shared: turn on time-slicing, MPS or MIG in the NVIDIA device plugin, "
     "or GPU sharing on GKE, or ask for a whole gpu"
@@ -42,6 +45,12 @@ class WaitMessages:
         selector = ",".join(f"{key}={value}" for key, value in pool.node_selector.items())
         nodes = f"no nodes (its nodeSelector is {selector})" if selector else "no nodes"
         return f"{self._needs()}, and pool {pool.name} has {nodes}"
+
+    def in_pieces(self) -> list[str]:
+        if not (pieces := self._shortages.gpus_in_pieces()):
+            return []
+        free = f"{phrase(GPU, pieces[0])} are free in all, but in pieces on {counted(pieces[1], 'node')}"
+        return [free, PACKING_HELPS]
 
     def spread_but_confined(self) -> str:
         return f"{self._needs()}, but claim {self._shape.one_node_claims[0]} can be used on one node only"

@@ -14,9 +14,12 @@ from trialyard.placement.finder import TRIAL_USES, Finder
 from trialyard.placement.layout import STRICT, Layout
 from trialyard.placement.node_amounts import NodeAmounts
 from trialyard.placement.pods import Use
+from trialyard.placement.restrictions import Restrictions
+from trialyard.placement.rules import priority
+from trialyard.placement.ruling import rules_for
 from trialyard.placement.shape import Shape
 from trialyard.placement.shortages import Shortages
-from trialyard.placement.strategies import Restrictions, Search
+from trialyard.placement.strategies import Search
 from trialyard.placement.wait_messages import WaitMessages
 
 
@@ -44,12 +47,14 @@ class Explainer:
         self._context = context
         self._cut_short = False
         room, layouts = self._ledger.room(Use.FOREIGN, *TRIAL_USES), finder.layouts(shape)
+        room = priority.with_preempted(self._ledger, room, shape.preempts_below, only=Use.DAEMON)
         # Of several cuts, the one with the smallest pods is the easiest to place.
-        layout = next((each for each in reversed(layouts) if self._fits(each, room, fresh=True)), None)
+        fitting = (each for each in reversed(layouts) if self._fits(each, room, fresh=True, heed_rules=False))
+        layout = next(fitting, None)
         self._never_fits = layout is None or bool(shape.obstacle)
         layout, restrictions = layout or layouts[-1], Restrictions()
         if not self._never_fits:
-            self._cut_short, room = False, self._ledger.room(Use.WARM)
+            self._cut_short, room = False, finder.whole_room(shape, self._ledger.room(Use.WARM))
             restrictions = finder.restrictions(shape, layout, room)
         self._room = room
         self._shortages = Shortages(finder, shape, layout, room, restrictions)
@@ -66,9 +71,12 @@ class Explainer:
         hints: list[str] = []
         if not shortages.pool_size:
             sentences = [messages.no_nodes(self._pool)]
+            hints.append(
+                wait_messages.SCALING_UP if self._pool.scale_up_trials else wait_messages.SET_SCALE_UP
+            )
         elif shortages.layout.confined and not shortages.layout.on_one_node:
             return WaitReason.NEVER_FITS, [messages.spread_but_confined(), wait_messages.SHARE_THE_CLAIM]
-        elif batch > 1 and (fit := self._finder.count(shape, self._room, batch)):
+        elif batch > 1 and (fit := self._finder.count(shape, self._room, batch, heed_rules=False)):
             where = f"on {counted(shortages.pool_size, 'node')}, even with only DaemonSets there"
             sentences = [messages.too_few(fit, where), *self._search_limit()]
             hints.append(f"lower parallelism to {fit}, turn together off, or add nodes")
@@ -109,16 +117,29 @@ class Explainer:
             sentences = messages.lack()
             fragmented = shortages.layout.pods > 1 and not shortages.short_in_all()
         if not fragmented:
-            sentences += messages.holders()
+            in_pieces = messages.in_pieces() if context.batch == 1 else []
+            sentences += in_pieces + messages.holders()
+            fragmented = bool(in_pieces)
         hints = self._search_limit() + self._under_pack() + [wait_messages.PROMISED] * context.promised
         reason = WaitReason.FRAGMENTED if fragmented else WaitReason.CLUSTER_BUSY
+        if rules := self._rules_in_the_way():
+            sentences.append(f"there is room, but for {listed(rules, 'or')}")
+            reason = WaitReason.CLUSTER_BUSY if self._fits_without_trials() else WaitReason.UNSCHEDULABLE
         return reason, sentences + context.share() + hints + messages.claim_note()
 
-    def _fits(
-        self, layout: Layout, room: NodeAmounts, fresh: bool = False, heed_refusals: bool = True
-    ) -> bool:
+    def _rules_in_the_way(self) -> list[str]:
+        rules, layouts = rules_for(self._ledger, self._shape), self._finder.layouts(self._shape)
+        if not rules or not any(self._fits(each, self._room, heed_rules=False) for each in layouts):
+            return []
+        return list(dict.fromkeys(rule.name for of_bundle in rules for rule in of_bundle))
+
+    def _fits_without_trials(self) -> bool:
+        room = self._finder.whole_room(self._shape, self._ledger.room(*TRIAL_USES))
+        return any(self._fits(each, room, fresh=True) for each in self._finder.layouts(self._shape))
+
+    def _fits(self, layout: Layout, room: NodeAmounts, fresh: bool = False, **heeding: bool) -> bool:
         finder, shape, batch = self._finder, self._shape, self._context.batch
-        restrictions = finder.restrictions(shape, layout, room, fresh, heed_refusals)
+        restrictions = finder.restrictions(shape, layout, room, fresh, whole_room=None, **heeding)
         if batch > 1:
             if shape.one_pod_claims:
                 return False
@@ -147,10 +168,10 @@ class Explainer:
         return any(0 < need.gpu < 1 for need in layout.needs) and not shared and not self._pool.gpu_sharing
 
     def _refused(self, room: NodeAmounts) -> list[str]:
-        refusals = self._finder.refusals(self._shape.owner)
+        refusals = self._finder.refusals.of(self._shape.owner)
         layouts = self._finder.layouts(self._shape)
         if not refusals or not any(self._fits(each, room, heed_refusals=False) for each in layouts):
             return []
-        latest = max(refusals.values(), key=lambda each: each.until - each.seconds)
+        latest = max(refusals.values(), key=lambda each: each.at)
         nodes = listed(sorted(refusals), most=4)
         return [f"its pods were refused on {nodes}, and no other node has room: {latest.message}"]

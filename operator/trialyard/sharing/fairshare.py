@@ -3,15 +3,13 @@
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
 from trialyard.api.config import Pool
 from trialyard.placement.finder import Found
 from trialyard.placement.layout import Layout
 from trialyard.placement.node_amounts import NodeAmounts
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.policy import Protection
-from trialyard.sharing.pool_room import PoolRoom
+from trialyard.sharing.pool_room import PoolRoom, distance
 from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import NOTHING, Measures, Shares
 
@@ -98,14 +96,15 @@ class FairShare:
 
     def _place_behind_newer(self, queued: QueuedDemand, layout: Layout) -> Found | None:
         pool_room = self._pool_room
-        mark, soon = pool_room.ledger.mark(queued.demand.key, queued.demand.namespace), pool_room.soon()
+        needs = tuple(need for cut in queued.shape.cuts for need in cut)
+        mark, soon = (
+            pool_room.ledger.mark(queued.demand.key, queued.demand.namespace, needs),
+            pool_room.soon(),
+        )
         if not mark.newer:
             return None
-        # The nodes that are nearest to having room, so that the choice holds from cycle to cycle.
-        whole = [(resource, np.maximum(amount, 1)) for resource, amount in layout.whole_ask.items()]
-        penalty = sum(np.maximum(1 - soon[resource] / amount, 0) for resource, amount in whole)
         room = NodeAmounts(lambda resource: soon[resource] + mark.newer[resource])
-        for found in queued.find(room, np.asarray(penalty)):
+        for found in queued.find(room, distance(layout, soon)):
             if pool_room.within_quota(queued, found, pool_room.ledger.idle(), mark.charges):
                 return found
         return None
@@ -114,6 +113,9 @@ class FairShare:
         demand, shares = queued.demand, self._shares
         if queued.shape.priority < self._stuck_priority.get(demand.namespace, queued.shape.priority):
             return False
+        if self._pool_room.is_left_out(demand) and shares.job(demand):
+            # The place counts towards its job's share, so it is the job's other trials that make way.
+            return True
         others = [each.demand for each in self._queue if each.demand.owner != demand.owner]
         own, namespaces = shares.namespace(demand.namespace), {each.namespace for each in others}
         namespaces_turn = not any(

@@ -11,9 +11,12 @@ from trialyard.placement.layout import Layout, capacity
 from trialyard.placement.node_amounts import NodeAmounts, zeros
 from trialyard.sharing.demand import Demand
 from trialyard.sharing.policy import Protection
-from trialyard.sharing.pool_room import PoolRoom
+from trialyard.sharing.pool_room import PoolRoom, distance
 from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, Shares
+
+# For more waiting trials than this, the places are not chosen one by one.
+_MOST_PLACES = 32
 
 
 class Fifo:
@@ -64,9 +67,26 @@ class Fifo:
         return None
 
     def _hold_nodes(self, queued: QueuedDemand, layout: Layout) -> None:
+        """A place for each trial that waits, on the nodes that are nearest to having room."""
+        pool_room, finder = self._pool_room, self._pool_room.finder
+        if queued.waiting > _MOST_PLACES:
+            self._hold_everywhere(queued, layout)
+            return
+        unclaimed, soon = pool_room.room_without_rivals(queued.demand), pool_room.soon().scratch()
+        kept = NodeAmounts(lambda _: zeros(layout.size))
+        for _ in range(queued.waiting // queued.batch):
+            room = NodeAmounts(lambda each: unclaimed[each] - pool_room.held[each] - kept[each])
+            found = next(queued.find(room, distance(layout, soon)), None)
+            if found is None:
+                break
+            finder.take(queued.shape, found, kept, -1)
+            finder.take(queued.shape, found, soon)
+        pool_room.hold_everywhere(queued.demand, kept)
+
+    def _hold_everywhere(self, queued: QueuedDemand, layout: Layout) -> None:
         """On every node, as much as the waiting trials could use there. The rest is for anyone."""
         pool_room, shape = self._pool_room, queued.shape
-        room = pool_room.ledger.room(*TRIAL_USES)
+        room = pool_room.finder.whole_room(shape, pool_room.ledger.room(*TRIAL_USES))
         usable = pool_room.finder.restrictions(shape, layout, room).usable(layout)
         parts = list(zip(layout.asks, layout.allowed, layout.counts, strict=True))
         if layout.on_one_node:
@@ -77,7 +97,11 @@ class Fifo:
             for resource, amount in ask.items():
                 could_use[resource] += times * amount
                 would_add[resource] += times.clip(max=count * queued.waiting) * amount
-        own = pool_room.ledger.held_by(shape.owner)
+        all_trials, rivals_gone = (
+            pool_room.ledger.room(*TRIAL_USES),
+            pool_room.room_without_rivals(queued.demand),
+        )
         for resource, row in would_add.items():
-            np.clip(np.minimum(could_use[resource], room[resource]) - own[resource], 0, row, out=row)
+            own = all_trials[resource] - rivals_gone[resource]
+            np.clip(np.minimum(could_use[resource], room[resource]) - own, 0, row, out=row)
         pool_room.hold_everywhere(queued.demand, would_add)

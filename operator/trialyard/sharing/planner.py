@@ -5,16 +5,17 @@ from functools import partial
 
 from trialyard.api.config import Config, Pool
 from trialyard.api.status import Waiting
-from trialyard.placement.finder import Finder
+from trialyard.placement.finder import TRIAL_USES, Finder
 from trialyard.placement.layout import fitting
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.shape import DemandKey, Shape
 from trialyard.placement.wait_reasons import Explainer, WaitContext
 from trialyard.sharing.demand import Demand, Growth, Plan, Start
 from trialyard.sharing.explanations import Explanations
+from trialyard.sharing.limits import limit_of
 from trialyard.sharing.pool_cycle import POLICIES, PoolCycle, PoolState
 from trialyard.sharing.queued_demand import QueuedDemand
-from trialyard.sharing.shares import Measures, pool_totals
+from trialyard.sharing.shares import Measures, measure_found, pool_totals
 
 
 class Planner:
@@ -56,6 +57,29 @@ class Planner:
             plan.again_in = pause if plan.again_in is None else min(plan.again_in, pause)
         return plan
 
+    def _allowed_at_once(self, shape: Shape) -> int | None:
+        """How many trials its namespace's quotas and its limit in the pool allow. None for any number."""
+        ledger, pool = self.ledger, self.config.pool(shape.pool)
+        limit = limit_of(pool, shape.namespace) if pool else {}
+        if not (limit or ledger.quotas.apply_to(shape.namespace)):
+            return None
+        allowed = []
+        for layout in self.finder.layouts(shape) if ledger.nodes.size else ():
+            found = self.finder.sample(layout, self.finder.whole_room(shape, ledger.room(*TRIAL_USES)))
+            size, services = measure_found(ledger, found), int(layout.pods > 1 or shape.elastic)
+            bounds = [most // size[each] for each, most in limit.items() if size.get(each)]
+            by_quota = ledger.quotas.most(shape.namespace, layout.charges(found.placements), services)
+            if not bounds and by_quota is None:
+                return None
+            allowed.append(min(bounds if by_quota is None else [*bounds, by_quota]))
+        return max(allowed, default=None)
+
+    def fits_at_once(self, shape: Shape, on_nodes: int | None = None) -> int:
+        """`on_nodes` is the finder's count, where that is known."""
+        trials = self.finder.fits_at_once(shape) if on_nodes is None else on_nodes
+        allowed = self._allowed_at_once(shape)
+        return trials if allowed is None else min(trials, allowed)
+
     def release(self, start: Start | Growth) -> None:
         """Gives back the slots or the warm pod of a trial that could not be started."""
         for slot in start.slots:
@@ -76,7 +100,9 @@ class Planner:
             state.promised.clear()
             state.owed.clear()
         elif pool.preemption or self.ledger.warm or self._any_room(queue):
-            cycle = PoolCycle(pool, demands, queue, self.finder, self.totals(pool.name), state, plan, now)
+            # Where all else is equal, as between one job's shapes, they take turns.
+            in_turn = sorted(queue, key=lambda each: state.shape_last_served.get(each.demand.key, 0))
+            cycle = PoolCycle(pool, demands, in_turn, self.finder, self.totals(pool.name), state, plan, now)
             cycle.run()
             pool_room = cycle.pool_room
             if cycle.cut_short:
@@ -96,10 +122,10 @@ class Planner:
         return any(map(self._may_fit, {each.shape.key: each.shape for each in queue}.values()))
 
     def _may_fit(self, shape: Shape) -> bool:
-        some_or_all = any if shape.elastic else all
+        some_or_all, room = any if shape.elastic else all, self.finder.whole_room(shape, self.ledger.free)
         return any(
             some_or_all(
-                fitting(ask, allowed, self.ledger.free).any()
+                fitting(ask, allowed, room).any()
                 for ask, allowed in zip(layout.asks, layout.allowed, strict=True)
             )
             for layout in self.finder.layouts(shape)
@@ -132,7 +158,11 @@ class Planner:
         for key in self.ledger.marks.keys() - waiting:
             del self.ledger.marks[key]
         for state in self._pool_states.values():
-            if len(state.last_served) + len(state.search_again_at) > 2 * len(demands):
+            if len(state.shape_last_served) + len(state.search_again_at) > 2 * len(demands):
+                served = state.shape_last_served
+                state.shape_last_served = {
+                    each.key: served[each.key] for each in demands if each.key in served
+                }
                 owners = {demand.owner for demand in demands}
                 state.last_served = {key: value for key, value in state.last_served.items() if key in owners}
                 state.search_again_at.clear()

@@ -49,6 +49,7 @@ class PoolState:
     # Demands for which a place is kept. They go first too, for one step.
     owed: dict[DemandKey, None] = field(default_factory=dict)
     last_served: dict[str, int] = field(default_factory=dict)
+    shape_last_served: dict[DemandKey, int] = field(default_factory=dict)
     starts: int = 0
     search_again_at: dict[DemandKey, float] = field(default_factory=dict)
 
@@ -208,6 +209,7 @@ class PoolCycle:
         self._effort += trials
         self._state.starts += 1
         queued.last_served = self._state.last_served[queued.demand.owner] = self._state.starts
+        self._state.shape_last_served[queued.demand.key] = self._state.starts
 
     def _count(self, queued: QueuedDemand, found: Found) -> None:
         self._shares.add(queued.demand, measure_found(self._ledger, found))
@@ -232,12 +234,23 @@ class PoolCycle:
                 for resource, _ in entry.requests
             ):
                 self._retire(entry)
+        if self._finder.has_rules(queued.shape):
+            self._retire_for_rules(queued, found)
         for entry in [each for each in ledger.warm if each.namespace == queued.demand.namespace]:
             if pool_room.within_quota(queued, found, ledger.leaving):
                 break
             self._retire(entry)
         self._hold(queued, found)
         self._made_room = True
+
+    def _retire_for_rules(self, queued: QueuedDemand, found: Found) -> None:
+        """Those without which a scheduling rule would allow the place."""
+        room = self.pool_room.soon()
+        for entry in [each for each in self._ledger.warm if each.counts]:
+            room.add(entry.node, entry.counts, -1)
+            if not self._finder.admits(queued.shape, found, room):
+                room.add(entry.node, entry.counts)
+                self._retire(entry)
 
     def _retire(self, entry: Entry) -> None:
         self._ledger.expect_gone(entry, self._now)

@@ -12,8 +12,9 @@ import numpy as np
 from trialyard.api.config import Pool
 from trialyard.placement.charge import Charge
 from trialyard.placement.finder import TRIAL_USES, Finder, Found
-from trialyard.placement.ledger import Entry
-from trialyard.placement.node_amounts import NodeAmounts, zeros
+from trialyard.placement.layout import Layout
+from trialyard.placement.ledger import NOWHERE, Entry
+from trialyard.placement.node_amounts import Floats, NodeAmounts, zeros
 from trialyard.placement.pods import Use
 from trialyard.placement.quota import Charges
 from trialyard.placement.shape import DemandKey
@@ -21,6 +22,12 @@ from trialyard.sharing.demand import Demand
 from trialyard.sharing.limits import Limits
 from trialyard.sharing.queued_demand import QueuedDemand
 from trialyard.sharing.shares import Measures, measure_found, measure_pods
+
+
+def distance(layout: Layout, room: NodeAmounts) -> Floats:
+    """How far each node is from having room. Keeping the nearest holds from cycle to cycle."""
+    whole = [(resource, np.maximum(amount, 1)) for resource, amount in layout.whole_ask.items()]
+    return np.asarray(sum(np.maximum(1 - room[resource] / amount, 0) for resource, amount in whole))
 
 
 class PoolRoom:
@@ -35,6 +42,7 @@ class PoolRoom:
         self._held_quota: dict[str, Charges] = {}
         self._held_limit: dict[str, Counter[str]] = {}
         self._demands = demands
+        self._shapes = Counter(demand.owner for demand in demands)
         self.limits = Limits(self.ledger, pool)
 
     def has_quota(self, namespace: str) -> bool:
@@ -60,7 +68,7 @@ class PoolRoom:
         return int(amount - self.held[resource][node])
 
     def hold(self, demand: Demand, found: Found) -> None:
-        found.layout.take(self.held, found.pods(), -1)
+        self.finder.take(demand.shape, found, self.held, -1)
         self.holders[demand.key] = demand
         self.hold_quota(demand, found)
 
@@ -132,8 +140,24 @@ class PoolRoom:
 
     def without_rivals(self, queued: QueuedDemand) -> Found | None:
         """The same while its own trials stay."""
-        room, own = self.ledger.room(*TRIAL_USES), self.ledger.held_by(queued.demand.owner)
-        return next(queued.find(NodeAmounts(lambda resource: room[resource] - own[resource])), None)
+        return next(queued.find(self.room_without_rivals(queued.demand)), None)
+
+    def room_without_rivals(self, demand: Demand) -> NodeAmounts:
+        """Its owner's trials of other shapes are rivals too."""
+        room, own = self.ledger.room(*TRIAL_USES), self.ledger.held_by(demand.owner)
+        if self._shapes[demand.owner] > 1:
+            own = NodeAmounts(lambda _: zeros(self.ledger.nodes.size))
+            for entry in self._pods_of(demand):
+                own.add(entry.node, entry.takes)
+        return NodeAmounts(lambda resource: room[resource] - own[resource])
+
+    def is_left_out(self, demand: Demand) -> bool:
+        """Whether only its owner's other shapes have room."""
+        return self._shapes[demand.owner] > 1 and not self._pods_of(demand)
+
+    def _pods_of(self, demand: Demand) -> list[Entry]:
+        pods = (self.ledger.pod(demand.namespace, pod.name) for each in demand.holders() for pod in each.pods)
+        return [entry for entry in pods if entry and entry.use is Use.TRIAL and entry.node != NOWHERE]
 
     def within_quota_alone(self, queued: QueuedDemand, found: Found) -> bool:
         """Whether its quotas would take these pods once its namespace's other jobs had left the pool."""
@@ -141,7 +165,7 @@ class PoolRoom:
         if not self.has_quota(demand.namespace):
             return True
         neighbours = {other.owner for other in self._demands if other.namespace == demand.namespace}
-        for owner in neighbours - {demand.owner}:
+        for owner in neighbours if self.is_left_out(demand) else neighbours - {demand.owner}:
             if account := self.ledger.accounts.get(owner):
                 ended.update(account.charges)
         return self.within_quota(queued, found, self.ledger.idle(), ended)

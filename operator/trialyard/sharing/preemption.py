@@ -133,7 +133,7 @@ class Preemption:
             room = pool_room.soon()
             entries = [each for victim in candidates[:length] for each in victim.entries]
             for entry in entries:
-                room.add(entry.node, entry.requests)
+                room.add(entry.node, entry.takes)
             for found in queued.find(room):
                 if pool_room.within_quota(queued, found, chain(pool_room.ledger.idle(), entries)):
                     fits[length] = found
@@ -152,11 +152,14 @@ class Preemption:
     def _needed(self, queued: QueuedDemand, found: Found, victims: list[Victim]) -> list[Victim]:
         """Spares every victim that the place can do without, the dearest first."""
         pool_room = self._pool_room
+        if pool_room.finder.has_rules(queued.shape):
+            return self._needed_under_rules(queued, found, victims)
         spare: dict[tuple[str, int], int] = {}
+        room = pool_room.finder.whole_room(queued.shape, pool_room.soon())
         for bundle, node in found.pods():
             for resource, amount in found.layout.requests(bundle, node):
                 if (resource, node) not in spare:
-                    spare[resource, node] = pool_room.spare(resource, node, Use.LEAVING, Use.WARM)
+                    spare[resource, node] = int(room[resource][node])
                 spare[resource, node] -= amount
 
         def change(victim: Victim, times: int) -> None:
@@ -190,6 +193,22 @@ class Preemption:
                 taken[victim] = None
                 going_anyway.update(victim.with_it)
         return sorted((victim for victim in taken if victim not in going_anyway), key=lambda each: each.order)
+
+    def _needed_under_rules(self, queued: QueuedDemand, found: Found, victims: list[Victim]) -> list[Victim]:
+        """A pod on another node may be in the way too, so each is put back in turn to see."""
+        pool_room, taken = self._pool_room, list(victims)
+        for victim in reversed(victims):
+            if any(victim in each.with_it for each in taken):
+                continue
+            rest, room = [each for each in taken if each is not victim], pool_room.soon()
+            entries = [entry for each in rest for entry in each.entries]
+            for entry in entries:
+                room.add(entry.node, entry.takes)
+            if pool_room.finder.admits(queued.shape, found, room) and pool_room.within_quota(
+                queued, found, chain(pool_room.ledger.idle(), entries)
+            ):
+                taken = rest
+        return [victim for victim in taken if not any(victim in each.with_it for each in taken)]
 
     def _reasons(self, queued: QueuedDemand, found: Found, victims: list[Victim]) -> list[str]:
         """The reason for each victim given those before it, up to the first for which there is none."""

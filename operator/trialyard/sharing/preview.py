@@ -23,8 +23,9 @@ class Preview:
 def preview(planner: Planner, demands: Sequence[Demand], now: float) -> dict[str, Preview]:
     """By owner. It books in the planner's ledger, which is of no other use afterwards."""
     previews: dict[str, Preview] = {}
+    planner.finder.foresees = True
     for each in demands:
-        first = Preview(0, planner.finder.fits_at_once(each.shape), note=each.shape.note)
+        first = Preview(0, planner.fits_at_once(each.shape), note=each.shape.note)
         previews.setdefault(each.owner, first).wanted += each.waiting
     while (plan := planner.plan(demands, now)).starts:
         for start in plan.starts:

@@ -58,7 +58,9 @@ class QueuedDemand:
     def equivalence(self) -> tuple[str, str, int] | None:
         """Equal for demands that must fare alike, such as a thousand copies of one TrialGroup."""
         owner, shape, finder = self.demand.owner, self.shape, self._finder
-        if self.batch > 1 or shape.obstacle or owner in finder.ledger.accounts or finder.refusals(owner):
+        if self.batch > 1 or shape.obstacle or owner in finder.ledger.accounts or finder.refusals.of(owner):
+            return None
+        if finder.has_rules(shape):
             return None
         return shape.key, shape.namespace, shape.priority
 

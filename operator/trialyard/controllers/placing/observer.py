@@ -8,14 +8,17 @@ from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.controllers.placing.device_observer import DeviceObserver
 from trialyard.kube import kinds
-from trialyard.kube.client import Api
-from trialyard.kube.watch import Watch, run_together
+from trialyard.kube.client import Api, ApiError
+from trialyard.kube.watch import Watch, run_together, why_missing
 from trialyard.placement.charge import Charge
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_rules import read_node
 from trialyard.placement.pods import read_pod
 from trialyard.placement.quota import read_quota
-from trialyard.placement.volumes import Volumes, read_claim
+from trialyard.placement.volumes import Volumes, read_claim, read_class
+
+# Few pods need them, so roles that lack them cost only exactness: the scheduler's refusals fill the gap.
+_OPTIONAL = (kinds.STORAGE_CLASS, kinds.NAMESPACE)
 
 
 def _ignore(*_: object) -> None:
@@ -51,6 +54,8 @@ class Observer:
             (kinds.NODE, self._node, self._node_gone, None),
             (kinds.POD, self._pod, self._pod_gone, None),
             (kinds.VOLUME, self._volume, self._volume_gone, None),
+            (kinds.STORAGE_CLASS, self._class, self._class_gone, None),
+            (kinds.NAMESPACE, self._namespace, self._namespace_gone, None),
             (kinds.QUOTA, self._quota, self._quota_gone, namespaces),
             (kinds.LIMIT_RANGE, self._limit_range, self._limit_range_gone, namespaces),
             (kinds.CLAIM, self._claim, self._claim_gone, namespaces),
@@ -59,15 +64,20 @@ class Observer:
         self._devices = DeviceObserver(
             api, ledger.devices, namespaces, listeners.on_change, self._shapes_changed
         )
-        self._watches = [Watch(api, *source) for source in self._sources] + self._devices.watches
+        self._watches = [Watch(api, *source, optional=source[0] in _OPTIONAL) for source in self._sources]
+        self._watches += self._devices.watches
 
     async def read_once(self) -> None:
         """In place of `run`, for a look at the cluster as it is now."""
         await self._devices.read_once()
         for kind, take_in, _, namespaces in self._sources:
             for namespace in namespaces or (None,):
-                async for item in self._api.list(kind, namespace):
-                    take_in(item)
+                try:
+                    async for item in self._api.list(kind, namespace):
+                        take_in(item)
+                except ApiError as error:
+                    if not (kind in _OPTIONAL and why_missing(kind, error)):
+                        raise
 
     async def run(self) -> None:
         await run_together(watch.run() for watch in self._watches)
@@ -156,6 +166,29 @@ class Observer:
         # Without this reference its claim is not bound yet, and the claim's own change will follow.
         if changed and (claim := volume["spec"].get("claimRef")):
             self._shapes_changed(claim.get("namespace", ""))
+        if changed:
+            self._prospects_changed()
 
     def _volume_gone(self, _namespace: str, name: str) -> None:
-        self.volumes.put_volume(name, None)
+        if self.volumes.put_volume(name, None):
+            self._prospects_changed()
+
+    def _class(self, item: Json) -> None:
+        self.volumes.classes[item["metadata"]["name"]] = read_class(item)
+        self._prospects_changed()
+
+    def _class_gone(self, _namespace: str, name: str) -> None:
+        self.volumes.classes.pop(name, None)
+        self._prospects_changed()
+
+    def _prospects_changed(self) -> None:
+        for namespace in self.volumes.changed_prospects():
+            self._shapes_changed(namespace)
+
+    def _namespace(self, item: Json) -> None:
+        metadata = item["metadata"]
+        if self._ledger.put_namespace(metadata["name"], tuple((metadata.get("labels") or {}).items())):
+            self._listeners.on_change()
+
+    def _namespace_gone(self, _namespace: str, name: str) -> None:
+        self._ledger.put_namespace(name, None)

@@ -38,7 +38,7 @@ _SLOW_COUNT_SECONDS, _REST_FACTOR = 0.02, 20
 
 class _Count(NamedTuple):
     trials: int
-    version: tuple[int, int]
+    version: tuple[int, ...]
 
 
 def _warn_of(config: Config) -> None:
@@ -124,7 +124,7 @@ class Placer:
             self._ledger.set_warm(namespace, pod.name, warm)
             self._on_change()
         for shape, node, message in changes.refusals:
-            self._planner.finder.refuse(shape.owner, node, message, time.time())
+            self._planner.finder.refusals.add(shape, node, message, time.time())
             self._on_change()
 
     def release(self, booked: Start | Growth) -> None:
@@ -143,17 +143,23 @@ class Placer:
     def fits_at_once(self, shape: Shape) -> int:
         if shape.obstacle:
             return 0
-        version = (self._ledger.nodes.version, self._ledger.background_version)
-        known = self._counts.get(shape.key)
-        if known and (known.version == version or shape.key in self._resting):
+        return self._planner.fits_at_once(shape, self._fits_on_nodes(shape))
+
+    def _fits_on_nodes(self, shape: Shape) -> int:
+        ledger, finder = self._ledger, self._planner.finder
+        ruled = finder.has_rules(shape)
+        key = shape.key + shape.owner * ruled
+        version = (ledger.nodes.version, ledger.background_version, ledger.counts.version * ruled)
+        known = self._counts.get(key)
+        if known and (known.version == version or key in self._resting):
             return known.trials
         if len(self._counts) > _MOST_COUNTS:
             self._counts.clear()
         began = time.process_time()
-        count = self._counts[shape.key] = _Count(self._planner.finder.fits_at_once(shape), version)
+        count = self._counts[key] = _Count(finder.fits_at_once(shape), version)
         if (took := time.process_time() - began) > _SLOW_COUNT_SECONDS:
-            self._resting.add(shape.key)
-            asyncio.get_running_loop().call_later(took * _REST_FACTOR, self._rested, shape.key)
+            self._resting.add(key)
+            asyncio.get_running_loop().call_later(took * _REST_FACTOR, self._rested, key)
         return count.trials
 
     def fixed_size(self, shape: Shape) -> Size:
