@@ -1,5 +1,6 @@
 """The HTTP server of `trialyard ui`. The page asks it every second, and it answers from its watches."""
 
+import asyncio
 import mimetypes
 import secrets
 import socket
@@ -66,7 +67,7 @@ class _Handlers:
     def __init__(self, live: LiveJobs) -> None:
         self._live = live
         self._cluster = live.cluster
-        self._views: WeakKeyDictionary[LiveTrials, tuple[int, JobView]] = WeakKeyDictionary()
+        self._views: WeakKeyDictionary[LiveTrials, tuple[str, bool, JobView]] = WeakKeyDictionary()
         own = resources.files(__package__).joinpath("static").iterdir()
         self._files = {each.name: each.read_bytes() for each in own}
         self._files |= {name: shared_file(name).encode() for name in ("plotly.js", "charts.js", "theme.css")}
@@ -115,17 +116,15 @@ class _Handlers:
         query = Query.model_validate_json(request.query.get("query", "{}"))
         live = self._live.trials_of(request.match_info["job"])
         await live.listed(_FIRST_LIST_SECONDS)
-        job, trials, now = live.job, live.trials.values(), time.time()
-        body = {
-            "job": views.job_summary(job, trials, now),
-            "loading": not live.synced.is_set(),
-            "version": live.version,
-        }
-        if request.query.get("version") != str(live.version):
-            if live not in self._views or self._views[live][0] != live.version:
-                self._views[live] = live.version, JobView(job, trials, now)
-            body["trials"] = self._views[live][1].answer(query)
-        return self._answer(body)
+        job, trials, now = live.job, list(live.trials.values()), time.time()
+        loading, shown = not live.synced.is_set(), request.query.get("version")
+        version = f"{live.version}-{loading}"
+        # A new sort or filter comes with no version, and does not wait for a large job's view to be rebuilt.
+        if live not in self._views or (shown and self._views[live][0] != version):
+            self._views[live] = version, loading, await asyncio.to_thread(JobView, job, trials, now)
+        version, loading, view = self._views[live]
+        body = {"job": views.job_summary(job, trials, now), "loading": loading, "version": version}
+        return self._answer(body if shown == version else body | {"trials": view.answer(query)})
 
     async def _stored_trial(self, request: web.Request) -> tuple[Job, Json]:
         job, name = self._live.job(request.match_info["job"]), request.match_info["trial"]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trialyard.api.parameters import Parameter
+from trialyard.api.placeholders import format_value
 from trialyard.api.status import TrialPhase
 from trialyard.results.analysis.samples import numeric
 from trialyard.results.job import Job, Trial
@@ -96,9 +97,9 @@ def _traits(parameter: Parameter, failed: Sequence[Trial], others: Sequence[Tria
     name = parameter.name
     groups = [[t.params[name] for t in group if name in t.params] for group in (failed, others)]
     if parameter.values:
-        shown = [Counter(scalar(parameter.typed(value), 15) for value in group) for group in groups]
+        shown = [Counter(format_value(parameter.typed(value)) for value in group) for group in groups]
         for value, count in shown[0].most_common(1):
-            yield Trait(f"have {name} = {value}", count, shown[1][value], len(others))
+            yield Trait(f"have {name} = {scalar(value)}", count, shown[1][value], len(others))
     bad, good = (Counter(n for n in map(numeric, group) if n is not None) for group in groups)
     for sign, descending in (("≥", True), ("≤", False)):
         with_bad = with_good = 0

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trialyard.api.base import Params
+from trialyard.api.base import Params, Value
 from trialyard.api.parameters import Parameter
 from trialyard.api.status import TrialPhase
 from trialyard.results.analysis.lineage import segments_of
@@ -40,11 +40,11 @@ def failed_trials(job: Job, trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in failed if trial.name not in counted]
 
 
-def numeric(value: object) -> float | None:
+def numeric(value: Value) -> float | None:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
-def choice_index(parameter: Parameter, value: object) -> int | None:
+def choice_index(parameter: Parameter, value: Value) -> int | None:
     for index, choice in enumerate(parameter.values or ()):
         # In Python, True equals 1.
         if choice == value and isinstance(choice, bool) == isinstance(value, bool):

@@ -4,8 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trialyard.api.base import Json, Params
-from trialyard.api.placeholders import format_value
+from trialyard.api.base import Json, Params, Value
 from trialyard.api.status import TrialPhase
 from trialyard.results.analysis.samples import usual_range
 from trialyard.results.job import Job, Trial
@@ -39,13 +38,13 @@ _DARK = {
 _PARAMETERS_IN_HOVER = 12
 
 
-def text(value: Any, longest: int = 64) -> str:
+def text(value: Value, longest: int = 64) -> str:
     """Plotly reads tags and entities in its labels, and users' text must stay text."""
     return html.escape(shortened(value, longest), quote=False)
 
 
-def shortened(value: Any, longest: int) -> str:
-    shown = scalar(value if isinstance(value, bool | int | float | str) else format_value(value))
+def shortened(value: Value, longest: int) -> str:
+    shown = "null" if value is None else scalar(value)
     return shown if len(shown) <= longest else shown[: longest - 1] + "…"
 
 

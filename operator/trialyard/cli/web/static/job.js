@@ -38,7 +38,7 @@ export function openJob(name) {
     if (!trials) return;
     if (query.where.length > accepted.where.length) $("#where").value = "";
     accepted = query;
-    version = loading ? "" : latest;
+    version = latest;
     show($("#advice"), trials.advice, (all) => all.map((text) => h("p", { className: "advice" }, text)));
     show($("#chips"), [name, trials.phases, query], () => chips(view, trials));
     $("#count").textContent =
