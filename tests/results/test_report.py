@@ -110,7 +110,7 @@ def test_failures_by_chance_are_seldom_blamed_on_a_parameter():
 
 def test_lists_maps_and_null_are_values():
     parameters = [{"name": "lr", "type": "choice", "values": [[64, 64], {"a": 1}, None, True, 1]}]
-    job, trials = searched(lambda params: 0, parameters=parameters)
+    job, trials = searched(lambda params: 0, 5, parameters=parameters)
     page = render(job, trials, made_up.CREATED)
     axis = figures(page)["parallel"][0]["data"][0]["dimensions"][0]
     assert [label.replace(" ", "") for label in axis["ticktext"]] == [
