@@ -77,11 +77,15 @@ class SimulatedCluster:
         self.last = None
         self._numbers = itertools.count(1)
 
-    def add_nodes(self, count, cpu=4, memory="64Gi", labels=None, resources=None, **spec):
+    def add_nodes(self, count, cpu=4, memory="64Gi", labels=None, resources=None, annotations=None, **spec):
         names = [f"node-{len(self.ledger.nodes.position) + each}" for each in range(1, count + 1)]
         for name in names:
             node = {
-                "metadata": {"name": name, "labels": {HOSTNAME: name, **(labels or {})}},
+                "metadata": {
+                    "name": name,
+                    "labels": {HOSTNAME: name, **(labels or {})},
+                    "annotations": annotations,
+                },
                 "spec": spec,
                 "status": {"allocatable": {"cpu": cpu, "memory": memory, "pods": 110, **(resources or {})}},
             }

@@ -1,6 +1,7 @@
 """`trialyard plan`. It runs the operator's planner over its own reading of the cluster."""
 
 import asyncio
+import contextlib
 import time
 import uuid
 from dataclasses import dataclass
@@ -25,8 +26,9 @@ from trialyard.client.manifest import parse, refuse_invalid
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.kube.client import Api
-from trialyard.kube.kinds import CLAIM
+from trialyard.kube.kinds import CLAIM, CLAIM_TEMPLATE
 from trialyard.manifests.definition import Definition
+from trialyard.placement.devices.catalog import Unavailable
 from trialyard.placement.shape import Invalid
 from trialyard.placement.volumes import read_claim
 from trialyard.results.text import plural
@@ -104,6 +106,20 @@ def _expect_claims(observer: Observer, documents: list[Document], default_namesp
             observer.volumes.claims.setdefault(key, read_claim(body))
         except (AttributeError, KeyError, TypeError) as error:
             raise Failure(f"a {CLAIM.name} needs metadata.name and a spec with accessModes") from error
+    for body in (document.body for document in documents if document.body.get("kind") == CLAIM_TEMPLATE.name):
+        try:
+            key = body["metadata"].get("namespace") or default_namespace, body["metadata"]["name"]
+            observer.catalog.put_template(*key, body)
+            with contextlib.suppress(Unavailable):
+                list(
+                    observer.catalog.requests_of(
+                        key[0], {"resourceClaims": [{"resourceClaimTemplateName": key[1]}]}
+                    )
+                )
+        except (AttributeError, KeyError, TypeError) as error:
+            raise Failure(
+                f"a {CLAIM_TEMPLATE.name} needs metadata.name, and requests as in resource.k8s.io/v1"
+            ) from error
 
 
 async def _preview(

@@ -1,7 +1,6 @@
 """Pods that stand for waiting trials, since an autoscaler adds nodes only for pods that are pending."""
 
 from collections.abc import Iterator
-from fractions import Fraction
 
 from trialyard.api import names
 from trialyard.api.base import Json
@@ -9,13 +8,17 @@ from trialyard.api.config import Pool
 from trialyard.api.trialgroup import Strategy
 from trialyard.manifests.constraints import add_strategy, require_nodes
 from trialyard.manifests.definition import Definition
+from trialyard.manifests.devices import add_claims
 from trialyard.placement import gpus
-from trialyard.placement.amounts import CPU, as_quantity, is_shared_out, summed
+from trialyard.placement.amounts import CPU, MIB, as_quantity, is_shared_out, summed
+from trialyard.placement.gpus import gke, mig
 from trialyard.placement.layout import STRICT
 from trialyard.placement.node_rules import HOSTNAME, Requirement
 from trialyard.placement.shape import PodNeed, Shape
 
 _GROUP_LABEL = f"{names.GROUP}/placeholder-group"
+# Which cards are large enough is left to a node affinity.
+_ANY_CARD = gpus.WHOLE._replace(memory=2**60)
 
 
 def placeholder_prefix(definition: Definition) -> str:
@@ -30,11 +33,15 @@ def placeholder_pods(
     trial: int,
     image: str,
     priority_class: str | None,
+    present: gpus.Offers = (),
 ) -> Iterator[Json]:
-    """The pods for one waiting trial; none if its GPUs cannot be expressed with these offers."""
+    """The pods for one waiting trial; none if its GPUs cannot be expressed with these offers.
+
+    `present` are the slices that the pool's nodes have now.
+    """
     # With gpuTotal, the smallest pods: the size of nodes that do not exist yet is unknown.
     pods = [need for need in shape.cuts[-1] for _ in range(need.count)]
-    if any(need.gpu and _grant(offers, need.gpu) is None for need in pods):
+    if any(need.gpu and _grant(offers, need) is None for need in pods):
         return
     # Asked for pod by pod, an autoscaler could add nodes that are too small for the whole.
     merged = shape.strategy is Strategy.STRICT_PACK and shape.topology_key == HOSTNAME
@@ -44,9 +51,10 @@ def placeholder_pods(
         names.ROLE_LABEL: names.PLACEHOLDER_ROLE,
         _GROUP_LABEL: str(trial),
     }
-    version = names.short_hash(repr((shape.key, offers, pool.node_selector)))
+    version = names.short_hash(repr((shape.key, offers, present, pool.node_selector)))
     for index, needs in enumerate(groups):
         spec = _spec(needs, pool, offers, image)
+        _ask_for_devices(spec, definition.uid, needs, offers, present)
         if priority_class:
             spec["priorityClassName"] = priority_class
         if len(groups) > 1 and shape.strategy in STRICT:
@@ -67,12 +75,44 @@ def placeholder_pods(
         yield {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
-def _grant(offers: gpus.Offers, gpu: Fraction) -> gpus.Grant | None:
-    return gpus.grant((gpus.WHOLE, *offers), gpu)
+def _grant(offers: gpus.Offers, need: PodNeed) -> gpus.Grant | None:
+    return need.grant((_ANY_CARD, *offers))
+
+
+def _ask_for_devices(
+    spec: Json, owner: str, needs: list[PodNeed], offers: gpus.Offers, present: gpus.Offers
+) -> None:
+    resources = spec["containers"][0]["resources"]
+    templates = [
+        name for need in needs for name in dict.fromkeys(each.template for each in need.devices) if name
+    ]
+    if templates:
+        claims = [
+            {"name": f"claim-{at}", "resourceClaimTemplateName": name} for at, name in enumerate(templates)
+        ]
+        spec["resourceClaims"], resources["claims"] = claims, [{"name": each["name"]} for each in claims]
+    add_claims(spec, owner, [each for need in needs for each in need.devices])
+
+    granted = [(need, grant.offer) for need in needs if (grant := _grant(offers, need))]
+    if cards := [need.cards for need, offer in granted if need.cards and offer.method == "hami"]:
+        largest = max(cards, key=lambda each: (each.part, each.mebibytes))
+        resources["limits"] |= {name: str(amount) for name, amount in largest.limits().items()}
+    if whole := [need for need, offer in granted if offer is _ANY_CARD]:
+        require_nodes(spec, (_whole_cards(max(need.gpu_memory for need in whole), (*offers, *present)),))
+
+
+def _whole_cards(memory: int, slices: gpus.Offers) -> tuple[Requirement, ...]:
+    """Slices go by the same resource name, and a placeholder that is bound to one brings no node."""
+    marks = {each.selector[-1] for each in slices if each.resource == gpus.WHOLE.resource and each.selector}
+    return (
+        *(Requirement(key, "DoesNotExist") for key in (gke.STRATEGY_LABEL, mig.GKE_PROFILE_LABEL)),
+        *(Requirement(key, "NotIn", (value,)) for key, value in sorted(marks)),
+        *([Requirement("nvidia.com/gpu.memory", "Gt", (str((memory - 1) // MIB),))] if memory else []),
+    )
 
 
 def _spec(needs: list[PodNeed], pool: Pool, offers: gpus.Offers, image: str) -> Json:
-    grants = [grant for need in needs if need.gpu and (grant := _grant(offers, need.gpu))]
+    grants = [grant for need in needs if (grant := _grant(offers, need))]
     amounts = summed(
         [*(need.requests for need in needs), [(each.offer.resource, each.units) for each in grants]]
     )
@@ -90,11 +130,8 @@ def _spec(needs: list[PodNeed], pool: Pool, offers: gpus.Offers, image: str) -> 
         "tolerations": [
             {key: value for key, value in each._asdict().items() if value} for each in tolerations
         ],
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": 65535,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
+        # No runAsUser: the pause image names its own, and OpenShift allots each namespace a range.
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [
             {
                 "name": "placeholder",

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from trialyard.api import names
 from trialyard.api.base import Json
-from trialyard.api.config import Pool
 from trialyard.api.reasons import WaitReason
 from trialyard.api.trialgroup import Strategy
 from trialyard.kube.client import Api, ApiError
-from trialyard.kube.kinds import POD
+from trialyard.kube.kinds import CLAIM_TEMPLATE, POD
 from trialyard.manifests.definition import Definition
+from trialyard.manifests.devices import claim_templates
 from trialyard.manifests.placeholder_pods import placeholder_pods, placeholder_prefix
 from trialyard.placement import gpus
 from trialyard.placement.shape import Shape
@@ -125,10 +126,11 @@ class ScaleUp:
             trials = (
                 (job, trial) for trial in range(pool.scale_up_trials) for job in jobs if trial < job.waiting
             )
-            offers = self._offers(pool)
+            present = self._planner.ledger.nodes.gpu_slices(pool.name)
+            offers = gpus.declared_offers(pool.gpu_sharing) or present
             for job, trial in itertools.islice(trials, pool.scale_up_trials):
                 yield from placeholder_pods(
-                    job.definition, job.shape, pool, offers, trial, self._image, self._priority_class
+                    job.definition, job.shape, pool, offers, trial, self._image, self._priority_class, present
                 )
 
     def _nodes_help(self, shown: _Shown) -> bool:
@@ -140,10 +142,16 @@ class ScaleUp:
         wait = self._plan.waits.get(shown.definition.uid)
         return wait is not None and wait().reason in _NODES_WOULD_HELP
 
-    def _offers(self, pool: Pool) -> gpus.Offers:
-        """As the pool declares them, or else as its nodes have them."""
-        present = self._planner.ledger.nodes.gpu_slices(pool.name)
-        return gpus.declared_offers(pool.gpu_sharing) or present
+    async def _create(self, namespace: str, pod: Json) -> None:
+        if shown := self._shown.get(pod["metadata"]["labels"][names.OWNER_LABEL]):
+            asks = [each for need in shown.shape.cuts[-1] for each in need.devices]
+            for template in claim_templates(shown.definition, asks):
+                try:
+                    await self._api.create(CLAIM_TEMPLATE, namespace, template)
+                except ApiError as error:
+                    if error.reason != "AlreadyExists":
+                        raise
+            await self._api.create(POD, namespace, pod)
 
     async def _write(self, key: _Key, pod: Json | None) -> None:
         """Creates the pod, or deletes it where there is none to create."""
@@ -153,7 +161,7 @@ class ScaleUp:
         self._left_alone_until[key] = time.monotonic() + _SETTLE_SECONDS
         try:
             if pod:
-                await self._api.create(POD, namespace, pod)
+                await self._create(namespace, pod)
             else:
                 await self._api.delete(POD, namespace, name, grace=0)
         except ApiError as error:
