@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from trialyard.api.bundles import MAX_DEVICES
 from trialyard.placement import gpus
 from trialyard.placement.amounts import DEVICE, GPU_PARTS, frozen, is_device, summed
 from trialyard.placement.devices.base import Ask, Device, Free, Portion, available, choose
@@ -193,10 +194,10 @@ class DeviceAccounts:
         for portion in (portion for portions in held.values() for portion in portions):
             portion.take(free)
         expected: dict[Entry | Use, list[Portion]] = {}
-        for entry in (each for each in entries if each.asks and each in held):
+        for entry in (each for each in entries if each.facts.use is Use.TRIAL):
             # A pod's claims are allocated together, but seen one after another.
             seen = {each.device.id for each in held[entry]}
-            for ask in entry.asks:
+            for ask in entry.asks or self._asks_before_restart(entry):
                 portions = here.portions(ask)
                 if own := [each.device.id for each in portions if each.device.id in seen][
                     : ask.number or None
@@ -208,6 +209,11 @@ class DeviceAccounts:
             held, key=lambda each: (each if isinstance(each, Use) else each.facts.use) >= Use.TRIAL
         )
         return [(each, held[each] + expected.get(each, []), expected.get(each, [])) for each in order]
+
+    def _asks_before_restart(self, entry: "Entry") -> list[Ask]:
+        """As the pod's annotation has them."""
+        known = ((self._asks.get(resource), n) for resource, n in entry.facts.charge.requests)
+        return [ask for ask, n in known if ask for _ in range(min(n // (ask.number or n), MAX_DEVICES))]
 
     def _holders_of(self, device: Device, position: int) -> Iterator["Entry | Use"]:
         """A pod on this node, or else what the holder's room is used for."""

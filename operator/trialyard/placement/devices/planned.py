@@ -1,15 +1,18 @@
 """What a trial's pods ask of each node's devices, and which devices a booked pod is to get."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from trialyard.placement.amounts import GPU_PARTS, frozen
 from trialyard.placement.devices.accounts import DeviceAccounts, NodeDevices
 from trialyard.placement.devices.base import Ask, choose
 from trialyard.placement.devices.requests import Request
+from trialyard.placement.devices.selectors import NoSuchField
 from trialyard.placement.gpus import WHOLE
-from trialyard.placement.node_amounts import Ints, zeros
+from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts, zeros
 from trialyard.placement.shape import Cut, Devices, PodNeed
 
 
@@ -42,12 +45,11 @@ def choose_devices(accounts: DeviceAccounts, need: PodNeed, position: int) -> De
         narrowed.append(ask.narrowed(chosen))
         gpus += sum(each.device.measure == GPU_PARTS for each in chosen)
         amounts[GPU_PARTS] += sum(each.size for each in chosen if each.device.measure == GPU_PARTS)
-        if isinstance(ask, Request):
-            amounts[ask.resource] += len(chosen)
+        amounts[ask.resource] += len(chosen)
     return Devices(tuple(narrowed), gpus, frozen(amounts))
 
 
-def most_trials(accounts: DeviceAccounts, cut: Cut, room: dict[str, Ints], limit: int) -> int:
+def most_trials(accounts: DeviceAccounts, cut: Cut, room: NodeAmounts, limit: int) -> int:
     """A device that several nodes reach is in the room of each, but serves one pod."""
     bounds = [limit]
     for request in {each for need in cut for each in need.devices}:
@@ -63,6 +65,41 @@ def most_trials(accounts: DeviceAccounts, cut: Cut, room: dict[str, Ints], limit
             needed = sum(need.count * _requested(need).get(request.resource, 0) for need in cut)
             bounds.append((local + min(sum(common.values()), len(frozenset().union(*common)))) // needed)
     return min(bounds)
+
+
+def sizes_on_offer(accounts: DeviceAccounts, cut: Cut) -> list[list[Request]]:
+    """For each request by memory, one for each size of device that would do, the largest first."""
+    by_request = []
+    for request in dict.fromkeys(each for need in cut for each in need.devices if each.memory):
+        sizes = {each.device.memory for here in accounts.on.values() for each in here.portions(request)}
+        by_request.append([replace(request, memory=size, most_memory=size) for size in sorted(sizes - {0})[::-1]])
+        accounts.track(by_request[-1])
+    return by_request
+
+
+def spare_memory(sizes: list[list[Request]], room: NodeAmounts, nodes: int) -> Floats:
+    """By node, from 0 to 1, how much larger than needed its smallest free devices are."""
+    spare = np.zeros(nodes)
+    for requests in sizes:
+        of_request = np.ones(nodes)
+        for each in requests:
+            of_request[room[each.resource] > 0] = 1 - requests[-1].memory / each.memory
+        spare += of_request / len(sizes)
+    return spare
+
+
+def failing_selectors(accounts: DeviceAccounts, need: PodNeed, nodes: int) -> Iterator[tuple[Mask, str]]:
+    """The nodes on which kube-scheduler would give up, each with what to follow "the node has"."""
+    failing: dict[str, Mask] = {}
+    for request in need.devices:
+        for position, here in accounts.on.items():
+            try:
+                if not here.portions(request):
+                    request.matching(here.node.devices)
+            except NoSuchField as field:
+                text = f"a device on which a selector reads {field}, which it lacks"
+                failing.setdefault(text, np.zeros(nodes, np.bool_))[position] = True
+    return ((mask, text) for text, mask in failing.items())
 
 
 def _requested(need: PodNeed) -> dict[str, int]:

@@ -46,7 +46,7 @@ class Request:
     def resource(self) -> str:
         detail = f" for template {self.template}" if self.template else ""
         detail += f" with {figure(MEMORY, self.memory)}" if self.memory else ""
-        identity = repr((self.choices, self.memory, self.alike_in and (self.alike_in, self.number)))
+        identity = repr((self.choices, self.memory, self.most_memory, self.alike_in and (self.alike_in, self.number)))
         return device_resource(self.device_class, detail, short_hash(identity, 12))
 
     def portions(self, devices: Sequence[Device]) -> list[Portion]:
