@@ -9,6 +9,7 @@ import pytest
 from tests.placement import dra, hami
 from tests.placement.dra import BIG, DRIVER, MIG, exactly, gpu
 from tests.placement.simulated_cluster import GPU, SimulatedCluster
+from trialyard.api import names
 from trialyard.placement.devices import selectors
 from trialyard.placement.devices.claims import read_allocation
 from trialyard.placement.pods import read_pod
@@ -296,3 +297,31 @@ def test_no_card_is_overbooked_and_none_with_room_is_passed_over(seed):
         else:
             del sim.jobs[job.name], held[ended := rng.choice(sorted(held))]
             sim.end(sim.jobs[ended])
+
+
+def test_the_smallest_free_device_with_enough_memory_goes_first():
+    sim = with_devices(
+        [gpu("80Gi"), gpu("8Gi")], [gpu("80Gi"), gpu("16Gi")], [gpu("24Gi")], gpuDeviceClass=DRIVER
+    )
+    sim.job("job", 3, {"gpuMemory": "10Gi"})
+    sim.plan()
+    assert [start.slots[0].devices.asks[0].most_memory >> 30 for start in sim.last.starts] == [16, 24, 80]
+
+
+def test_gpus_per_pod_holds_for_devices():
+    sim = with_devices([gpu()] * 4, gpusPerPod=[2])
+    assert sim.shape([ONE]).reason == "PodSizeForbidden"
+    assert running(sim, {"devices": [{"class": DRIVER, "count": 2}]}) == 2
+
+
+def test_a_pod_from_before_a_restart_holds_its_device_before_its_claim_is_allocated():
+    sim = with_devices([gpu()] * 2)
+    job = sim.job("job", 5, ONE)
+    annotations = {
+        names.PLANNED_NODE_ANNOTATION: "node-1",
+        names.DEVICES_ANNOTATION: f"{job.shape.cuts[0][0].devices[0].resource}=1",
+    }
+    metadata = {"labels": {names.OWNER_LABEL: "job", names.ROLE_LABEL: "trial"}, "annotations": annotations}
+    sim.ledger.put_pod("team", "earlier", read_pod({"metadata": metadata, "spec": {"containers": [{}]}}))
+    sim.plan()
+    assert job.running == 1

@@ -140,7 +140,11 @@ def test_what_a_pod_gets_and_may_use_of_it(labels, resources, bundle, resource, 
     ("labels", "bundle", "cause"),
     [
         (CARD | sliced(2), {"gpuMemory": "1Gi"}, "no memory of their own"),
-        (CARD, {"gpuMemory": "41Gi"}, "needs a gpu with 41Gi of memory. 1 of 1 node has at most 40Gi"),
+        (
+            CARD,
+            {"gpuMemory": "41Gi"},
+            "needs 1 gpu or slice with 41Gi of memory. 1 of 1 node has at most 40Gi",
+        ),
         (CARD, {"gpu": 2, "gpuMemory": "41Gi"}, "at most 40Gi"),
         ({}, {"gpuMemory": "1Gi"}, "no label nvidia.com/gpu.memory"),
         ({f"{GPU}.product": "A100-MIG-7g.40gb"}, {"gpu": 2}, "no whole gpu"),

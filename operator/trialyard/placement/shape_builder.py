@@ -132,9 +132,10 @@ def _with_gpu_rules(rules: NodeRules, sized: Sized, pod: Json, template: TrialTe
     rules = rules._replace(
         needs_hami=by_hami or any(name in hami.RESOURCES for name, _ in charge_of(pod).limits)
     )
-    given = rules_of((template.pod_template or {}).get("spec") or {}).tolerations
     added = Toleration(WHOLE.resource, "Exists", effect="NoSchedule")
-    if not sized.sample_gpus or added not in rules.tolerations or added in given:
+    if not sized.sample_gpus or added not in rules.tolerations:
+        return rules
+    if added in rules_of((template.pod_template or {}).get("spec") or {}).tolerations:
         return rules
     others = tuple(each for each in rules.tolerations if each != added)
     return rules._replace(tolerations=others, tolerates_for_gpu=(sized.options[-1][1], sized.gpu_memory))
@@ -164,13 +165,18 @@ def _with_devices(
 
 
 def forbidden_pod(shape: Shape, config: Config) -> Invalid | None:
-    """`gpusPerPod` holds for GPUs asked for by resource name too, in `resources` or in `podTemplate`."""
+    """`gpusPerPod` holds for GPUs asked for as a resource or as devices too, also in `podTemplate`."""
     pool = config.pool(shape.pool)
     if pool is None or not pool.gpus_per_pod:
         return None
     for cut in shape.cuts:
         for index, need in enumerate(cut):
             gpus = need.gpu + dict(need.requests).get(WHOLE.resource, 0)
+            gpus += sum(
+                each.number
+                for each in need.devices
+                if each.device_class == pool.gpu_device_class or "gpu" in each.device_class.split(".")
+            )
             if gpus and gpus not in pool.gpus_per_pod:
                 has = f"its pod has {gpus} {WHOLE.resource} in all"
                 return Invalid("PodSizeForbidden", f"bundles[{index}]: {has}; {_allowed_sizes(pool)}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trialyard.api.fields import MAX_PODS
 from trialyard.api.status import NodeGroup
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement import gpus
@@ -14,6 +15,7 @@ from trialyard.placement.amounts import (
     GPU,
     MEMORY,
     PODS,
+    device_class_of,
     figure,
     is_extended,
     is_shared_out,
@@ -22,6 +24,7 @@ from trialyard.placement.amounts import (
     summed,
 )
 from trialyard.placement.capacity import Capacity
+from trialyard.placement.devices.planned import failing_selectors
 from trialyard.placement.english import listed
 from trialyard.placement.finder import Finder
 from trialyard.placement.layout import Layout, capacity
@@ -148,7 +151,9 @@ class Shortages:
         first = nodes[0]
         if self._exclusion[first]:
             lacks = f"has {self._exclusions[self._exclusion[first]]}"
-        elif short := [phrase(each.name, each.needed) for each in self.measures if each.short[first]]:
+        elif short := [
+            need_phrase(self.layout, each.name, each.needed) for each in self.measures if each.short[first]
+        ]:
             lacks = listed(short, most=6)
             if self.bundle is not None and len(self.layout.needs) > 1:
                 lacks += f" for {self.layout.needs[self.bundle].name}"
@@ -178,6 +183,8 @@ class Shortages:
                     self._rule_out(
                         table.gpus().where(offers), gpus.refusal(offers, need.gpu, need.gpu_memory)
                     )
+            for nodes, text in failing_selectors(self._ledger.devices, need, layout.size):
+                self._rule_out(nodes, text)
             for resource, _ in need.requests:
                 if is_extended(resource):
                     self._rule_out(self._ledger.allocatable[resource] == 0, f"no {name_of(resource)}")
@@ -221,6 +228,9 @@ class Shortages:
                 used = np.asarray(ask[resource]) > 0
                 free += np.maximum(room[resource], 0) * np.array(sizes)[kinds.codes] * used
                 short |= (room[resource] < ask[resource]) & used
+            for resource in filter(device_class_of, ask.keys() - needed.keys()) if needed[GPU] >= 1 else ():
+                # Parts of cards, and devices of another class, are no whole GPUs.
+                free = np.where(np.asarray(ask[resource]) > 0, np.minimum(free, room[resource]), free)
             measures.append(Measure(GPU, needed[GPU], free, short))
         return sorted(measures, key=lambda each: _rank(each.name))
 
@@ -233,6 +243,15 @@ def amounts_needed(layout: Layout, counts: Sequence[int]) -> dict[str, float]:
     if gpu := sum(need.gpu * count for need, count in pods):
         total[GPU] = float(gpu)
     return dict(sorted(total.items(), key=lambda item: _rank(item[0])))
+
+
+def need_phrase(layout: Layout, resource: str, amount: float) -> str:
+    memory = max(need.gpu_memory * bool(need.gpu) for need in layout.needs) if resource == GPU else 0
+    if not memory:
+        return phrase(resource, amount)
+    by_memory_alone = round(amount / gpus.ANY_PART)
+    what = phrase(GPU, amount) if by_memory_alone > MAX_PODS else f"{by_memory_alone} gpu or slice"
+    return f"{what} with {figure(MEMORY, memory)} of memory"
 
 
 def _scarcity(measure: Measure, nodes: Mask) -> tuple[int, float]:

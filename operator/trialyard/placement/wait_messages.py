@@ -6,9 +6,10 @@ from trialyard.api.config import Pool
 from trialyard.api.trialgroup import Strategy
 from trialyard.placement.amounts import GPU, PODS, figure, phrase
 from trialyard.placement.english import capitalized, counted, having, listed
+from trialyard.placement.layout import Layout
 from trialyard.placement.node_amounts import totals_by
 from trialyard.placement.quota import Shortfall
-from trialyard.placement.shortages import Shortages, amounts_needed
+from trialyard.placement.shortages import Shortages, amounts_needed, need_phrase
 
 CUT_SHORT = "the search for a way to place its pods was cut short, so there may be one"
 MORE_MAY_FIT = "that is the best packing found, so more may fit"
@@ -104,10 +105,10 @@ class WaitMessages:
         ]
 
     def _size(self) -> str:
-        return _listed_amounts(amounts_needed(self._layout, self._layout.counts))
+        return _listed_amounts(self._layout, amounts_needed(self._layout, self._layout.counts))
 
     def _pod_size(self) -> str:
-        return _listed_amounts({each.name: each.needed for each in self._shortages.measures})
+        return _listed_amounts(self._layout, {each.name: each.needed for each in self._shortages.measures})
 
     def _needs(self) -> str:
         layout, total, key = self._layout, self._size(), self._shape.topology_key
@@ -139,6 +140,8 @@ class WaitMessages:
             # Where every node has the same, a name says nothing.
             named = most > 0 and (measure.free[shortages.open] < most).any()
             parts.append(phrase(measure.name, most) + (f" ({node})" if named else ""))
+            if everywhere and most >= measure.needed and any(need.cards for need in self._layout.needs):
+                parts[-1] += ", of which no single card has enough memory and cores"
         return f"the most free{where} is {listed(parts)}" + (
             "" if everywhere else ", but no node has all it needs"
         )
@@ -166,6 +169,8 @@ class WaitMessages:
         return f"each bundle has room alone, but not all of them together{where}"
 
 
-def _listed_amounts(amounts: dict[str, float]) -> str:
-    named = [phrase(resource, amount) for resource, amount in amounts.items() if resource != PODS]
+def _listed_amounts(layout: Layout, amounts: dict[str, float]) -> str:
+    named = [
+        need_phrase(layout, resource, amount) for resource, amount in amounts.items() if resource != PODS
+    ]
     return listed(named, most=8) if named else phrase(PODS, amounts[PODS])

@@ -11,6 +11,7 @@ from trialyard.placement import wait_messages
 from trialyard.placement.capacity import Capacity
 from trialyard.placement.english import counted, listed
 from trialyard.placement.finder import TRIAL_USES, Finder
+from trialyard.placement.gpus import ANY_PART
 from trialyard.placement.layout import STRICT, Layout
 from trialyard.placement.node_amounts import NodeAmounts
 from trialyard.placement.pods import Use
@@ -165,7 +166,11 @@ class Explainer:
 
     def _shares_no_gpus(self, layout: Layout) -> bool:
         shared = self._ledger.nodes.gpu_slices(self._shape.pool)
-        return any(0 < need.gpu < 1 for need in layout.needs) and not shared and not self._pool.gpu_sharing
+        return (
+            any(ANY_PART < need.gpu < 1 for need in layout.needs)
+            and not shared
+            and not self._pool.gpu_sharing
+        )
 
     def _refused(self, room: NodeAmounts) -> list[str]:
         refusals = self._finder.refusals.of(self._shape.owner)

@@ -68,7 +68,11 @@ class Catalog:
                         0 if way.get("allocationMode") == "All" else way.get("count", 1) for way in ways
                     )
                     alike_in = _alike_in(devices, request["name"])
-                    yield Request(tuple(map(self._choice, ways)), number, alike_in=alike_in, template=name)
+                    choices, own_name = (
+                        tuple(map(self._choice, ways)),
+                        request["name"] * (len(devices["requests"]) > 1),
+                    )
+                    yield Request(choices, number, alike_in=alike_in, template=name, name=own_name)
 
     def _choice(self, way: Json) -> Choice:
         name = way["deviceClassName"]

@@ -72,7 +72,9 @@ def sizes_on_offer(accounts: DeviceAccounts, cut: Cut) -> list[list[Request]]:
     by_request = []
     for request in dict.fromkeys(each for need in cut for each in need.devices if each.memory):
         sizes = {each.device.memory for here in accounts.on.values() for each in here.portions(request)}
-        by_request.append([replace(request, memory=size, most_memory=size) for size in sorted(sizes - {0})[::-1]])
+        by_request.append(
+            [replace(request, memory=size, most_memory=size) for size in sorted(sizes - {0})[::-1]]
+        )
         accounts.track(by_request[-1])
     return by_request
 

@@ -35,6 +35,8 @@ class Request:
     alike_in: str = ""
     # The user's template that holds it. Without one, Trialyard writes the claim.
     template: str = ""
+    # Its name there, if the template holds several.
+    name: str = ""
     # Whether kube-scheduler writes the claim, for an extended resource.
     implied: bool = False
 
@@ -45,8 +47,11 @@ class Request:
     @cached_property
     def resource(self) -> str:
         detail = f" for template {self.template}" if self.template else ""
+        detail += f" ({self.name})" if self.name else ""
         detail += f" with {figure(MEMORY, self.memory)}" if self.memory else ""
-        identity = repr((self.choices, self.memory, self.most_memory, self.alike_in and (self.alike_in, self.number)))
+        identity = repr(
+            (self.choices, self.memory, self.most_memory, self.alike_in and (self.alike_in, self.number))
+        )
         return device_resource(self.device_class, detail, short_hash(identity, 12))
 
     def portions(self, devices: Sequence[Device]) -> list[Portion]:
