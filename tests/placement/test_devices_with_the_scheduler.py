@@ -28,6 +28,16 @@ def remove(cluster, job):
     wait_for(lambda: not job.pods())
 
 
+def allow(cluster, name, groups):
+    rbac, name = "rbac.authorization.k8s.io", f"{cluster.namespace}-{name}"
+    common = {"apiVersion": f"{rbac}/v1", "metadata": {"name": name}}
+    rules = [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]
+    cluster.apply({**common, "kind": "ClusterRole", "rules": rules})
+    subjects = [{"kind": "ServiceAccount", "name": "operator", "namespace": cluster.namespace}]
+    role = {"apiGroup": rbac, "kind": "ClusterRole", "name": name}
+    cluster.apply({**common, "kind": "ClusterRoleBinding", "subjects": subjects, "roleRef": role})
+
+
 @pytest.fixture
 def with_dra(cluster):
     if cluster.kubectl("get", "--raw", "/apis/resource.k8s.io/v1", check=False).returncode:
@@ -87,10 +97,16 @@ def test_trials_claim_devices(cluster):
 
 
 @pytest.mark.usefixtures("with_dra")
-def test_a_placeholder_claims_a_device_and_gives_it_up(cluster):
+def test_rights_that_come_later_and_a_placeholder_that_claims_a_device(cluster):
     cluster.apply(dra.device_class())
-    cluster.start_operator({"pools": [{"name": "default", "scaleUpTrials": 1}]}, forked=True)
+    cluster.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "operator"}})
+    groups = [name.rpartition("/")[0] for name in cluster.kubectl("api-versions").stdout.split()]
+    allow(cluster, "older", [each for each in groups if each != "resource.k8s.io"])
+    config = {"pools": [{"name": "default", "scaleUpTrials": 1}]}
+    cluster.start_operator(config, kubeconfig=cluster.account_kubeconfig("operator"), forked=True)
     group = Group(cluster, "group", {"devices": [{"class": DRIVER}]})
+    assert "no permission to read" in group.waits("Unschedulable")
+    allow(cluster, "newer", ["resource.k8s.io"])
     wait_for(lambda: cluster.list("ResourceClaim"))
     cluster.apply(dra.resource_slice("node-1", gpu()))
     cluster.add_nodes(1, simulated=True)

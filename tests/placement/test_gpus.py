@@ -155,6 +155,16 @@ def test_why_a_node_has_no_gpu_for_it(labels, bundle, cause):
     assert cause in pod_on(labels, {GPU: 2}, bundle)
 
 
+def test_the_card_with_the_least_memory_that_is_enough_goes_first():
+    sim = SimulatedCluster()
+    for mebibytes in ("81920", "8192", "16384"):
+        sim.add_nodes(1, labels={f"{GPU}.memory": mebibytes}, resources={GPU: 1})
+    sim.add_nodes(1, resources={"nvidia.com/mig-3g.40gb": 1})
+    sim.job("job", 4, {"gpuMemory": "10Gi"})
+    sim.plan()
+    assert [start.slots[0].node for start in sim.last.starts] == ["node-3", "node-4", "node-1"]
+
+
 def test_in_a_pool_that_shares_an_unlabelled_node_is_not_taken_for_whole():
     sim = SimulatedCluster(gpuSharing={"kind": "timeSlicing", "replicas": 2})
     sim.add_nodes(1, resources={GPU: 2})

@@ -10,7 +10,7 @@ from trialyard.api.trialgroup import Strategy
 from trialyard.placement import gpus
 from trialyard.placement.amounts import CPU, GPU_PARTS, MEMORY, Amounts, frozen
 from trialyard.placement.charge import Charge, with_devices, with_requests
-from trialyard.placement.devices.planned import device_amounts
+from trialyard.placement.devices.planned import device_amounts, sizes_on_offer
 from trialyard.placement.ledger import Ledger
 from trialyard.placement.node_amounts import Floats, Ints, Mask, NodeAmounts
 from trialyard.placement.rules.base import Exclusion
@@ -54,6 +54,7 @@ class Layout:
 
         self._grants = [[need.grant(offers) for offers in nodes.gpus().values] for need in cut]
         self._devices = device_amounts(ledger.devices, cut, self.size)
+        self.device_sizes = sizes_on_offer(ledger.devices, cut)
         self.uses_gpus = any(need.uses_gpus for need in cut) or any(
             GPU_PARTS in each for each in self._devices
         )
@@ -143,8 +144,9 @@ class Layout:
         """The same, and below 1 the part of a GPU by which a node's slices are larger than needed."""
         parts = [] if self.unwanted is None else [self.unwanted]
         for need, grants in zip(self.needs, self._grants, strict=True):
-            if self.saves_gpus and 0 < need.gpu < 1 and len(set(filter(None, grants))) > 1:
-                spare = [float(each.offer.size * each.units - need.gpu) if each else 0.0 for each in grants]
+            by_size = need.gpu_memory or (self.saves_gpus and 0 < need.gpu < 1)
+            if by_size and len(set(filter(None, grants))) > 1:
+                spare = [each.spare(need.gpu, need.gpu_memory) if each else 0.0 for each in grants]
                 parts.append(np.array(spare)[self._gpu_kind] / len(self.needs))
         return np.sum(parts, axis=0) if parts else None
 

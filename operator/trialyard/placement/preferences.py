@@ -1,6 +1,7 @@
 """Which of the nodes with room is the better one for a trial, as a cost for each."""
 
 from trialyard.api.trialgroup import Strategy
+from trialyard.placement.devices.planned import spare_memory
 from trialyard.placement.layout import Layout
 from trialyard.placement.node_amounts import Floats, NodeAmounts, totals_by
 from trialyard.placement.restrictions import Restrictions
@@ -24,6 +25,8 @@ def cost_of(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> Fl
     cost: Floats = layout.wasted_gpus * _WASTED_GPU + (-emptiness if loose else emptiness)
     if layout.unsuited is not None:
         cost += layout.unsuited * _UNSUITED
+    if layout.device_sizes:
+        cost += spare_memory(layout.device_sizes, room, layout.size) * _UNSUITED
     best_fit = layout.saves_gpus and layout.uses_gpus and not loose
     if best_fit or (layout.saves_gpus and not layout.uses_gpus):
         for resource, sizes in layout.gpu_sizes:

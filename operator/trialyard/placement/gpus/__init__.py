@@ -42,6 +42,12 @@ class Grant(NamedTuple):
     offer: Offer
     units: int
 
+    def spare(self, gpu: Fraction, memory: int) -> float:
+        """From 0 to 1, how much more it is than was asked for. HAMi cuts a part to measure."""
+        if self.offer.method == "hami":
+            return 0.0
+        return 1 - memory / self.offer.memory if memory else float(self.offer.size * self.units - gpu)
+
     def of_visible(self, gpu: Fraction) -> float:
         """The part that a pod which asked for this fraction may use of the memory that it sees."""
         return float(self.offer.of_visible or (self.offer.size or 1 if gpu == ANY_PART else gpu))
