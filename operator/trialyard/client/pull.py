@@ -23,7 +23,6 @@ from trialyard.results.cluster import read_trials
 from trialyard.results.folder import write_results
 from trialyard.results.job import Job, Trial
 from trialyard.results.saved import UNFINISHED
-from trialyard.results.winner import better_earlier
 from trialyard.results.winner import notes as winner_notes
 
 RESULTS, CHECKPOINT = Path("trialyard-results"), "checkpoint"
@@ -58,7 +57,6 @@ async def pull(
     trials = await read_trials(cluster.api, job)
     notes = [] if job.ended else [f"{job.name} has not ended; these are its results so far."]
     notes += [f"Note: {text}." for _, text in winner_notes(job)]
-    notes += filter(None, [better_earlier(job)])
     parent = RESULTS if target is None else target if target.exists() else target.parent
     draft = parent / f".{job.name}.{secrets.token_hex(4)}.partial"
     try:
