@@ -7,7 +7,7 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Condition, JobPhase, Limits, Run, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.api.units import seconds
-from trialyard.model import conditions, confirming, reopening, warnings
+from trialyard.model import conditions, confirming, reopening, standings, warnings
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
@@ -165,7 +165,7 @@ def awaits_save_check(job: Job, clock: Clock) -> bool:
     """Without the SDK, only a look at the volume tells whether the winner's last attempt saved anything."""
     decided, best = (
         conditions.holding(job.status.conditions, conditions.WILL_SUCCEED),
-        next(job.standings(), None),
+        next(standings.of(job), None),
     )
     if not (decided and best and job.scheduler.needs_checkpoints) or job.finished or job.count(*LIVE):
         return False

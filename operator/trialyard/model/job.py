@@ -1,20 +1,18 @@
 """A TuningJob: which trials it has, which come next, and which is best."""
 
-from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 from typing import Literal, cast
 
 from trialyard.api.base import Json, Params
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.names import rerun_place, trial_name
-from trialyard.api.status import Checkpoint, Confirmed, ConfirmedPoint, TrialGroupStatus, TuningJobStatus
+from trialyard.api.status import Checkpoint, ConfirmedPoint, TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
 from trialyard.manifests.definition import Definition
-from trialyard.model import conditions, reruns
+from trialyard.model import conditions, reruns, standings
 from trialyard.model.front import Front
 from trialyard.model.pods import Pods
-from trialyard.model.ranking import meets_goal, other_values, ran_to_end, result_of, sort_key, violation
+from trialyard.model.ranking import meets_goal, other_values, ran_to_end, result_of, violation
 from trialyard.model.step_budget import StepBudget
 from trialyard.model.trial import LIVE, Stage, Trial
 from trialyard.model.usage_meter import Meter
@@ -340,7 +338,7 @@ class Job(Workload):
             return
         if self.search.adaptive:
             self.unobserved.add(trial)
-        self._rerank(trial)
+        standings.rerank(self, trial)
         if trial.stage is not before and self.objective.others:
             self.front.note(trial, self.trials.values())
 
@@ -350,51 +348,12 @@ class Job(Workload):
         self.changes.plan |= self.budget.starts > starts
         self.changes.check_workload |= self.budget.overdrawn
 
-    def _rerank(self, trial: Trial) -> None:
-        key = sort_key(trial.status, self.objective)
-        rank = key and (*key, trial.index)
-        if rank != trial.rank:
-            if trial.rank:
-                del self.ranking[bisect_left(self.ranking, trial.rank)]
-            if rank:
-                insort(self.ranking, rank)
-            trial.rank = rank
-
     def ranked(self) -> Iterator[Trial]:
         """The search's trials that count, the best first."""
         return (self.trials[int(rank[-1])] for rank in self.ranking)
 
-    def confirmed(self) -> dict[Trial, Confirmed]:
-        """For each point that has been compared, the trial that stands for it. The winner comes first."""
-        confirm = self.spec.confirm
-        return reruns.standings(self.points, confirm.seeds, self.trials, self.objective) if confirm else {}
-
-    def standings(self) -> Iterator[Trial]:
-        """The job's result: as `ranked`, but with the confirmed points first."""
-        if not (confirmed := self.confirmed()):
-            return self.ranked()
-        finders = {self.point_of(each).trial if each.is_rerun else each.name for each in confirmed}
-        return chain(confirmed, (trial for trial in self.ranked() if trial.name not in finders))
-
     def best_candidates(self) -> list[Trial]:
-        is_final = self.gone or (self.end_decided and not (self.unsettled or self.count(*LIVE)))
-        candidates, wanted = [], self.spec.confirm.top if self.spec.confirm and not is_final else 1
-        for trial in (each for each in self.standings() if each.status.phase.ended):
-            candidates.append(trial)
-            wanted -= (trial.settled or self.gone) and trial.stage is not Stage.FAILED
-            if not wanted:
-                break
-        if self.spec.confirm and not is_final:
-            candidates += islice(
-                (each for each in self.ranked() if each.settled and each.status.phase.ended),
-                self.spec.confirm.top,
-            )
-            for place in range(len(self.points)):
-                candidates += reruns.trials_of(self.points, place, self.trials, self.objective)
-        # A finished job's result is never worked out again, so it may name others.
-        named = [each.trial for each in (self.status.best, *(self.status.front or ())) if each]
-        front = self.front.shown() if is_final else self.front.kept()
-        return [*candidates, *front, *filter(None, map(self.trial_named, named))]
+        return standings.best_candidates(self)
 
     def latest_failure(self) -> str:
         latest = next(reversed(self.stages[Stage.FAILED]))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from trialyard.api.status import EarlierJob, Learned, Point, Step
-from trialyard.model import conditions, record
+from trialyard.model import conditions, record, standings
 from trialyard.model.events import JobEvent
 from trialyard.model.job import Job, observation_of
 from trialyard.model.ranking import keeps_constraints, result_of
@@ -75,12 +75,12 @@ def chosen(source: Job, most: int) -> list[Trial]:
 
 
 def describe(job: Job, source: Job, trials: Sequence[Trial]) -> EarlierJob:
-    ended = (each for each in source.standings() if each.status.phase.ended)
+    ended = (each for each in standings.of(source) if each.status.phase.ended)
     kept = (each for each in ended if keeps_constraints(result_of(each.status), job.objective))
     best = None
     if trial := next(kept, None):
         best = record.best_of(trial)
-        best.confirmed = source.confirmed().get(trial)
+        best.confirmed = standings.confirmed(source).get(trial)
     return EarlierJob(name=source.definition.name, trials=len(trials), best=best)
 
 

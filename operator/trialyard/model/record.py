@@ -15,7 +15,7 @@ from trialyard.api.status import (
     TrialPhase,
     TuningJobStatus,
 )
-from trialyard.model import conditions
+from trialyard.model import conditions, standings
 from trialyard.model.job import Job
 from trialyard.model.ranking import result_of
 from trialyard.model.step_budget import rounded
@@ -42,10 +42,10 @@ def best_of(trial: Trial) -> Best:
 
 
 def winner(job: Job) -> Best | None:
-    if (trial := next(job.standings(), None)) is None:
+    if (trial := next(standings.of(job), None)) is None:
         return None
     best = best_of(trial)
-    best.confirmed = job.confirmed().get(trial)
+    best.confirmed = standings.confirmed(job).get(trial)
     return best
 
 
@@ -70,9 +70,9 @@ def update(job: Job) -> None:
         for stage in (Stage.SUCCEEDED, Stage.STOPPED, Stage.FAILED)
     )
     kept = None if storage and storage.keep == "all" else job.best_candidates()
-    confirmed, count = job.confirmed(), max(_TOP, job.spec.confirm.top if job.spec.confirm else 0)
+    confirmed, count = standings.confirmed(job), max(_TOP, job.spec.confirm.top if job.spec.confirm else 0)
     status.top, size = [], 0
-    for trial in islice((each for each in job.standings() if each.status.phase.ended), count):
+    for trial in islice((each for each in standings.of(job) if each.status.phase.ended), count):
         entry = entry_of(trial)
         entry.confirmed = confirmed.get(trial)
         if kept is not None and trial not in kept:

@@ -3,7 +3,7 @@
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Result, TrialPhase
-from trialyard.model import conditions, reruns
+from trialyard.model import conditions, reruns, standings
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import OPENING_TRIALS, Job
 from trialyard.model.ranking import breaches, ran_to_end, result_of, violation
@@ -55,7 +55,7 @@ def at_end(job: Job) -> Then:
     if failed := job.count(Stage.FAILED):
         message = f"{failed} of {job.count(*ENDED)} trials failed. {job.latest_failure()}"
         yield Warned(conditions.TRIALS_FAILED, "SomeFailed", message.partition("\n")[0])
-    best, storage = next(job.standings(), None), job.template.storage
+    best, storage = next(standings.of(job), None), job.template.storage
     if best is None or no_winner(job):
         return
     if doubt := _unconfirmed(job, best):
@@ -79,7 +79,7 @@ def at_end(job: Job) -> Then:
 
 def _unconfirmed(job: Job, best: Trial) -> tuple[str, str] | None:
     """Why `confirm` does not bear the winner out, as (reason, message)."""
-    confirm, confirmed, objective = job.spec.confirm, job.confirmed().get(best), job.objective
+    confirm, confirmed, objective = job.spec.confirm, standings.confirmed(job).get(best), job.objective
     if confirm is None:
         return None
     if confirmed is None:
@@ -117,7 +117,7 @@ def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None
 def no_winner(job: Job) -> tuple[str, str] | None:
     """Why a job that has done its work still fails, as (reason, message)."""
     best, unsaved = (
-        next(job.standings(), None),
+        next(standings.of(job), None),
         conditions.holding(job.status.conditions, conditions.CHECKPOINT_NOT_SAVED),
     )
     if best and best.status.phase is TrialPhase.FAILED and best.status.reason == TrialReason.STORAGE_ERROR:
