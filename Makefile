@@ -18,7 +18,7 @@ $(VENV)/.installed: pyproject.toml requirements/dev.txt
 	touch $@
 
 demo: install
-	$(BIN)/trialyard run examples/digits/asha.yaml --sandbox
+	$(BIN)/trialyard run examples/digits/auto.yaml --sandbox
 	$(BIN)/trialyard run examples/digits/pbt.yaml --sandbox
 
 lint: install

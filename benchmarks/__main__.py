@@ -9,8 +9,8 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import planning, replay
-from benchmarks.cases import beside_ray, cold, idle, isolation, logs, placing, scale
+from benchmarks import curves, planning, replay
+from benchmarks.cases import beside_ray, cold, idle, isolation, logs, placing, scale, searches
 from benchmarks.rig import Options
 from benchmarks.table import Row, as_markdown
 
@@ -26,6 +26,11 @@ def _replay(options: Options) -> str:
     if not folder:
         return f"replay was skipped: {replay.FOLDER_VARIABLE} names no folder of learning curves."
     return replay.as_markdown(replay.run(Path(folder), *options.size((), (10, 0))))
+
+
+def _curves(options: Options) -> str:
+    """auto on tables of learning curves, beside ASHA with random search and two TPEs."""
+    return curves.report(curves.folders_given(), *options.size((10, 10, 1000), (1, 0, 5)))
 
 
 # A case returns rows of the main table, or a table of its own.
@@ -44,6 +49,10 @@ CASES: dict[str, Callable[[Options], list[Row] | str]] = {
     "teams": isolation.teams,
     "planning": _planning,
     "replay": _replay,
+    "curves": _curves,
+    "functions": searches.functions,
+    "digits": searches.digits,
+    "decisions": searches.decisions,
 }
 
 

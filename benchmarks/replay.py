@@ -18,12 +18,9 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from trialyard.api.status import TrialGroupStatus, TrialPhase
-from trialyard.api.tuningjob import TuningJobSpec
-from trialyard.tuning.schedulers import make_scheduler
-from trialyard.tuning.schedulers.base import Decision, TrialView
+from benchmarks import driver
+from benchmarks.driver import Run, Tuner
 from trialyard.tuning.schedulers.rungs import asha_steps
-from trialyard.tuning.search import Observation, make_search
 
 FOLDER_VARIABLE = "TRIALYARD_NMTLC_DIR"
 WORKERS, GRACE, FACTOR, TOLERANCE = 8, 1, 3, 1.02
@@ -85,94 +82,22 @@ class Table:
         return row
 
 
-@dataclass(eq=False)
-class Run:
-    row: int
-    curve: list[float]
-    step: int = 0
-    # The next step at which the tuner wants to hear of it.
-    due: float = math.inf
-
-    @property
-    def best(self) -> float | None:
-        return min(self.curve[: self.step], default=None)
-
-
-class Trialyard:
-    """Drives a scheduler and a search as the operator does, without a cluster."""
-
+class Trialyard(driver.Trialyard):
     def __init__(self, table: Table, seed: int, rule: str, algorithm: str = "random") -> None:
         if algorithm == "random":
             parameters = [{"name": "row", "type": "int", "min": 0, "max": len(table.curves) - 1}]
         else:
             parameters = [{"name": k, "type": "choice", "values": v} for k, v in table.levels.items()]
-        spec = TuningJobSpec.model_validate(
-            {
-                "objective": {"metric": "perplexity", "mode": "min", "summary": "best"},
-                "parameters": parameters,
-                "search": {"algorithm": algorithm},
-                "scheduler": RULES[rule],
-                "maxTrials": len(table.curves),
-                "maxSteps": table.max_steps,
-                "parallelism": WORKERS,
-                "trialTemplate": {"image": "none", "bundles": [{"cpu": 1}], "storage": {"claimName": "none"}},
-            }
+        unused = table.shuffled_rows(seed)
+
+        def launch(params: dict) -> Run:
+            row = params["row"] if algorithm == "random" else table.take_nearest(params, unused)
+            return Run(table.params[row], table.curves[row])
+
+        limits = {"maxTrials": len(table.curves), "maxSteps": table.max_steps, "parallelism": WORKERS}
+        super().__init__(
+            driver.job_spec(parameters, algorithm, scheduler=RULES[rule], **limits), seed, launch
         )
-        self._table = table
-        self._scheduler, self._search = make_scheduler(spec, seed), make_search(spec, seed)
-        self._unused = table.shuffled_rows(seed)
-        self._runs: list[Run] = []
-        self._trials: dict[Run, TrialView] = {}
-        self._changed: set[Run] = set()
-
-    def start(self, idle: bool) -> Run | None:
-        if trial := self._scheduler.promote():
-            return self._move(self._runs[trial.index], TrialPhase.RUNNING)
-        if len(self._runs) < len(self._table.curves):
-            return self._move(self._draw(), TrialPhase.RUNNING)
-        for trial, verdict in self._scheduler.settle() if idle else []:
-            if verdict.decision is Decision.RESUME:
-                return self._move(self._runs[trial.index], TrialPhase.RUNNING)
-        return None
-
-    def goes_on(self, run: Run) -> bool:
-        decision = Decision.CONTINUE
-        if run.step >= run.due:
-            decision = self._scheduler.judge(self._trials[run], run.step, run.curve[run.step - 1]).decision
-            run.due = self._scheduler.next_decision(self._trials[run]) or math.inf
-        if run.step == len(run.curve):
-            self._move(run, TrialPhase.SUCCEEDED)
-        elif decision is not Decision.CONTINUE:
-            self._move(run, TrialPhase.PAUSED if decision is Decision.PAUSE else TrialPhase.STOPPED)
-        return run.step < len(run.curve) and decision is Decision.CONTINUE
-
-    def _draw(self) -> Run:
-        index = len(self._runs)
-        if self._search.adaptive:
-            row = self._table.take_nearest(self._search.draw(index, self._news()), self._unused)
-        else:
-            row = self._search.draw(index)["row"]
-        run = Run(row, self._table.curves[row])
-        self._runs.append(run)
-        self._trials[run] = TrialView(str(index), index, TrialGroupStatus())
-        self._scheduler.adopt(self._trials[run])
-        return run
-
-    def _news(self) -> list[Observation]:
-        trials = [(run, self._trials[run]) for run in self._changed]
-        self._changed = {run for run, trial in trials if trial.status.phase is TrialPhase.RUNNING}
-        return [
-            Observation(trial.index, self._table.params[run.row], trial.status.phase, run.step, run.best)
-            for run, trial in trials
-        ]
-
-    def _move(self, run: Run, phase: TrialPhase) -> Run:
-        trial = self._trials[run]
-        trial.status.phase = phase
-        self._scheduler.moved(trial)
-        self._changed.add(run)
-        run.due = self._scheduler.next_decision(trial) or math.inf
-        return run
 
 
 class Optuna:
@@ -209,7 +134,7 @@ class Optuna:
             self._study.tell(trial, state=self._states.FAIL)
             self._study.enqueue_trial(dict(zip(table.levels, table.point(table.params[row]), strict=True)))
             trial = self._study.ask(self._space)
-        run = Run(row, table.curves[row])
+        run = Run(table.params[row], table.curves[row])
         self._trials[run] = trial
         return run
 
@@ -219,32 +144,17 @@ class Optuna:
             self._study.tell(trial, run.best)
             return False
         if run.step in self._rungs:
-            trial.report(run.curve[run.step - 1], run.step)
+            trial.report(run.loss, run.step)
             if trial.should_prune():
                 self._study.tell(trial, state=self._states.PRUNED)
                 return False
         return True
 
 
-Tuner = Trialyard | Optuna
-
-
 def steps_to_target(table: Table, tuner: Tuner) -> float:
     """The steps spent by all workers until a run reaches the target; infinite if none does."""
-    running: list[Run] = []
-    spent = 0
-    while True:
-        while len(running) < WORKERS and (run := tuner.start(idle=not running)):
-            running.append(run)
-        if not running:
-            return math.inf
-        for run in list(running):
-            spent += 1
-            run.step += 1
-            if run.curve[run.step - 1] <= table.target:
-                return spent
-            if not tuner.goes_on(run):
-                running.remove(run)
+    steps = enumerate(driver.train(tuner, WORKERS), 1)
+    return next((spent for spent, run in steps if run.loss <= table.target), math.inf)
 
 
 @dataclass(frozen=True)

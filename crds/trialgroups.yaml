@@ -767,6 +767,15 @@ spec:
                     broken:
                       type: boolean
                       description: Whether the trial broke a constraint then.
+                    attempt:
+                      type: integer
+                      description: 'Under `auto`, which measures what a pause costs: the attempt that got there.'
+                    seconds:
+                      type: number
+                      description: How long after that attempt was placed.
+                    saveSeconds:
+                      type: number
+                      description: How much of that went to the checkpoint of this step.
                 description: The values by which the scheduler compares this trial with others.
               lineage:
                 type: array

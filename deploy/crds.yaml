@@ -1124,11 +1124,22 @@ spec:
                   with others.
                 items:
                   properties:
+                    attempt:
+                      description: 'Under `auto`, which measures what a pause costs:
+                        the attempt that got there.'
+                      type: integer
                     broken:
                       description: Whether the trial broke a constraint then.
                       type: boolean
                     reportedAt:
                       description: The step of that value, where it is a later one.
+                      type: number
+                    saveSeconds:
+                      description: How much of that went to the checkpoint of this
+                        step.
+                      type: number
+                    seconds:
+                      description: How long after that attempt was placed.
                       type: number
                     step:
                       description: The step at which the scheduler compares trials.
@@ -1391,8 +1402,8 @@ spec:
                 type: integer
               maxTrials:
                 description: How many trials to run; under PBT, the population. Required
-                  except with grid search or maxTotalSteps. Raising it reopens a finished
-                  job.
+                  except with grid search, maxTotalSteps, or auto and a timeout. Raising
+                  it reopens a finished job.
                 maximum: 20000
                 minimum: 1
                 type: integer
@@ -1501,8 +1512,8 @@ spec:
                   rule: '!has(self.others) || self.others.all(a, a.metric != self.metric
                     && self.others.exists_one(b, b.metric == a.metric))'
               parallelism:
-                description: The most trials to run at once. By default, as many as
-                  fit. Required with tpe.
+                description: The most trials to run at once. By default 4 with auto
+                  and cmaes, else as many as fit. Required with tpe.
                 maximum: 20000
                 minimum: 1
                 type: integer
@@ -1537,6 +1548,26 @@ spec:
                       x-kubernetes-validations:
                       - message: must be letters, digits, '_', '-', '.' and '/'
                         rule: self.matches(r'^[A-Za-z0-9_][-A-Za-z0-9_./]*$')
+                    normal:
+                      description: 'A prior: draws near its mean more often, and never
+                        outside min and max. Grid search ignores it.'
+                      properties:
+                        mean:
+                          description: The likeliest value, between min and max.
+                          maximum: 1000000000000000000
+                          minimum: -1000000000000000000
+                          type: number
+                        stddev:
+                          description: The standard deviation. With log, in powers
+                            of ten.
+                          exclusiveMinimum: true
+                          maximum: 1000000000000000000
+                          minimum: 0
+                          type: number
+                      required:
+                      - mean
+                      - stddev
+                      type: object
                     step:
                       description: Allows only min, min + step, and so on. Grid search
                         needs it for a float.
@@ -1608,6 +1639,13 @@ spec:
                   - fieldPath: .min
                     message: must be above 0 in a log range
                     rule: '!self.log || !has(self.min) || self.min > 0.0'
+                  - fieldPath: .normal
+                    message: is only for a float or int parameter
+                    rule: self.type != 'choice' || !has(self.normal)
+                  - fieldPath: .normal.mean
+                    message: must lie between min and max
+                    rule: '!has(self.normal) || !has(self.min) || !has(self.max) ||
+                      (self.normal.mean >= self.min && self.normal.mean <= self.max)'
                   - fieldPath: .min
                     message: must be a whole number below 2^53 for an int parameter
                     rule: self.type != 'int' || !has(self.min) || (self.min >= -9007199254740991.0
@@ -1810,12 +1848,17 @@ spec:
                 properties:
                   algorithm:
                     default: random
-                    description: random draws independently, grid tries every point
-                      in order, and tpe learns from earlier trials.
+                    description: auto chooses what to try and how long to train it,
+                      and takes no scheduler. random draws independently, sobol spreads
+                      its draws evenly, grid tries every point in order, and tpe and
+                      cmaes learn from earlier trials.
                     enum:
+                    - auto
                     - random
+                    - sobol
                     - grid
                     - tpe
+                    - cmaes
                     type: string
                   exclude:
                     description: 'Partial points that are never drawn, such as `{optimizer:
@@ -2578,7 +2621,16 @@ spec:
             - fieldPath: .maxTrials
               message: is required, except with grid search or maxTotalSteps
               rule: has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm
-                == 'grid'
+                in ['grid', 'auto']
+            - fieldPath: .search.algorithm
+              message: 'auto needs a budget: set maxTrials, maxTotalSteps or timeout'
+              rule: self.search.algorithm != 'auto' || has(self.maxTrials) || has(self.maxTotalSteps)
+                || has(self.timeout)
+            - fieldPath: .scheduler
+              message: cannot be used with search.algorithm auto, which stops and
+                pauses trials itself; remove it
+              rule: self.search.algorithm != 'auto' || size(dyn(self.scheduler)) ==
+                0
             - fieldPath: .parallelism
               message: is required with tpe, which learns nothing if all trials start
                 at once

@@ -53,6 +53,7 @@ class Assignment(NamedTuple):
     latest_readings: tuple[tuple[str, float], ...] = ()
     decide_at: float | None = None
     save_at_decision: bool = False
+    may_pause: bool = False
     save_last: bool = False
     elastic: bool = False
 
@@ -94,6 +95,7 @@ def read_assignment(message: Json, volume: Path | None) -> Assignment:
         latest_readings=_readings(message.get("latestReadings")),
         decide_at=message.get("decideAt"),
         save_at_decision=bool(message.get("saveAtDecision")),
+        may_pause=bool(message.get("mayPause")),
         save_last=bool(message.get("saveLast")),
         elastic=bool(message.get("elastic")),
     )
@@ -132,12 +134,20 @@ def encode(message: Json) -> bytes:
     return _encode(message).encode()
 
 
-def encode_report(seq: int, step: float, metrics: Mapping[str, float], checkpoint: str | None) -> bytes:
+def encode_report(
+    seq: int,
+    step: float,
+    metrics: Mapping[str, float],
+    checkpoint: str | None,
+    save_seconds: float | None = None,
+) -> bytes:
     # JSON has no NaN or infinities, so their JavaScript spellings go as strings.
     numbers = {name: value if math.isfinite(value) else _encode(value) for name, value in metrics.items()}
     report: Json = {"seq": seq, "step": step, "metrics": numbers}
     if checkpoint:
         report["checkpoint"] = checkpoint
+    if save_seconds is not None:
+        report["saveSeconds"] = round(save_seconds, 4)
     encoded = encode(report)
     if len(encoded) > LARGEST_REPORT:
         return encode({"seq": seq, "step": step, "skipped": True})

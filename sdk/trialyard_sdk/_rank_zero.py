@@ -59,7 +59,7 @@ class RankZero:
         self._turn = Turn(assignment, self._sender, self._ranks, self._cleaner, self._termination)
         export(assignment)
         trial = Trial(assignment, self._turn, defaults)
-        self._params_read = trial._params.names_read
+        self._params_read, self._turn.restores = trial._params.names_read, trial._restores
         if assignment.trial_dir:
             make_trial_dir(assignment.trial_dir)
         self._output.begin(assignment.trial, assignment.attempt, assignment.log_file)

@@ -33,7 +33,14 @@ class ReportBuffer:
     def overflowing(self) -> bool:
         return self._held_back is not None
 
-    def add(self, step: float, metrics: Mapping[str, float], checkpoint: str | None, essential: bool) -> None:
+    def add(
+        self,
+        step: float,
+        metrics: Mapping[str, float],
+        checkpoint: str | None,
+        essential: bool,
+        save_seconds: float | None = None,
+    ) -> None:
         """When full, only essential reports and the latest are kept. Those left out get no number."""
         if self._held_back is not None:
             self._held_back = None
@@ -41,7 +48,7 @@ class ReportBuffer:
         if self.full and not essential:
             self._held_back = (step, metrics)
             return
-        report = encode_report(self.last + 1, step, metrics, checkpoint)
+        report = encode_report(self.last + 1, step, metrics, checkpoint, save_seconds)
         self._reports.append(report)
         self.size += len(report) + 1
 

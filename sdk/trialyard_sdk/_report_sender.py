@@ -50,6 +50,7 @@ class ReportSender:
         metrics: Mapping[str, float],
         checkpoint: str | None,
         decide: bool,
+        save_seconds: float | None = None,
     ) -> None:
         """Returns at once, unless a decision is due or the program outruns the operator."""
         with self._lock:
@@ -59,7 +60,7 @@ class ReportSender:
                 self._send_by(delivery, 0)
                 self._wait_unless_away(delivery, lambda: not buffer.full, monotonic() + _SILENT_SECONDS)
                 delivery.draining = False
-            buffer.add(step, metrics, checkpoint, essential=decide or checkpoint is not None)
+            buffer.add(step, metrics, checkpoint, decide or checkpoint is not None, save_seconds)
             if decide:
                 self._await_decision(delivery)
             elif not delivery.failures:

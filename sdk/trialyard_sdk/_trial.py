@@ -45,8 +45,7 @@ class Trial:
         self._params = Params({**(defaults or {}), **assignment.params})
         #: Whether the checkpoint in `restore_dir` was made under other parameters.
         self.params_changed: bool = assignment.params_changed
-        #: The checkpoint to go on from, if any. Other trials may read it too: never write there.
-        self.restore_dir: Path | None = assignment.restore_dir
+        self._restore_dir = assignment.restore_dir
         #: A folder of the trial's own that lasts across attempts; None without storage.
         self.trial_dir: Path | None = assignment.trial_dir
         #: `conf/` on the shared volume; None without storage.
@@ -70,6 +69,14 @@ class Trial:
     def params(self) -> dict[str, Any]:
         # OmegaConf refuses a subclass of dict. The copy counts as reading every parameter.
         return dict(self._params) if "omegaconf" in sys.modules else self._params
+
+    @cached_property
+    def restore_dir(self) -> Path | None:
+        """The checkpoint to go on from, if any. Other trials may read it too: never write there."""
+        return self._restore_dir
+
+    def _restores(self) -> bool:
+        return "restore_dir" in vars(self)
 
     @property
     def should_stop(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from time import monotonic
 
 from trialyard_sdk._checkpoint_writer import CheckpointWriter
@@ -35,6 +36,8 @@ class Turn:
         folder = assignment.checkpoint_dir
         self._writer = CheckpointWriter(assignment, folder, ranks, cleaner) if folder else None
         self._program_saves = False
+        #: Whether the program has looked for a checkpoint to go on from.
+        self.restores: Callable[[], bool] = lambda: False
         #: Stopping now would lose a reported step that the program could have saved.
         self._unsaved = False
         self._stopped = False
@@ -117,6 +120,10 @@ class Turn:
                 "call report(metrics, save=lambda folder: ...), and load trial.restore_dir at the start",
                 "NoCheckpoint",
             )
+        # A program that could not go on from here is not offered for a pause, and can only be stopped.
+        can_resume = save is not None and self._ranks.all_present and self.restores()
+        offered, began = decide and self.assignment.may_pause and can_resume, monotonic()
+        required = required or offered
         self._settle_checkpoint(step, replaced=policy.is_result and save is not None)
         if self._writer:
             try:
@@ -128,7 +135,8 @@ class Turn:
                 raise
             self._program_saves = self._program_saves or save is not None
             self._unsaved = self._program_saves and self._ranks.all_present and not self._checkpoint
-        self._sender.send(self.delivery, step, metrics, self._checkpoint, decide or policy.at_goal)
+        took = monotonic() - began if offered and self._checkpoint else None
+        self._sender.send(self.delivery, step, metrics, self._checkpoint, decide or policy.at_goal, took)
 
     def _settle_checkpoint(self, step: float, replaced: bool) -> None:
         """It serves further reports of its step, unless a new value comes with a `save` of its own."""

@@ -15,7 +15,8 @@ FOLDER = Path(BEHAVIOUR["dir"])
 
 def train(trial):
     x = trial.params["x"]
-    weights = json.loads((trial.restore_dir / "weights").read_text()) if trial.restore_dir else []
+    restored = BEHAVIOUR.get("restores", True) and trial.restore_dir
+    weights = json.loads((restored / "weights").read_text()) if restored else []
     for step in trial.steps():
         if x == BEHAVIOUR.get("fail_with") and step == BEHAVIOUR.get("fail_at", 1):
             raise RuntimeError("this one diverged")

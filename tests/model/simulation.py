@@ -75,6 +75,7 @@ class Process:
 
 class Simulation:
     namespace = "n"
+    max_steps = MAX_STEPS
 
     def __init__(self, sdk=True, room=2, template=None, **spec):
         self.sdk, self.room, self.now = sdk, room, BEGINNING
@@ -186,6 +187,8 @@ class Simulation:
 
     def answer_job(self):
         job, clock = self.job, Clock(self.now)
+        if work := job.scheduler.slow_work():
+            work()
         stored = {
             each.name: self.groups[each.name].get("status")
             for each in retries.wanted(job) or ()
@@ -262,7 +265,7 @@ class Simulation:
             process.view = replace(process.view, started=True)
         elif process.alive and not self.sdk:
             process.step += 1
-            if process.step > MAX_STEPS:
+            if process.step > self.max_steps:
                 process.exit(0)
             else:
                 process.log.append((process.step, self._step_value(process, process.trial)))
@@ -301,16 +304,20 @@ class Simulation:
 
     def _turn_is_over(self, process):
         saved = not process.reports or process.reports[-1]["checkpoint"]
-        return process.step >= MAX_STEPS or process.action == "stop" or (process.action == "pause" and saved)
+        return (
+            process.step >= self.max_steps
+            or process.action == "stop"
+            or (process.action == "pause" and saved)
+        )
 
     def _train(self, process):
         turn, process.step = process.turn, process.step + 1
         value, checkpoint = self._step_value(process, turn.trial), None
         process.waiting = process.decide_at is not None and process.step >= process.decide_at
         if (
-            (process.waiting and turn.save_at_decision)
+            (process.waiting and (turn.save_at_decision or turn.may_pause))
             or process.action == "pause"
-            or process.step == MAX_STEPS
+            or process.step == self.max_steps
         ):
             checkpoint = f"a{turn.attempt}-t{turn.turn}-{len(process.reports) + 1}"
             self.volume[f"{turn.checkpoint_dir}/{checkpoint}"] = process.step, value
@@ -327,7 +334,8 @@ class Simulation:
             metrics = {"score": sent["value"], **self.measure(process.x, sent["step"])}
             report = sent["step"], metrics, sent["checkpoint"], waits, "verdict" in sent
             if number > process.stored:
-                self.apply(turns.SdkReported(trial, number, *report))
+                save_seconds = 0 if turn.may_pause and sent["checkpoint"] else None
+                self.apply(turns.SdkReported(trial, number, *report, save_seconds))
         return trial
 
     def _receipt(self, process, trial):
@@ -391,7 +399,7 @@ class Simulation:
         self.check_job()
 
     def until(self, condition):
-        for _ in range(300):
+        for _ in range(600):
             if condition():
                 return self.item["status"]
             self.round()

@@ -8,7 +8,7 @@ from tests.search.spaces import FINITE, FINITE_POINTS, MIXED, as_text, assert_in
 from trialyard.api.status import TrialPhase
 from trialyard.tuning.search import Observation, SpaceError, make_search
 
-pytestmark = pytest.mark.parametrize("algorithm", ["random", "grid", "tpe"])
+pytestmark = pytest.mark.parametrize("algorithm", ["random", "grid", "tpe", "sobol", "cmaes", "auto"])
 
 
 def run(search, count, history=()):
@@ -57,8 +57,8 @@ def test_starting_points_come_first_and_never_again(algorithm):
 
 
 def test_a_restart_changes_no_draw(algorithm):
-    job = spec(MIXED if algorithm == "tpe" else FINITE, algorithm)
-    count = 30 if algorithm == "tpe" else len(FINITE_POINTS)
+    learns = algorithm in ("tpe", "cmaes", "auto")
+    job, count = spec(MIXED if learns else FINITE, algorithm), 30 if learns else len(FINITE_POINTS)
     trials = run(make_search(job, 7), count)
     resumed = run(make_search(job, 7), count, trials[: count - 5])
     assert [trial.params for trial in resumed] == [trial.params for trial in trials]

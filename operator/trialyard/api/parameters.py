@@ -48,6 +48,13 @@ class When(Checked):
     """The values of that parameter under which this one is active."""
 
 
+class Normal(Checked):
+    mean: Bound
+    """The likeliest value, between min and max."""
+    stddev: Number = Field(gt=0, le=10**18)
+    """The standard deviation. With log, in powers of ten."""
+
+
 class Parameter(Checked):
     name: ParameterName
     """What `${params.NAME}` and the SDK call it."""
@@ -61,6 +68,8 @@ class Parameter(Checked):
     """Draws evenly over the orders of magnitude. min must be above 0."""
     step: Number | None = Field(default=None, gt=0)
     """Allows only min, min + step, and so on. Grid search needs it for a float."""
+    normal: Normal | None = None
+    """A prior: draws near its mean more often, and never outside min and max. Grid search ignores it."""
     values: Values | None = None
     """A choice's strings, numbers, booleans, lists, maps or null. If all but null are numbers and one has a
     fraction, all are floats. Otherwise 1.0 is stored as 1; quote it to keep it."""
@@ -99,6 +108,19 @@ class Parameter(Checked):
             "must be above 0 in a log range",
             cel="!self.log || !has(self.min) || self.min > 0.0",
             holds=lambda p: not p.log or p.min is None or p.min > 0,
+        ),
+        Rule(
+            "normal",
+            "is only for a float or int parameter",
+            cel="self.type != 'choice' || !has(self.normal)",
+            holds=lambda p: p.type != "choice" or p.normal is None,
+        ),
+        Rule(
+            "normal.mean",
+            "must lie between min and max",
+            cel="!has(self.normal) || !has(self.min) || !has(self.max)"
+            " || (self.normal.mean >= self.min && self.normal.mean <= self.max)",
+            holds=lambda p: None in (p.normal, p.min, p.max) or p.min <= p.normal.mean <= p.max,
         ),
         *map(_whole_for_int, ("min", "max", "step")),
     )

@@ -97,6 +97,12 @@ class Rung(StatusModel):
     """The step of that value, where it is a later one."""
     broken: bool | None = None
     """Whether the trial broke a constraint then."""
+    attempt: int | None = None
+    """Under `auto`, which measures what a pause costs: the attempt that got there."""
+    seconds: float | None = None
+    """How long after that attempt was placed."""
+    save_seconds: float | None = None
+    """How much of that went to the checkpoint of this step."""
 
 
 class Exploit(StatusModel):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from trialyard.api.again import Rerun, Retry
 from trialyard.api.base import Json, Model, Params
@@ -96,8 +96,10 @@ class Objective(Checked):
 
 
 class SearchSpec(Checked):
-    algorithm: Literal["random", "grid", "tpe"] = "random"
-    """random draws independently, grid tries every point in order, and tpe learns from earlier trials."""
+    algorithm: Literal["auto", "random", "sobol", "grid", "tpe", "cmaes"] = "random"
+    """auto chooses what to try and how long to train it, and takes no scheduler. random draws independently,
+    sobol spreads its draws evenly, grid tries every point in order, and tpe and cmaes learn from earlier
+    trials."""
     seed: int | None = Field(default=None, ge=0, le=MAX_EXACT)
     """The same seed draws the same parameters. By default it comes from the job's UID."""
     start_with: list[Point] = Field(default_factory=list, max_length=1000)
@@ -196,8 +198,8 @@ class TuningJobSpec(Checked):
     scheduler: SchedulerSpec = Field(default_factory=SchedulerSpec)
     """The rule that stops, pauses or replaces weak trials. Without one, every trial runs to its end."""
     max_trials: Trials | None = None
-    """How many trials to run; under PBT, the population. Required except with grid search or
-    maxTotalSteps. Raising it reopens a finished job."""
+    """How many trials to run; under PBT, the population. Required except with grid search,
+    maxTotalSteps, or auto and a timeout. Raising it reopens a finished job."""
     max_steps: Steps | None = None
     """The steps of a full trial. One that reports a later step is stopped."""
     max_total_steps: Steps | None = None
@@ -207,7 +209,8 @@ class TuningJobSpec(Checked):
     """Runs the best points again at the end, under new seeds, and the best mean wins. These trials come on
     top of maxTrials and maxTotalSteps."""
     parallelism: Trials | None = None
-    """The most trials to run at once. By default, as many as fit. Required with tpe."""
+    """The most trials to run at once. By default 4 with auto and cmaes, else as many as fit. Required with
+    tpe."""
     placement: PlacementSpec = Field(default_factory=PlacementSpec)
     """How the job's trials lie among each other."""
     warm_pods: WarmPods = Field(default_factory=WarmPods)
@@ -262,8 +265,21 @@ class TuningJobSpec(Checked):
         Rule(
             "maxTrials",
             "is required, except with grid search or maxTotalSteps",
-            cel="has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm == 'grid'",
-            holds=lambda spec: spec.max_trials or spec.max_total_steps or spec.search.algorithm == "grid",
+            cel="has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm in ['grid', 'auto']",
+            holds=lambda s: s.max_trials or s.max_total_steps or s.search.algorithm in ("grid", "auto"),
+        ),
+        Rule(
+            "search.algorithm",
+            "auto needs a budget: set maxTrials, maxTotalSteps or timeout",
+            cel="self.search.algorithm != 'auto'"
+            " || has(self.maxTrials) || has(self.maxTotalSteps) || has(self.timeout)",
+            holds=lambda s: s.search.algorithm != "auto" or s.max_trials or s.max_total_steps or s.timeout,
+        ),
+        Rule(
+            "scheduler",
+            "cannot be used with search.algorithm auto, which stops and pauses trials itself; remove it",
+            cel="self.search.algorithm != 'auto' || size(dyn(self.scheduler)) == 0",
+            holds=lambda spec: spec.search.algorithm != "auto" or not any(rule for _, rule in spec.scheduler),
         ),
         Rule(
             "parallelism",
@@ -301,6 +317,13 @@ class TuningJobSpec(Checked):
         ),
         above_zero("timeout"),
     )
+
+    @model_validator(mode="after")
+    def _few_at_once(self) -> Self:
+        """A search that learns would learn nothing if all trials started at once."""
+        if self.parallelism is None and self.search.algorithm in ("auto", "cmaes"):
+            self.parallelism = 4
+        return self
 
     def point_problems(self, point: Params) -> Iterator[tuple[str, str]]:
         by_name = {parameter.name: parameter for parameter in self.parameters}

@@ -31,15 +31,12 @@ spec:
     # - {name: momentum, type: float, min: 0, max: 0.99, when: {parameter: optimizer, values: [sgd]}}
 
   search:
-    algorithm: random  # random, grid or tpe; tpe needs parallelism
+    # auto chooses what to try and how long to train it. Also: random, sobol, grid, tpe, cmaes.
+    algorithm: auto
 
-  scheduler:
-    # Only the best third goes on after 1, 3, 9... steps. Without a scheduler, all run to their end.
-    asha: {graceSteps: 1, reductionFactor: 3}
-
-  maxTrials: 12
+  maxTrials: 12     # the budget; or maxTotalSteps: 60, or timeout: 2h
   maxSteps: 9       # the epochs of a full trial
-  # parallelism: 4  # by default, as many at once as fit
+  # parallelism: 4  # the most trials at once
 
   trialTemplate:
     image: python:3.12-slim  # the sandbox ignores it, and runs the command on this machine
@@ -59,7 +56,7 @@ spec:
       - cpu: 500m
         memory: 256Mi
         # gpu: 1  # or a fraction, where the cluster shares its GPUs
-    # storage: {claimName: shared}  # a volume for checkpoints
+    # storage: {claimName: shared}  # for checkpoints; an SDK trial can then be paused
 """
 
 

@@ -160,7 +160,8 @@ class Sessions:
 
 def _reported(trial: Trial, sent: protocol.SdkReport, waiting: bool) -> SdkReported:
     metrics = None if sent.skipped else sent.metrics
-    return SdkReported(trial, sent.seq, sent.step, metrics, sent.checkpoint, waiting, bool(sent.verdict))
+    report = sent.seq, sent.step, metrics, sent.checkpoint
+    return SdkReported(trial, *report, waiting, bool(sent.verdict), sent.save_seconds)
 
 
 def _not_current(pod: Pod, turn: Turn) -> Refused:
@@ -200,6 +201,7 @@ def assignment_for(trial: Trial) -> Assignment:
         latest_readings=readings(status, objective),
         decide_at=trial.scheduler.next_decision(trial),
         save_at_decision=trial.scheduler.needs_checkpoints,
+        may_pause=trial.scheduler.may_pause,
         save_last=template.storage is not None and template.storage.keep != "none",
         elastic=is_elastic(workload.definition),
         variables=identity_variables(trial.name, status.attempt, params, seed),

@@ -56,6 +56,9 @@ class WorkloadController:
             await store.annotate(workload)
             await self._find_shape(workload)
             await self._find_other_shapes(workload)
+            if work := workload.scheduler.slow_work():
+                await self._shares.of_namespace(workload.namespace).in_thread(work)
+                store.queues.plan.set()
         if isinstance(workload, Job):
             # Last, since the job must reopen before any pass over a trial that has.
             await self._retry(workload)

@@ -19,6 +19,7 @@ from trialyard.model.usage_meter import Meter
 from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Shape
 from trialyard.tuning.schedulers import make_scheduler
+from trialyard.tuning.schedulers.base import TrialView
 from trialyard.tuning.search import Observation, Search, make_search
 from trialyard.tuning.search.added import AroundAdded
 from trialyard.tuning.search.space import restore_types
@@ -27,7 +28,7 @@ from trialyard.tuning.search.space import restore_types
 OPENING_TRIALS = 5
 
 
-def observation_of(trial: Trial, objective: Objective) -> Observation:
+def observation_of(trial: TrialView, objective: Objective) -> Observation:
     status, result = trial.status, result_of(trial.status)
     further = violation(result, objective), other_values(result, objective)
     return Observation(trial.index, status.params or {}, status.phase, status.step, status.value, *further)
@@ -51,7 +52,7 @@ class Job(Workload):
         self.written_template = written_template
         self.objective, self.max_steps = spec.objective, spec.max_steps
         self.search = self._own_search = make_search(spec, seed)
-        self.scheduler = make_scheduler(spec, seed)
+        self.scheduler = make_scheduler(spec, seed, self)
         # A program that saves and exits at each decision does so at its end too.
         self.rerun_scheduler.needs_checkpoints = self.scheduler.needs_checkpoints
         self.status = status
@@ -158,7 +159,14 @@ class Job(Workload):
     def saves_last_steps(self) -> bool:
         """Whether what is left of `maxTotalSteps` is for one leader, so that the rule resumes no other."""
         all_go_on = self.scheduler.takes_turns and self.budget.carries_all
-        return self.scheduler.needs_checkpoints and not (self.budget.starts or all_go_on)
+        return not (self.budget.starts or all_go_on)
+
+    @property
+    def steps_left(self) -> float:
+        return self.budget.left
+
+    def observe(self, trial: TrialView) -> Observation:
+        return observation_of(trial, self.objective)
 
     @property
     def suspended(self) -> bool:

@@ -99,6 +99,8 @@ class SdkReported(TrialEvent):
     waiting: bool = False
     # An earlier operator has answered that it goes on.
     went_on: bool = False
+    # How long the checkpoint took, where the program saved so that it could be paused here.
+    save_seconds: float | None = None
 
     def applies(self) -> bool:
         return self.sequence == self.trial.heard + 1
@@ -120,6 +122,7 @@ class SdkReported(TrialEvent):
         yield reports.GoalMet(trial)
         if not verdicts.decision_due(trial):
             return
+        trial.save_seconds = self.save_seconds
         if self.went_on:
             verdicts.enter_unjudged(trial, self.step, value)
         verdict = GO_ON if self.went_on else verdicts.judge(trial, late=not (self.waiting and checkpoint))

@@ -37,7 +37,9 @@ def judge(trial: Trial, late: bool = False) -> Verdict:
     """Asks the rule about the latest report."""
     point, workload = trial.status.history[-1], trial.workload
     _note_constraints(trial)
-    if isinstance(workload, Job) and workload.saves_last_steps and not (late or trial.is_rerun):
+    # Under any other rule, the steps to its end were set aside when it started.
+    can_wait = trial.scheduler.needs_checkpoints and not (late or trial.is_rerun)
+    if isinstance(workload, Job) and workload.saves_last_steps and can_wait:
         # The rule learns of the report, and only the leader goes on.
         verdict = trial.scheduler.judge(trial, point.step, point.value, late=True)
         if verdict.decision is Decision.STOP:

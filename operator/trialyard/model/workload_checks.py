@@ -17,7 +17,7 @@ from trialyard.model.leaving import DELETED, Stopped
 from trialyard.model.settings import TemplateChanged
 from trialyard.model.trial import LIVE, Notice, Outcome, Stage
 from trialyard.model.variants import Variant
-from trialyard.model.verdicts import OnlyPausedLeft
+from trialyard.model.verdicts import Decided, OnlyPausedLeft
 from trialyard.model.workload import Workload, Write
 from trialyard.placement.shape import Invalid, Shape
 from trialyard.tuning.schedulers.base import Scheduler
@@ -30,6 +30,9 @@ def due(workload: Workload, clock: Clock, queue_timeout: str | None) -> Then:
         if not (workload.end_decided or workload.orphaned):
             yield JobStarted()
             yield from _over_budget(workload)
+            yield from (
+                Decided(workload.trials[t.index], verdict) for t, verdict in workload.scheduler.review()
+            )
             if workload.idle and not workload.suspended and workload.count(Stage.PAUSED):
                 yield OnlyPausedLeft()
             yield from endings.due(workload, clock)

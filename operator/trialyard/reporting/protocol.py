@@ -34,6 +34,7 @@ class SdkReport(Message):
     step: _Step
     metrics: dict[str, float] = Field(default_factory=dict)
     checkpoint: _Checkpoint | None = None
+    save_seconds: float | None = Field(default=None, ge=0, le=1e9)
     skipped: bool = False
     verdict: Literal["continue"] | None = None
 
@@ -112,6 +113,7 @@ class Assignment(Message):
     latest_readings: dict[str, float | None] = Field(default_factory=dict)
     decide_at: Step | None
     save_at_decision: bool
+    may_pause: bool = False
     save_last: bool
     elastic: bool
     variables: dict[str, str]

@@ -230,7 +230,8 @@ class Job:
         scheduler = self.spec.scheduler
         asha = "promotion ASHA" if scheduler.asha and scheduler.asha.promotion else "ASHA"
         rules = ((scheduler.asha, asha), (scheduler.median, "the median rule"), (scheduler.pbt, "PBT"))
-        search = "TPE" if self.spec.search.algorithm == "tpe" else self.spec.search.algorithm
+        algorithm = self.spec.search.algorithm
+        search = {"tpe": "TPE", "cmaes": "CMA-ES", "sobol": "Sobol"}.get(algorithm, algorithm)
         return " with ".join([f"{search} search", *(name for rule, name in rules if rule)])
 
 

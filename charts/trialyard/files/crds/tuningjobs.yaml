@@ -209,6 +209,25 @@ spec:
                       description: Allows only min, min + step, and so on. Grid search needs it for a float.
                       type: number
                       minimum: 0
+                    normal:
+                      type: object
+                      properties:
+                        mean:
+                          minimum: -1000000000000000000
+                          maximum: 1000000000000000000
+                          description: The likeliest value, between min and max.
+                          type: number
+                        stddev:
+                          exclusiveMinimum: true
+                          maximum: 1000000000000000000
+                          description: The standard deviation. With log, in powers of ten.
+                          type: number
+                          minimum: 0
+                      required:
+                      - mean
+                      - stddev
+                      description: 'A prior: draws near its mean more often, and never outside min and max. Grid
+                        search ignores it.'
                     values:
                       type: array
                       items:
@@ -265,6 +284,13 @@ spec:
                   - rule: '!self.log || !has(self.min) || self.min > 0.0'
                     message: must be above 0 in a log range
                     fieldPath: .min
+                  - rule: self.type != 'choice' || !has(self.normal)
+                    message: is only for a float or int parameter
+                    fieldPath: .normal
+                  - rule: '!has(self.normal) || !has(self.min) || !has(self.max) || (self.normal.mean >= self.min
+                      && self.normal.mean <= self.max)'
+                    message: must lie between min and max
+                    fieldPath: .normal.mean
                   - rule: self.type != 'int' || !has(self.min) || (self.min >= -9007199254740991.0 && self.min <=
                       9007199254740991.0 && self.min == double(int(self.min)))
                     message: must be a whole number below 2^53 for an int parameter
@@ -285,13 +311,17 @@ spec:
                 properties:
                   algorithm:
                     enum:
+                    - auto
                     - random
+                    - sobol
                     - grid
                     - tpe
+                    - cmaes
                     type: string
                     default: random
-                    description: random draws independently, grid tries every point in order, and tpe learns from
-                      earlier trials.
+                    description: auto chooses what to try and how long to train it, and takes no scheduler. random
+                      draws independently, sobol spreads its draws evenly, grid tries every point in order, and
+                      tpe and cmaes learn from earlier trials.
                   seed:
                     type: integer
                     maximum: 9007199254740991
@@ -432,8 +462,8 @@ spec:
                 type: integer
                 maximum: 20000
                 minimum: 1
-                description: How many trials to run; under PBT, the population. Required except with grid search
-                  or maxTotalSteps. Raising it reopens a finished job.
+                description: How many trials to run; under PBT, the population. Required except with grid search,
+                  maxTotalSteps, or auto and a timeout. Raising it reopens a finished job.
               maxSteps:
                 type: integer
                 maximum: 1000000000
@@ -466,7 +496,8 @@ spec:
                 type: integer
                 maximum: 20000
                 minimum: 1
-                description: The most trials to run at once. By default, as many as fit. Required with tpe.
+                description: The most trials to run at once. By default 4 with auto and cmaes, else as many as fit.
+                  Required with tpe.
               placement:
                 type: object
                 properties:
@@ -1194,9 +1225,15 @@ spec:
                 * n[?11].orValue(1.0) * n[?12].orValue(1.0) * n[?13].orValue(1.0) <= 20000.0)'
               message: the grid has more points than the limit of 20000 trials; make it smaller, or set maxTrials
               fieldPath: .parameters
-            - rule: has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm == 'grid'
+            - rule: has(self.maxTrials) || has(self.maxTotalSteps) || self.search.algorithm in ['grid', 'auto']
               message: is required, except with grid search or maxTotalSteps
               fieldPath: .maxTrials
+            - rule: self.search.algorithm != 'auto' || has(self.maxTrials) || has(self.maxTotalSteps) || has(self.timeout)
+              message: 'auto needs a budget: set maxTrials, maxTotalSteps or timeout'
+              fieldPath: .search.algorithm
+            - rule: self.search.algorithm != 'auto' || size(dyn(self.scheduler)) == 0
+              message: cannot be used with search.algorithm auto, which stops and pauses trials itself; remove it
+              fieldPath: .scheduler
             - rule: has(self.parallelism) || self.search.algorithm != 'tpe'
               message: is required with tpe, which learns nothing if all trials start at once
               fieldPath: .parallelism

@@ -5,14 +5,18 @@ so `adopt` rebuilds it after a restart. It changes nothing else in a trial.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 from trialyard.api.base import Params
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, Rung, Step, TrialGroupStatus, TrialPhase
+from trialyard.api.tuningjob import TuningJobSpec
+
+if TYPE_CHECKING:
+    from trialyard.tuning.search.base import Observation, Search
 
 Mode = Literal["max", "min"]
 
@@ -29,10 +33,26 @@ class TrialView:
         self.rungs: list[Rung] = list(self.status.rungs)
         # Whether the report that is being judged breaks a constraint.
         self.broken = False
+        # Set if the program has saved with that report and can go on from there: how long the save took.
+        self.save_seconds: float | None = None
 
     @property
     def paused_by_rule(self) -> bool:
         return self.status.phase is TrialPhase.PAUSED and self.status.reason != TrialReason.SUSPENDED
+
+
+class JobView(Protocol):
+    """A job, as a rule that works with its search sees it."""
+
+    spec: TuningJobSpec
+    search: "Search"
+    # How many trials it may draw in all.
+    total: int
+
+    @property
+    def steps_left(self) -> float: ...
+
+    def observe(self, trial: TrialView) -> "Observation": ...
 
 
 class Decision(StrEnum):
@@ -86,6 +106,15 @@ class Scheduler:
     # All trials advance together, so they take turns where they do not all fit.
     takes_turns = False
 
+    @property
+    def may_pause(self) -> bool:
+        """Whether a program that can resume should save at each decision. Others are never paused."""
+        return False
+
+    def slow_work(self) -> Callable[[], None] | None:
+        """What is to be done in a thread before the job's next pass, if anything."""
+        return None
+
     def adopt(self, trial: TrialView) -> None:
         """Takes in a new or stored trial, once."""
 
@@ -107,6 +136,10 @@ class Scheduler:
     def promote(self) -> TrialView | None:
         """Picks the next of them, which the caller resumes."""
         return None
+
+    def review(self) -> list[tuple[TrialView, Verdict]]:
+        """Decides on paused trials while others run."""
+        return []
 
     def leader(self, paused: Sequence[TrialView]) -> TrialView | None:
         """Which of these gets the last of `maxTotalSteps`, if any. They come with the best value first."""

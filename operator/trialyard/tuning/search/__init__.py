@@ -5,6 +5,7 @@ from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.tuning.search.base import Observation, Search, SpaceError
 from trialyard.tuning.search.grid import GridSearch
 from trialyard.tuning.search.random_search import RandomSearch
+from trialyard.tuning.search.sobol import SobolSearch
 from trialyard.tuning.search.space import Space
 from trialyard.tuning.search.starts import starting_points
 from trialyard.tuning.search.tpe import TpeSearch
@@ -16,6 +17,16 @@ def make_search(spec: TuningJobSpec, seed: int) -> Search:
     space = Space(spec.parameters, spec.search.exclude)
     starts = starting_points(space, spec.search.start_with, seed)
     match spec.search.algorithm:
+        case "auto":
+            from trialyard.tuning.search.auto import AutoSearch  # It imports the rules, which import this.
+
+            return AutoSearch(space, starts, seed, spec)
+        case "cmaes":
+            from trialyard.tuning.search.cma import CmaSearch
+
+            return CmaSearch(space, starts, seed, spec)
+        case "sobol":
+            return SobolSearch(space, starts, seed)
         case "random":
             return RandomSearch(space, starts, seed)
         case "tpe":

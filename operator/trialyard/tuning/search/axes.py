@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from random import Random
+from statistics import NormalDist
 
 from trialyard.api.base import Value, value_key
 from trialyard.api.fields import is_number
-from trialyard.api.parameters import Parameter
+from trialyard.api.parameters import Normal, Parameter
 from trialyard.tuning.search.base import ParameterError
 
 # A range is cut into at least a million values: fine enough to tune, short enough to read.
@@ -22,11 +24,13 @@ def _as_typed(number: float) -> Fraction:
 
 @dataclass(frozen=True, slots=True)
 class Scale:
-    """Maps a range to [0, 1] so that equal distances are equally likely."""
+    """Maps a range to [0, 1] so that, with no prior, equal distances are equally likely."""
 
     low: float
     high: float
     log: bool
+    # Over shares of the range.
+    prior: NormalDist | None = None
 
     def at(self, share: float) -> float:
         low, high = self._warp(self.low), self._warp(self.high)
@@ -34,8 +38,33 @@ class Scale:
         return math.exp(warped) if self.log else warped
 
     def share_of(self, value: float) -> float:
+        return min(max(self.extended_share_of(value), 0.0), 1.0)
+
+    def extended_share_of(self, value: float) -> float:
+        """Below 0 or above 1 outside the range."""
+        if self.log and value <= 0:
+            return -math.inf
         low, high, warped = (self._warp(x) / 2 for x in (self.low, self.high, value))  # halves never overflow
-        return min(max((warped - low) / (high - low), 0.0), 1.0) if high > low else 0.5
+        return (warped - low) / (high - low) if high > low else 0.5
+
+    def quantile(self, chance: float) -> float:
+        """The value that a draw lies below with this chance."""
+        if not (prior := self.prior):
+            return self.at(chance)
+        low, high = prior.cdf(0), prior.cdf(1)
+        return self.at(prior.inv_cdf(min(max(low + chance * (high - low), 1e-15), 1 - 1e-15)))
+
+    def chance_below(self, value: float) -> float:
+        share, prior = self.share_of(value), self.prior
+        return (prior.cdf(share) - prior.cdf(0)) / (prior.cdf(1) - prior.cdf(0)) if prior else share
+
+    def with_prior(self, normal: Normal | None) -> "Scale":
+        width = self._warp(self.high) - self._warp(self.low)
+        if normal is None or width <= 0:
+            return self
+        stddev = normal.stddev * (math.log(10) if self.log else 1) / width
+        # Beyond these it is a point, or flat.
+        return replace(self, prior=NormalDist(self.share_of(normal.mean), min(max(stddev, 1e-9), 1e3)))
 
     def _warp(self, value: float) -> float:
         return math.log(value) if self.log else value
@@ -60,6 +89,17 @@ class Choice:
     def sample(self, rng: Random) -> Value:
         return self.values[int(rng.random() * self.size)]
 
+    def quantile(self, chance: float) -> Value:
+        return self._sorted.values[min(int(chance * self.size), self.size - 1)]
+
+    def chance_below(self, value: Value) -> float | None:
+        position = self._sorted.position(value)
+        return None if position is None else (position + 0.5) / self.size
+
+    @cached_property
+    def _sorted(self) -> "Choice":
+        return Choice(self.ordered() or self.values)
+
     def admit(self, value: Value) -> list[Value]:
         """The value with the type that it has in this axis, or nothing if it lies outside."""
         position = self.position(value)
@@ -74,7 +114,9 @@ class Choice:
 class Lattice:
     """`low`, `low + step`, ... up to `high`, in exact arithmetic."""
 
-    def __init__(self, low: float, high: float, step: float, *, log: bool, whole: bool) -> None:
+    def __init__(
+        self, low: float, high: float, step: float, *, log: bool, whole: bool, normal: Normal | None = None
+    ) -> None:
         first, stride = _as_typed(low), _as_typed(step)
         self._low, self._high, self._whole = low, high, whole
         self.size = (_as_typed(high) - first) // stride + 1
@@ -83,8 +125,8 @@ class Lattice:
         self._first, self._stride = int(first * self._denominator), int(stride * self._denominator)
         # Each value owns the half step on either side of it, so that the ends are not slighted.
         bottom = max(low - step / 2, low / 2) if log else low - step / 2
-        self.scale = Scale(bottom, self.value(self.size - 1) + step / 2, log)
-        self.highest_chance = self.scale.share_of(low + step / 2) if log else 1 / self.size
+        self.scale = Scale(bottom, self.value(self.size - 1) + step / 2, log).with_prior(normal)
+        self.highest_chance = 1.0 if normal else self.scale.share_of(low + step / 2) if log else 1 / self.size
 
     def value(self, position: int) -> float:
         numerator = self._first + position * self._stride
@@ -105,9 +147,15 @@ class Lattice:
         return self.value(self.nearest_position(number))
 
     def sample(self, rng: Random) -> float:
-        if self.scale.log:
-            return self.nearest(self.scale.at(rng.random()))
-        return self.value(min(int(rng.random() * self.size), self.size - 1))
+        return self.quantile(rng.random())
+
+    def quantile(self, chance: float) -> float:
+        if self.scale.log or self.scale.prior:
+            return self.nearest(self.scale.quantile(chance))
+        return self.value(min(int(chance * self.size), self.size - 1))
+
+    def chance_below(self, value: Value) -> float | None:
+        return self.scale.chance_below(value) if is_number(value) else None
 
     def admit(self, value: Value) -> list[Value]:
         if not (is_number(value) and self._low <= value <= self._high) or (self._whole and value % 1):
@@ -119,8 +167,8 @@ class Interval:
     size = None
     highest_chance = 0.0
 
-    def __init__(self, low: float, high: float, *, log: bool) -> None:
-        self.scale = Scale(low, high, log)
+    def __init__(self, low: float, high: float, *, log: bool, normal: Normal | None = None) -> None:
+        self.scale = Scale(low, high, log).with_prior(normal)
 
     def nearest(self, number: float) -> float:
         low, high = self.scale.low, self.scale.high
@@ -130,7 +178,13 @@ class Interval:
         return min(max(rounded, low), high) + 0.0  # adding zero turns -0.0 into 0.0
 
     def sample(self, rng: Random) -> float:
-        return self.nearest(self.scale.at(rng.random()))
+        return self.quantile(rng.random())
+
+    def quantile(self, chance: float) -> float:
+        return self.nearest(self.scale.quantile(chance))
+
+    def chance_below(self, value: Value) -> float | None:
+        return self.scale.chance_below(value) if is_number(value) else None
 
     def admit(self, value: Value) -> list[Value]:
         return [float(value)] if is_number(value) and self.scale.low <= value <= self.scale.high else []
@@ -152,5 +206,5 @@ def axis_of(parameter: Parameter) -> Axis:
     if not whole and step is not None and step < max(abs(low), abs(high)) * 1e-15:
         raise ParameterError(parameter.name, "step is finer than a float can hold; leave it out")
     if whole or step is not None or low == high:
-        return Lattice(low, high, step or 1, log=parameter.log, whole=whole)
-    return Interval(float(low), float(high), log=parameter.log)
+        return Lattice(low, high, step or 1, log=parameter.log, whole=whole, normal=parameter.normal)
+    return Interval(float(low), float(high), log=parameter.log, normal=parameter.normal)

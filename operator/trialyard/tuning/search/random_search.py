@@ -36,13 +36,19 @@ class RandomSearch:
 
     def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
         if index >= len(self._drawn) and not self._may_repeat:
-            return self._space.sample(self._rng(index))
+            return self.first_choice(index) or self._space.sample(self._rng(index))
         # A draw depends on those before it, so after a restart they are made again.
         while len(self._drawn) <= index:
-            point = self._unused.draw(self._rng(len(self._drawn)), self._taken)
+            point = self.first_choice(len(self._drawn))
+            if point is None or point_key(point) in self._taken:
+                point = self._unused.draw(self._rng(len(self._drawn)), self._taken)
             self._drawn.append(point)
             self._taken.add(point_key(point))
         return dict(self._drawn[index])
+
+    def first_choice(self, index: int) -> Params | None:
+        """What a search that is not quite random would draw."""
+        return None
 
     def _rng(self, index: int) -> Random:
         return Random(f"{self._seed}/{index}")

@@ -1,0 +1,156 @@
+"""The model with its settings, given the trials as they stand now. This much is quick enough for the loop."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from trialyard.api.status import TrialPhase
+from trialyard.tuning.forecast import gains
+from trialyard.tuning.forecast.encoding import Array, Encoding, Indexes
+from trialyard.tuning.forecast.evidence import Evidence, Outlook, Run
+from trialyard.tuning.forecast.process import Data, Posterior
+
+# A run that breaks a constraint has this chance to keep it in the end.
+_CHANCE_TO_MEND = 0.02
+# How strongly a level that has had more steps than the others is avoided. The model is often wrong about
+# slow starters, and would then spend all on first steps.
+_BALANCE = 1.5
+# On another objective, a trial within this share of all trials is as good.
+_AS_GOOD = 0.04
+_MOST_AWAITED = 64
+
+
+class Points(NamedTuple):
+    """New points, with their chance to keep the constraints and their expected losses on other objectives."""
+
+    rows: Array
+    chances: Array
+    others: Array
+
+    def at(self, places: Indexes) -> "Points":
+        return Points(self.rows[places], self.chances[places], self.others[places])
+
+
+class Inputs:
+    """Turns trials into the model's data."""
+
+    def __init__(self, evidence: Evidence, encoding: Encoding) -> None:
+        self.evidence, self.encoding = evidence, encoding
+        self.times = np.log(np.array(evidence.steps) / evidence.steps[-1]) / math.log(25)
+        # Whether a trial is an earlier job's is one more input, since the program may have changed.
+        self.owners = np.append(encoding.owners, [encoding.width] * bool(evidence.learned)).astype(np.intp)
+        self._rows: dict[int, tuple[Run, Array]] = {}
+
+    def rows(self, runs: Sequence[Run]) -> Array:
+        known, rows = self._rows, {}
+        for run in runs:
+            entry = known.get(run.index)
+            same = entry and entry[0].params == run.params
+            rows[run.index] = entry if entry and same else (run, self.encoding.encode(run.params))
+        # Replaced whole, since two threads use it.
+        self._rows = known | rows if len(known) < 400 else rows
+        return np.array([rows[run.index][1] for run in runs]).reshape(len(runs), self.encoding.width)
+
+    def features(self, rows: Array, runs: Sequence[Run] = ()) -> Array:
+        features = self.encoding.features(rows)
+        if not self.evidence.learned:
+            return features
+        earlier = [run.index < 0 for run in runs] or [False] * len(rows)
+        return np.column_stack([features, 0.3 * np.array(earlier)])
+
+    def data(self, runs: Sequence[Run], awaited: Sequence[int] = ()) -> Data:
+        """`awaited` has the places of those runs whose last value is yet to come."""
+        first, last = min(self.evidence.first_finite, self.evidence.last), self.evidence.last
+        points = [
+            (place, level, loss)
+            for place, run in enumerate(runs)
+            for level, loss in run.points
+            if level >= first or level == run.level
+        ]
+        places, levels, losses = zip(*points, strict=True)
+        return Data(
+            self.features(self.rows(runs), runs),
+            self.owners,
+            self.times,
+            np.array([*places, *awaited], np.intp),
+            np.array([*levels, *[last] * len(awaited)], np.intp),
+            (gains.rank_scores if last else gains.value_scores)(np.array(losses)),
+        )
+
+
+class Forecast:
+    def __init__(self, inputs: Inputs, settings: Array, awaits: bool = False) -> None:
+        """If it `awaits`, new points keep away from those that are being trained."""
+        self._inputs, self._evidence = inputs, inputs.evidence
+        evidence, self.runs = inputs.evidence, inputs.evidence.chosen()
+        running = [run for run in evidence.live() if run.phase is not TrialPhase.PAUSED] if awaits else []
+        running = sorted(running[:_MOST_AWAITED], key=lambda run: run.index)
+        self._places = {run.index: place for place, run in enumerate(self.runs)}
+        unvalued = [run for run in running if run.index not in self._places]
+        self._places |= {run.index: place for place, run in enumerate(unvalued, len(self.runs))}
+        self._data = data = inputs.data([*self.runs, *unvalued], [self._places[run.index] for run in running])
+        self._posterior = Posterior(data, settings)
+
+        # Each run's latest score. Only this job's trials that keep the constraints are there to be beaten.
+        self.scores = np.empty(len(self.runs))
+        self.scores[data.runs[: len(data.scores)]] = (
+            data.scores if evidence.last else self._posterior.denoised()
+        )
+        self._counts = np.array([run.index >= 0 and not evidence.breaks(run) for run in self.runs])
+        self.others = self._others_of(self.runs)
+
+    def of_points(self, points: Points, start_steps: float = 0) -> tuple[Array, Array]:
+        """Their gains, and their expected scores. `start_steps` is what starting a trial costs."""
+        first, count = min(run.points[0][0] for run in self.runs), len(points.rows)
+        features, levels = self._inputs.features(points.rows), np.full(count, first)
+        gain, mean, _ = self._gains(
+            features, np.full(count, -1), levels, np.full(count, -start_steps), points.others
+        )
+        return gain * points.chances, mean
+
+    def of_runs(self, indexes: Sequence[int], going: int | None, resume_steps: float) -> dict[int, Outlook]:
+        """Of unfinished trials. All but the one that is `going` would first have to be resumed."""
+        places = [self._places[index] for index in indexes if index in self._places]
+        runs = [self.runs[place] for place in places]
+        if not runs:
+            return {}
+        evidence = self._evidence
+        levels = np.array([min(run.level + 1, evidence.last) for run in runs])
+        done = [evidence.steps[level - 1] if level else 0 for level in levels]
+        at = np.array(done) - [0 if run.index == going else resume_steps for run in runs]
+        found = self._gains(self._data.features[places], np.array(places), levels, at, self.others[places])
+        outlooks = {}
+        for run, gain, mean, chance in zip(runs, *(each.tolist() for each in found), strict=True):
+            keeps = _CHANCE_TO_MEND if evidence.breaks(run) else 1
+            outlooks[run.index] = Outlook(gain * keeps, chance * keeps, (keeps == 1, mean))
+        return outlooks
+
+    def _gains(
+        self, features: Array, runs: Indexes, levels: Indexes, at: Array, others: Array
+    ) -> tuple[Array, Array, Array]:
+        prediction, to_beat = self._posterior.predict(features, runs, levels), self._to_beat(others)
+        chance = ndtr((prediction.mean - to_beat) / prediction.spread)
+        if not self._evidence.last:
+            return gains.improvement(prediction.mean - to_beat, prediction.spread), prediction.mean, chance
+        steps = np.array(self._evidence.steps, float)
+        gain = gains.gain_per_step(prediction, to_beat, steps[levels] - at, steps[-1] - steps[levels])
+        # In full trials: what has been trained towards each level.
+        spent = np.cumsum(self._evidence.ended_at[::-1])[::-1] * np.diff(steps, prepend=0) / steps[-1]
+        return gain * (((1 + spent) / (1 + spent.mean())) ** -_BALANCE)[levels], prediction.mean, chance
+
+    def _to_beat(self, others: Array) -> Array:
+        """The best score of the trials that are as good on the other objectives."""
+        scores = self.scores[self._counts] if self._counts.any() else self.scores
+        if not others.size or not self._counts.any():
+            return np.full(len(others), scores.max())
+        as_good = np.ones((len(others), len(scores)), bool)
+        for own, known in zip(others.T, self.others[self._counts].T, strict=True):
+            as_good &= gains.ranks(known, known) >= gains.ranks(own, known)[:, None] - _AS_GOOD
+        return np.asarray(np.where(as_good, scores, np.median(scores)).max(axis=1))
+
+    def _others_of(self, runs: Sequence[Run]) -> Array:
+        unknown = (math.inf,) * len(self._evidence.objective.others)
+        return np.array([run.others or unknown for run in runs]).reshape(len(runs), len(unknown))
