@@ -2,6 +2,7 @@ import pytest
 
 from trialyard.api.status import Member
 from trialyard.api.trialgroup import TrialTemplate
+from trialyard.cli.validation.warnings import _template_mistakes
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
@@ -102,3 +103,15 @@ def test_only_a_sidecar_is_restarted_by_the_kubelet():
     assert spec["restartPolicy"] == "Never"
     assert found["fetch"] == found["trial"] == (None, None)
     assert (found["proxy"], found["logs"]) == (("Always", None), ("OnFailure", [itself]))
+
+
+def test_validate_says_that_a_restart_policy_is_ignored():
+    def warned(spec):
+        template = TrialTemplate.model_validate(
+            {"image": "i", "bundles": [{"cpu": 1}], "podTemplate": {"spec": spec}}
+        )
+        return any("restartPolicy is ignored" in message for _, message in _template_mistakes(template, ()))
+
+    assert warned({"restartPolicy": "OnFailure"})
+    assert warned({"containers": [{"name": "trial", "restartPolicy": "Always"}]})
+    assert not warned({"restartPolicy": "Never", "containers": [{"name": "logs", "restartPolicy": "Always"}]})

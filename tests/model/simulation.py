@@ -114,7 +114,7 @@ class Simulation:
             self.observe(name)
         self.apply(AllLoaded())
         for pod in self.pods.values():
-            pod.kept = self.sdk and pod.usable and not pod.trials
+            pod.kept = self.sdk and job.reuses_pods and pod.usable and not pod.trials
 
     def apply(self, event):
         changes = table.apply(self.job, event, self.now)
@@ -352,15 +352,21 @@ class Simulation:
 
     def _next(self, process, pod, finished):
         if finished:
-            self.apply(turns.TurnEnded(finished, pod, reusable=True))
+            self.apply(turns.TurnEnded(finished, pod, reusable=self.job.reuses_pods))
         if finished and pod.to_delete:
             self.evict(pod.name)
+            return
+        if process.turn and not self.job.reuses_pods:
+            for trial in pod.trials:
+                self.write(trial)
+            process.exit(0)
+            self.observe(pod.name)
             return
         if not all(trial.settled for trial in pod.trials):
             return
         new_process, process.turn = process.turn is None and not process.reports, None
         trial = turns.trial_on(pod)
-        if trial is None and pod.usable and pod not in self.job.warm:
+        if trial is None and self.job.reuses_pods and pod.usable and pod not in self.job.warm:
             self.apply(PodIdle(pod))
         elif trial and trial.status.leaving:
             process.exit(0)
