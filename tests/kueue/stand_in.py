@@ -85,7 +85,7 @@ class Kueue:
 
     def _served(self):
         with contextlib.suppress(ApiError, KeyError):
-            return all(self._cluster.list(kind) == [] for kind in _KINDS)
+            return all(self._cluster.list(kind) is not None for kind in _KINDS)
 
     def _owner(self, request):
         owner = request["object"]["metadata"]["ownerReferences"][0]
