@@ -636,6 +636,10 @@ spec:
                     - path
                     - step
                     description: Its checkpoint to go on from. No clean-up removes that while this job exists.
+                  savesAtExit:
+                    type: boolean
+                    default: false
+                    description: For a program without the SDK that saves into TRIALYARD_CHECKPOINT_DIR.
                 required:
                 - trial
                 - seed

@@ -1712,6 +1712,10 @@ spec:
                     - path
                     - step
                     type: object
+                  savesAtExit:
+                    default: false
+                    description: For a program without the SDK that saves into TRIALYARD_CHECKPOINT_DIR.
+                    type: boolean
                   seed:
                     description: Its TRIALYARD_SEED.
                     maximum: 9007199254740991

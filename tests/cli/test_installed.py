@@ -50,7 +50,14 @@ def test_from_a_wheel(installation, home):
     output = call(*tutorial_command("job.yaml", "--sandbox"), **user).stdout
     assert "trialyard-results/spirals/" in output
     kept = home / "trialyard-results/spirals"
-    assert {path.name for path in kept.iterdir()} == {"status.json", "best.json", "trials.csv", "report.html"}
+    assert {path.name for path in kept.iterdir()} == {
+        "status.json",
+        "best.json",
+        "trials.csv",
+        "report.html",
+        "job.json",
+        "trials.jsonl",
+    }
     best = json.loads((kept / "best.json").read_text())
     assert best["value"] > 0.95
     repeated = call("bash", "-c", best["programs"][0]["line"], **user).stdout

@@ -36,3 +36,5 @@ class Rerun(Checked):
     """Its TRIALYARD_SEED."""
     checkpoint: Origin | None = None
     """Its checkpoint to go on from. No clean-up removes that while this job exists."""
+    saves_at_exit: bool = False
+    """For a program without the SDK that saves into TRIALYARD_CHECKPOINT_DIR."""

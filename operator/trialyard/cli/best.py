@@ -6,14 +6,13 @@ from rich.text import Text
 from trialyard.api.placeholders import format_value
 from trialyard.cli.console import show, show_json
 from trialyard.cli.errors import Failure
-from trialyard.cli.options import Target, cluster_options, job_argument, output_option
+from trialyard.cli.options import output_option
 from trialyard.cli.parameter_table import ParameterTable
+from trialyard.cli.source import read, source_options
 from trialyard.cli.status_screen import front_table, labelled
-from trialyard.client.cluster import Cluster, in_cluster
-from trialyard.kube.kinds import TUNING_JOB
+from trialyard.client.reading import InCluster, Source
 from trialyard.results.analysis.lineage import Schedule
-from trialyard.results.best import BestTrial, best_json
-from trialyard.results.cluster import read_best_trial
+from trialyard.results.best import BestTrial, best_json, best_trial_of
 from trialyard.results.job import Job
 from trialyard.results.summary import warnings
 from trialyard.results.text import number, scalar, visible
@@ -21,22 +20,19 @@ from trialyard.results.winner import confirmed_text, notes
 
 
 @click.command("best")
-@job_argument
 @output_option()
-@cluster_options
-def command(name: str, output: str, target: Target) -> None:
+@source_options
+def command(output: str, source: Source) -> None:
     """Show the best trial: its parameters, its checkpoint and the command that repeats it.
 
     Under PBT, also the schedule of parameters that its weights were trained with.
     """
-
-    async def read(cluster: Cluster) -> tuple[Job, BestTrial | None]:
-        job = Job.read(await cluster.get(TUNING_JOB, name))
-        return job, await read_best_trial(cluster.api, job, env_values=output == "text")
-
-    job, winner = in_cluster(target, read)
+    found = read(source)
+    # A folder holds no values of `env`.
+    job, env_values = found.job, output == "text" and isinstance(source, InCluster)
+    winner = best_trial_of(job, found.trials, env_values=env_values)
     if winner is None:
-        raise Failure(f"no trial of {name!r} has a value that counts; see `{target.command('status', name)}`")
+        raise Failure(f"no trial of {job.name!r} has a value that counts; see `{source.command('status')}`")
     if output == "json":
         show_json(best_json(job, winner))
     else:

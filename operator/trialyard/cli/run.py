@@ -7,11 +7,9 @@ import click
 from click.core import ParameterSource
 
 from trialyard.cli.console import show
-from trialyard.cli.errors import Failure
 from trialyard.cli.options import Target, cluster_options, output_option
-from trialyard.cli.runner import Run
+from trialyard.cli.runner import ShownRun, run_in_cluster
 from trialyard.cli.validation.file import read_manifests
-from trialyard.client.cluster import in_cluster
 from trialyard.client.code_archive import in_words
 from trialyard.client.submit import Submission
 from trialyard.results.text import one_line
@@ -88,29 +86,11 @@ def command(
             f"Code {archive.hash[:12]}: {files}, {in_words(sum(archive.sizes.values()))}",
             stderr=output == "json",
         )
-    run = Run(submission, as_json=output == "json")
+    run = ShownRun(submission, as_json=output == "json")
     if sandbox:
-        from trialyard.cli.run_sandbox import run_in_sandbox
+        from trialyard.client.sandbox_run import run_in_sandbox
 
         run_in_sandbox(run, target.namespace, results, nodes, cpus, gpus)
     else:
-        try:
-            in_cluster(target, run.to_the_end)
-        except KeyboardInterrupt:
-            _say_how_to_come_back(run, target)
-            raise
-    if run.failures:
-        raise Failure("; ".join(run.failures))
-
-
-def _say_how_to_come_back(run: Run, target: Target) -> None:
-    for each in run.unfinished:
-        metadata = each.stored["metadata"]
-        there = target._replace(namespace=metadata["namespace"])
-        show(f"\n{metadata['name']} goes on running in the cluster. To come back to it:", stderr=True)
-        click.echo(f"  {there.command('status', metadata['name'], '--watch')}", err=True)
-        show("To delete it:", stderr=True)
-        click.echo(
-            f"  {there.command('delete', each.kind.name.lower(), metadata['name'], program='kubectl')}",
-            err=True,
-        )
+        run_in_cluster(run, target)
+    run.fail_if_any_did()

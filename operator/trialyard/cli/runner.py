@@ -1,45 +1,42 @@
-"""One `trialyard run`: apply the documents, follow each job to its end, and say how it went."""
+"""A run as `run` and `rerun` show it: a live screen, and then the best trial."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import replace
 
-from trialyard.api.base import Json
+import click
+
 from trialyard.cli.best import show_best
 from trialyard.cli.console import show, show_json
+from trialyard.cli.errors import Failure
 from trialyard.cli.progress_bar import progress_bar
 from trialyard.cli.status_watch import follow
 from trialyard.client.apply import Applied
-from trialyard.client.cluster import Cluster
+from trialyard.client.cluster import Cluster, in_cluster
+from trialyard.client.run import Check, Run
 from trialyard.client.submit import Submission
+from trialyard.client.target import Target
 from trialyard.kube.kinds import TUNING_JOB
 from trialyard.results.cluster import read_best_trial
 from trialyard.results.job import Job
 
 
-class Run:
+class ShownRun(Run):
     def __init__(self, submission: Submission, *, as_json: bool) -> None:
-        self._submission = submission
-        self.file, self.documents = submission.source, submission.documents
+        super().__init__(submission)
         self.as_json = as_json
-        self.started: list[Applied] = []
-        self.unfinished: list[Applied] = []
         self.failures: list[str] = []
 
-    async def to_the_end(self, cluster: Cluster, check: Callable[[Json], None] | None = None) -> None:
-        """`check` sees each state of each job, and may give up on it by raising."""
-        with progress_bar("Uploading the code") as progress:
-            written = await self._submission.apply(cluster, progress)
-        for applied in written:
-            show(str(applied), stderr=self.as_json)
-            if applied.is_ours:
-                self.started.append(applied)
-                self.unfinished.append(applied)
-        for applied in self.started:
-            there = replace(cluster, namespace=applied.stored["metadata"]["namespace"])
-            await self._follow(there, applied, check)
+    def say(self, text: str, *, stderr: bool = False) -> None:
+        show(text, stderr=stderr or self.as_json)
 
-    async def _follow(self, cluster: Cluster, applied: Applied, check: Callable[[Json], None] | None) -> None:
+    def fail_if_any_did(self) -> None:
+        if self.failures:
+            raise Failure("; ".join(self.failures))
+
+    async def _apply(self, cluster: Cluster) -> list[Applied]:
+        with progress_bar("Uploading the code") as progress:
+            return await self.submission.apply(cluster, progress)
+
+    async def _follow(self, cluster: Cluster, applied: Applied, check: Check | None) -> None:
         view, stored = await follow(cluster, applied.kind, applied.stored, stderr=self.as_json, check=check)
         self.unfinished.remove(applied)
         status = stored["status"]
@@ -57,3 +54,24 @@ class Run:
             if winner := await read_best_trial(cluster.api, job, env_values=sys.stdout.isatty()):
                 show()
                 show_best(job, winner)
+
+
+def run_in_cluster(run: Run, target: Target) -> None:
+    try:
+        in_cluster(target, run.to_the_end)
+    except KeyboardInterrupt:
+        _say_how_to_come_back(run, target)
+        raise
+
+
+def _say_how_to_come_back(run: Run, target: Target) -> None:
+    for each in run.unfinished:
+        metadata = each.stored["metadata"]
+        there = target._replace(namespace=metadata["namespace"])
+        show(f"\n{metadata['name']} goes on running in the cluster. To come back to it:", stderr=True)
+        click.echo(f"  {there.command('status', metadata['name'], '--watch')}", err=True)
+        show("To delete it:", stderr=True)
+        click.echo(
+            f"  {there.command('delete', each.kind.name.lower(), metadata['name'], program='kubectl')}",
+            err=True,
+        )

@@ -8,28 +8,38 @@ import click
 from trialyard.api.base import Json
 from trialyard.cli import status_screen
 from trialyard.cli.console import show, show_json
-from trialyard.cli.options import Target, cluster_options, job_argument, output_option
+from trialyard.cli.options import output_option
+from trialyard.cli.source import read, source_options
 from trialyard.cli.status_watch import follow, view_of
 from trialyard.client.cluster import Cluster, in_cluster
-from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
+from trialyard.client.reading import InFolder, Source
+from trialyard.kube.kinds import TUNING_JOB, Kind
 from trialyard.results.cluster import read_trials
 from trialyard.results.job import Job, Trial
 from trialyard.results.watch import watching
 
 
 @click.command("status")
-@job_argument
 @click.option("-w", "--watch", is_flag=True, help="Follow it until it ends.")
 @output_option()
-@cluster_options
-def command(name: str, watch: bool, output: str, target: Target) -> None:
+@source_options
+def command(watch: bool, output: str, source: Source) -> None:
     """Show a job's progress, its leading trials, and why the rest wait.
 
     JOB may also be a TrialGroup. With --watch and -o json, each change is one line of JSON.
     """
+    if isinstance(source, InFolder):
+        if watch:
+            raise click.UsageError("--watch follows a cluster, so it takes no --from.")
+        found = read(source, whole=False)
+        if output == "json":
+            show_json(found.job.stored_status)
+        else:
+            show(status_screen.job_screen(found.job, found.trials, found.now))
+        return
 
     async def answer(cluster: Cluster) -> None:
-        kind, stored = await _job_or_group(cluster, name)
+        kind, stored = await cluster.job_or_trial(source.name)
         if watch and output == "json":
             await _print_changes(cluster, kind, stored)
         elif watch:
@@ -42,14 +52,7 @@ def command(name: str, watch: bool, output: str, target: Target) -> None:
         else:
             show(status_screen.group_screen(Trial.read(stored)))
 
-    in_cluster(target, answer)
-
-
-async def _job_or_group(cluster: Cluster, name: str) -> tuple[Kind, Json]:
-    for kind in (TUNING_JOB, TRIAL_GROUP):
-        if stored := await cluster.find(kind, name):
-            return kind, stored
-    raise cluster.no_such(TUNING_JOB, name)
+    in_cluster(source.target, answer)
 
 
 def _status(kind: Kind, stored: Json) -> Json:

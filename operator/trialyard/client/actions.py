@@ -1,12 +1,17 @@
 """What a user does to a job. Each is one patch that kubectl could send, and returns a sentence on it."""
 
-from collections.abc import Callable, Sequence
+import json
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import cast
 
 from pydantic import ValidationError
 
 from trialyard.api.again import Retry
-from trialyard.api.base import Json
+from trialyard.api.base import Json, Value
 from trialyard.api.fields import MAX_TRIALS, Quantity
+from trialyard.api.placeholders import format_value
 from trialyard.api.problems import explain
 from trialyard.api.status import TrialPhase
 from trialyard.api.suggestions import did_you_mean
@@ -15,10 +20,11 @@ from trialyard.client.errors import TrialyardError
 from trialyard.client.target import Target
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
+from trialyard.model.added_points import completed
 from trialyard.model.retries import can_retry, was_cut_off
 from trialyard.results.cluster import read_trials
 from trialyard.results.job import Job, Trial
-from trialyard.results.text import plural
+from trialyard.results.text import assignments, plural
 
 _TRIES = 5
 
@@ -85,27 +91,59 @@ async def retry(
     except ValidationError as error:
         raise TrialyardError(explain(error, Retry, ())) from error
     entry = request.model_dump(mode="json", exclude_defaults=True)
-    await append(api, job, lambda spec: {"retry": [*spec.get("retry", ()), entry]})
     count = len(chosen | {each.name for each in known if was_cut_off(each.status)})
+    remark = await _append(api, job, count, lambda spec: {"retry": [*spec.get("retry", ()), entry]})
     size = "" if memory is None else f", with {memory} of memory"
-    return f"{plural(count, 'trial')} of {name} will run again{size}{once_resumed(job)}."
+    return f"{plural(count, 'trial')} of {name} will run again{size}{remark}."
 
 
-async def append(api: Api, job: Job, grown: Callable[[Json], Json]) -> None:
-    """`grown` makes a patch of the spec as it is. The server refuses one that would drop another's entry."""
-    stored = job.stored
+async def add(
+    api: Api, namespace: str, name: str, point: Mapping[str, Value], *, as_text: bool = False
+) -> str:
+    """With `as_text`, the values are as typed on a command line."""
+    job = await _job(api, namespace, name)
+    given = {key: _parsed(job, key, str(value)) if as_text else value for key, value in point.items()}
+    if not given:
+        raise TrialyardError("the point is empty; to draw one more trial, raise maxTrials")
+    try:
+        completed(job.spec, given, 0)
+    except ValueError as error:
+        raise TrialyardError(f"cannot add this point: {error}") from error
+
+    def grown(spec: Json) -> Json:
+        return {"search": {"startWith": [*spec["search"].get("startWith", ()), given]}}
+
+    return f"{name} tries {assignments(given)} next{await _append(api, job, 1, grown)}."
+
+
+def _parsed(job: Job, name: str, text: str) -> Value:
+    choices = next((each.values for each in job.spec.parameters if each.name == name), None) or ()
+    for choice in choices:
+        if format_value(choice) == text:
+            return choice
+    for parse in (json.loads, float):
+        with suppress(ValueError, RecursionError):
+            return cast(Value, parse(text))
+    return text
+
+
+async def _append(api: Api, job: Job, trials: int, grown: Callable[[Json], Json]) -> str:
+    """`grown` makes a patch of the spec as it is. Returns what else the user should know."""
+    stored, more, remark = job.stored, dict[str, object](stop=False), ""
+    if job.status.phase.ended and (budget := job.spec.max_total_steps):
+        length = job.spec.max_steps or (job.status.best and job.status.best.step) or 1
+        if (needed := math.ceil((job.status.total_steps or 0) + trials * length)) > budget:
+            more["maxTotalSteps"], remark = needed, f"; maxTotalSteps is raised to {needed:,} for that"
+    # The server refuses a patch that would drop an entry which another has just appended.
     for tries_left in reversed(range(_TRIES)):
         try:
-            await _patch(api, TUNING_JOB, stored, grown(stored["spec"]) | {"stop": False})
-            return
+            await _patch(api, TUNING_JOB, stored, grown(stored["spec"]) | more)
+            break
         except ApiError as error:
             if "can only grow" not in error.message or not tries_left:
                 raise
         stored = await api.get(TUNING_JOB, job.namespace, job.name)
-
-
-def once_resumed(job: Job) -> str:
-    return ", once the job is resumed" if job.spec.suspend else ""
+    return (", once the job is resumed" if job.spec.suspend else "") + remark
 
 
 async def _job(api: Api, namespace: str, name: str) -> Job:

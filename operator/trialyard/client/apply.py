@@ -13,7 +13,13 @@ from trialyard.client.cluster import KINDS, NOT_INSTALLED, Cluster, advice
 from trialyard.client.code_archive import Archive
 from trialyard.client.code_store import new_code, ship
 from trialyard.client.errors import TrialyardError
-from trialyard.client.job_names import OF_STORED_OBJECT, does_other_work, name_in_use, next_free
+from trialyard.client.job_names import (
+    OF_STORED_OBJECT,
+    does_other_work,
+    name_in_use,
+    next_free,
+    with_added_points,
+)
 from trialyard.client.manifest import refuse_invalid
 from trialyard.client.progress import Progress
 from trialyard.client.storage import template_of
@@ -150,9 +156,11 @@ async def _planned(cluster: Cluster, file: str, document: Document, new: bool) -
             else f"{where}: this cluster has no {name} in {api_version}"
         )
     there = replace(cluster, namespace=str(own or cluster.namespace))
-    return _Planned(
+    planned = _Planned(
         file, document, kind, there, new and kind in KINDS.values() and "name" in body["metadata"]
     )
+    before = await planned.stored() if planned.is_ours else None
+    return replace(planned, document=with_added_points(document, before)) if before else planned
 
 
 async def _served_kind(cluster: Cluster, api_version: str, name: str) -> Kind | None:

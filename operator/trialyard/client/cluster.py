@@ -15,8 +15,7 @@ from trialyard.client.errors import TrialyardError
 from trialyard.client.target import Target
 from trialyard.kube.client import Api, ApiError, NoCluster, connect
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB, Kind
-from trialyard.results.cluster import read_trials
-from trialyard.results.job import Job, ReadError, Trial
+from trialyard.results.job import ReadError
 
 T = TypeVar("T")
 
@@ -144,11 +143,3 @@ def in_cluster(target: Target, work: Callable[[Cluster], Awaitable[T]]) -> T:
             return await work(cluster)
 
     return blocking(run())
-
-
-def read_job(target: Target, name: str, *, whole: bool = True) -> tuple[Job, list[Trial]]:
-    async def read(cluster: Cluster) -> tuple[Job, list[Trial]]:
-        job = Job.read(await cluster.get(TUNING_JOB, name))
-        return job, await read_trials(cluster.api, job, whole=whole)
-
-    return in_cluster(target, read)

@@ -1,6 +1,7 @@
 """What happens when a job's name is in use."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import count
 
 from trialyard.api.base import Json
@@ -33,3 +34,19 @@ def does_other_work(given: Json, applied: Json) -> bool:
     if isinstance(ours, list) or isinstance(theirs, list):
         return False
     return fingerprint("", ours) != fingerprint("", theirs)
+
+
+def with_added_points(document: Document, stored: Json) -> Document:
+    """A manifest still leads to its job after `trialyard add` has appended to search.startWith."""
+    spec, points = document.body.get("spec"), stored["spec"].get("search", {}).get("startWith", [])
+    search = spec.get("search") or {} if isinstance(spec, dict) else None
+    if not (
+        isinstance(spec, dict)
+        and isinstance(search, dict)
+        and isinstance(own := search.get("startWith", []), list)
+    ):
+        return document
+    began_with = stored.get("status", {}).get("startingPoints", len(points))
+    if not (began_with <= len(own) < len(points) and own == points[: len(own)]):
+        return document
+    return replace(document, body=document.body | {"spec": spec | {"search": search | {"startWith": points}}})

@@ -199,3 +199,10 @@ def checked(document: Document) -> TuningJobSpec | TrialGroupSpec | list[Problem
 def _refusal(file: str, found: Sequence[Problem]) -> TrialyardError:
     more = f" (`trialyard validate` lists {len(found) - 1} more)" if len(found) > 1 else ""
     return TrialyardError(f"{file}:{found[0].line}: {found[0]}{more}")
+
+
+def is_addressed(document: Document) -> bool:
+    """Whether it has what a request's URL is made of."""
+    body, metadata = document.body, document.body.get("metadata")
+    name = metadata.get("name", metadata.get("generateName")) if isinstance(metadata, dict) else None
+    return all(isinstance(part, str) for part in (body.get("apiVersion"), body.get("kind"), name))

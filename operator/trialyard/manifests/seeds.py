@@ -15,7 +15,7 @@ def job_seed(spec: TuningJobSpec | None, workload_id: str) -> int:
 
 
 def seed_in_job(spec: TuningJobSpec, job_id: str, index: int) -> int:
-    return spec.rerun.seed if spec.rerun and index == 0 else trial_seed(job_seed(spec, job_id), index)
+    return spec.rerun.seed if spec.rerun else trial_seed(job_seed(spec, job_id), index)
 
 
 def trial_seed(seed_of_job: int, index: int) -> int:

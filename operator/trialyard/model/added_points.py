@@ -15,13 +15,13 @@ from trialyard.tuning.search.space import Space
 from trialyard.tuning.search.starts import starting_points
 
 
-def completed(spec: TuningJobSpec, space: Space, point: Params, seed: int) -> Params:
+def completed(spec: TuningJobSpec, point: Params, seed: int, space: Space | None = None) -> Params:
     """With what it leaves out drawn. ValueError says why it cannot run."""
     try:
         [point] = SearchSpec(start_with=[point]).start_with
         for name, problem in spec.point_problems(point):
             raise ValueError(f"{name}: {problem}")
-        return starting_points(space, [point], seed)[0]
+        return starting_points(space or _space(spec), [point], seed)[0]
     except ValidationError as error:
         raise ValueError(explain(error, SearchSpec, ())) from error
     except StartError as error:
@@ -34,7 +34,7 @@ class PointsAdded(JobEvent):
     def change(self, job: Job, now: float) -> Then:
         if job.appended_read == len(job.appended):
             return
-        status, space = job.status, Space(job.spec.parameters)
+        status, space = job.status, _space(job.spec)
         for point in job.appended[job.appended_read :]:
             numbers = status.added or []
             is_new, position = len(job.added) == len(numbers), job.appended_read
@@ -42,7 +42,7 @@ class PointsAdded(JobEvent):
                 break
             job.appended_read += 1
             try:
-                params = completed(job.spec, space, point, job.seed + position + 1)
+                params = completed(job.spec, point, job.seed + position + 1, space)
                 number = _next_number(job) if is_new else numbers[len(job.added)]
             except ValueError as error:
                 message = (
@@ -57,6 +57,10 @@ class PointsAdded(JobEvent):
                 job.added_since_end += job.finished
                 yield SearchResumed()
         job.set_spec(job.spec)
+
+
+def _space(spec: TuningJobSpec) -> Space:
+    return Space(spec.parameters, spec.search.exclude)
 
 
 def _next_number(job: Job) -> int:

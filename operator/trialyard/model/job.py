@@ -72,7 +72,8 @@ class Job(Workload):
         # Counts what users have asked for. No trial starts until the status that answers it is stored.
         self.requests = self.requests_stored = 0
         if rerun := spec.rerun:
-            self.first_seed = rerun.seed
+            self.given_seed = rerun.seed
+            self.scheduler.needs_checkpoints |= rerun.saves_at_exit and self.layout is not None
             self.first_checkpoint = Checkpoint(**dict(rerun.checkpoint)) if rerun.checkpoint else None
         self.set_spec(spec)
 

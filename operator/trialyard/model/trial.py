@@ -200,7 +200,7 @@ class Trial(TrialView):
 
     @property
     def seed(self) -> int:
-        given = self.workload.first_seed if self.index == 0 else None
+        given = self.workload.given_seed
         return trial_seed(self.workload.seed, self.index) if given is None else given
 
     @property

@@ -68,8 +68,8 @@ class Workload:
         self.fingerprint = ""
         # How a lone TrialGroup had ended, where it was restored without its status.
         self.restored_result: TrialGroupStatus | None = None
-        # Of a job that repeats another's trial: what its first trial starts with.
-        self.first_seed: int | None = None
+        # Of a job that repeats another's trial: its seed, and what its first trial starts from.
+        self.given_seed: int | None = None
         self.first_checkpoint: Checkpoint | None = None
         # The checkpoints that such jobs start from, which must stay.
         self.lent: Collection[str] = ()

@@ -4,7 +4,7 @@ import csv
 import io
 import operator
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -39,7 +39,7 @@ class BadQuery(ValueError):
     """A filter or a sort key that cannot be used; the message is for the user."""
 
 
-def _kept_checkpoint(job: Job, trial: Trial, *, as_ended: bool) -> Checkpoint | None:
+def kept_checkpoint(job: Job, trial: Trial, *, as_ended: bool) -> Checkpoint | None:
     """An ended trial's status names its checkpoint for good, but storage.keep decides whether that stays."""
     status, storage, best = trial.status, job.spec.trial_template.storage, job.status.best
     if storage is None or storage.keep == "all" or not (as_ended or status.phase.ended):
@@ -48,7 +48,7 @@ def _kept_checkpoint(job: Job, trial: Trial, *, as_ended: bool) -> Checkpoint | 
 
 
 def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
-    status, checkpoint = trial.status, _kept_checkpoint(job, trial, as_ended=as_ended)
+    status, checkpoint = trial.status, kept_checkpoint(job, trial, as_ended=as_ended)
     # An ended trial's row is that of the report that stands for it.
     result = result_of(status) if status.phase.ended else None
     return {
@@ -122,12 +122,16 @@ class TrialTable:
         return [self.records[str(row["trial"])] for row in self.rows]
 
     def csv(self) -> str:
-        text = io.StringIO()
-        # With \r in the terminator, the writer also quotes a cell that holds one.
-        writer = csv.writer(text, lineterminator="\r\n")
-        writer.writerow(self.columns)
-        writer.writerows([_cell(row.get(column)) for column in self.columns] for row in self.rows)
-        return text.getvalue()
+        return as_csv(self.columns, self.rows)
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    # With \r in the terminator, the writer also quotes a cell that holds one.
+    writer = csv.writer(text, lineterminator="\r\n")
+    writer.writerow(columns)
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
 
 
 def short_name(column: str) -> str:

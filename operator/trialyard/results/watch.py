@@ -15,7 +15,7 @@ from trialyard.results.job import ReadError, Trial, id_of
 class Watched:
     """One object as it is now, and a job's trials with it. Use `watching`."""
 
-    def __init__(self, api: Api, kind: Kind, stored: Json) -> None:
+    def __init__(self, api: Api, kind: Kind, stored: Json, trials: bool = True) -> None:
         self.stored = stored
         self.trials: dict[str, Trial] = {}
         self._kind = kind
@@ -27,7 +27,7 @@ class Watched:
         self.watches = [
             Watch(api, kind, self._on_change, self._on_delete, here, fields=f"metadata.name={self._name}")
         ]
-        if kind == TUNING_JOB:
+        if kind == TUNING_JOB and trials:
             label = f"{JOB_LABEL}={self._name}"
             self.watches.append(Watch(api, TRIAL_GROUP, self._on_trial, self._on_trial_gone, here, label))
 
@@ -80,8 +80,8 @@ class Deleted(ReadError):
 
 
 @asynccontextmanager
-async def watching(api: Api, kind: Kind, stored: Json) -> AsyncIterator[Watched]:
-    watched = Watched(api, kind, stored)
+async def watching(api: Api, kind: Kind, stored: Json, *, trials: bool = True) -> AsyncIterator[Watched]:
+    watched = Watched(api, kind, stored, trials)
     jobs = [job for watch in watched.watches for job in (watch.run(), watch.synced.wait())]
     tasks: list[asyncio.Task[object]] = [asyncio.create_task(job) for job in jobs]
     for task in tasks:

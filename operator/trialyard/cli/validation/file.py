@@ -6,7 +6,7 @@ from trialyard.api.documents import MAX_FILE_BYTES, Document, DocumentError, rea
 from trialyard.cli.console import show
 from trialyard.cli.errors import Failure
 from trialyard.cli.validation.warnings import warnings
-from trialyard.client.manifest import is_ours, refuse_invalid, refuse_unworkable
+from trialyard.client.manifest import is_addressed, is_ours, refuse_invalid, refuse_unworkable
 
 
 def read_manifests(file: BinaryIO) -> list[Document]:
@@ -23,14 +23,7 @@ def read_manifests(file: BinaryIO) -> list[Document]:
         for warning in warnings(document):
             show(f"Warning: {file.name}:{warning.line}: {warning}", stderr=True)
         refuse_unworkable(file.name, document)
-        if not _is_addressed(document):
+        if not is_addressed(document):
             refuse_invalid(file.name, document)
             raise Failure(f"{file.name}:{document.line}: a document needs apiVersion, kind and metadata.name")
     return documents
-
-
-def _is_addressed(document: Document) -> bool:
-    """Whether it has what a request's URL is made of."""
-    body, metadata = document.body, document.body.get("metadata")
-    name = metadata.get("name", metadata.get("generateName")) if isinstance(metadata, dict) else None
-    return all(isinstance(part, str) for part in (body.get("apiVersion"), body.get("kind"), name))

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from trialyard.api.base import Json
-from trialyard.cli.console import show
-from trialyard.cli.errors import Failure
-from trialyard.cli.runner import Run
+from trialyard.client.errors import TrialyardError
+from trialyard.client.run import Run
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import TUNING_JOB, Kind
 from trialyard.manifests.layout import CODE_FOLDER
@@ -96,18 +95,19 @@ class SandboxResults:
             with self._noting_problems():
                 folders[0].copy_other_files(done)
         if self._problems:
-            raise Failure(self._where_things_are(folders))
+            raise TrialyardError(self._where_things_are(folders))
         for folder in folders:
             folder.mark_finished()
         with suppress(OSError):  # The terminal may be what ended the run.
-            for path in filter(None, (folder.path for folder in folders)):
+            for path in self.paths:
                 kept = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
-                show(
-                    f"\nThe sandbox ends here. Kept in {path}/:\n  {'  '.join(kept)}",
-                    stderr=self._run.as_json,
-                )
+                self._run.say(f"\nThe sandbox ends here. Kept in {path}/:\n  {'  '.join(kept)}")
                 if "checkpoint/" in kept:
-                    show(f"The best checkpoint is now {path / 'checkpoint'}", stderr=self._run.as_json)
+                    self._run.say(f"The best checkpoint is now {path / 'checkpoint'}")
+
+    @property
+    def paths(self) -> list[Path]:
+        return [results.folder.path for results in self._all if results.folder.path]
 
     def _started(self) -> list[_Results]:
         for each in self._run.started[len(self._all) :]:
