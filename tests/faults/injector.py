@@ -44,7 +44,10 @@ class Injector:
 
     def run(self, faults):
         self.proxies.fault_rate = 0.03
-        for fault in faults:
+        for number, fault in enumerate(faults):
+            if number == len(faults) // 2:
+                # Its search goes on, before, during or after its reruns.
+                self._add_trials("auto")
             self._add_trials("logs")
             self._add_trials("sdk")
             self._until_trials_move()

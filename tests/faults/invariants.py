@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from tests.controllers.jobs import ENDED
-from trialyard.api.names import PLANNED_NODE_ANNOTATION, ROLE_LABEL, TRIAL_LABEL
+from trialyard.api.names import CONFIRMS_LABEL, PLANNED_NODE_ANNOTATION, ROLE_LABEL, TRIAL_LABEL
 from trialyard.api.units import parse_quantity
 
 
@@ -52,6 +52,14 @@ class Invariants:
             if node and each.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
                 booked[node] += parse_quantity(each["spec"]["containers"][0]["resources"]["requests"]["cpu"])
         self._expect(max(booked.values()) <= self._node_cpus, "a node was overbooked", booked)
+
+    def creating_rerun(self, group, jobs):
+        point = {"trial": group["metadata"]["labels"][CONFIRMS_LABEL], "params": group["spec"]["params"]}
+        stored = (
+            each for job in jobs for each in job.get("status", {}).get("confirmation", {}).get("points", ())
+        )
+        is_stored = any(point.items() <= each.items() for each in stored)
+        self._expect(is_stored, "a rerun came before its point was stored", point)
 
     def deleting_pod(self, name):
         for status in map(self._status, self.groups):

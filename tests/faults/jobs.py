@@ -51,6 +51,7 @@ def wait_for_end(job):
     spec = job.cluster.get("TuningJob", job.name, job.namespace)["spec"]
 
     def is_over(status):
-        return status["phase"] in ENDED and status.get("total") == spec["maxTrials"] and status["swept"]
+        trials = status.get("endedUnder", {}).get("trials", status.get("total"))
+        return status["phase"] in ENDED and trials == spec["maxTrials"] and status["swept"]
 
     return spec, job.until(is_over, 240)

@@ -39,6 +39,7 @@ def train(trial):
         time.sleep(SECONDS if trial.max_steps else SECONDS + step / 20)
         state.update(trial=trial.name, step=step, value=state["value"] + x + random.random() / 1e6)
         entry = {**state, "attempt": attempt, "turn": turn, "x": x, "exploited": trial.params_changed}
+        entry["seed"] = trial.seed
         with (FOLDER / "journal").open("a") as journal:
             journal.write(json.dumps({**entry, "pod": os.environ["HOSTNAME"], "pid": os.getpid()}) + "\n")
         trial.report(

@@ -141,6 +141,9 @@ class Proxies:
             await self._catch_up()
             if request.method == "POST" and request.path.endswith("/pods"):
                 self.invariants.creating_pod(json.loads(body), await self._list(request.path))
+            if request.method == "POST" and request.path.endswith("/trialgroups") and b"/confirms" in body:
+                jobs = await self._list(request.path.replace("trialgroups", "tuningjobs"))
+                self.invariants.creating_rerun(json.loads(body), jobs)
             deletes_pod = request.method == "DELETE" and "/pods/" in request.path
             if deletes_pod and json.loads(body).get("gracePeriodSeconds") != 0:
                 self.invariants.deleting_pod(request.path.rpartition("/")[2])

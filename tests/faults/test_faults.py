@@ -1,4 +1,4 @@
-"""ASHA, PBT, groups and an elastic trial run together while everything around the operator fails.
+"""ASHA, PBT, auto, groups and an elastic trial run together while everything around the operator fails.
 
 TRIALYARD_FAULT_SEEDS=1-50 picks the seeds. A seed fixes the faults and their order, not their timing.
 """
@@ -32,6 +32,7 @@ def volume(cluster):
 def start_jobs(cluster, retries):
     asha = {"scheduler": {"asha": {}}, "maxSteps": STEPS, "maxTrials": 6}
     pbt = {"scheduler": {"pbt": {"interval": 3}}, "maxSteps": 4 * STEPS, "maxTrials": 3}
+    auto = {"search": {"algorithm": "auto"}, "confirm": {"top": 2, "seeds": 2}, "parallelism": 2}
     pair = {"bundles": [{"cpu": 1, "count": 2}], "strategy": "StrictSpread"}
     return [
         elastic_job(cluster, "elastic", {"retries": retries}),
@@ -40,6 +41,7 @@ def start_jobs(cluster, retries):
         log_job(cluster, "logs", **asha),
         sdk_job(cluster, "sdk", {"retries": retries}, **asha),
         sdk_job(cluster, "pbt", {"retries": retries}, **pbt),
+        sdk_job(cluster, "auto", {"retries": retries}, maxTrials=3, maxSteps=4, maxTotalSteps=200, **auto),
         log_job(cluster, "pairs", pair, maxTrials=3, maxSteps=STEPS),
     ]
 
