@@ -96,6 +96,7 @@ class Unplaced(TrialEvent):
             pod.trials.remove(trial)
             if not pod.trials:
                 trial.workload.pods.pop((pod.namespace, pod.name), None)
+        status.pods = []
         attempts.end(trial, Outcome(TrialPhase.PENDING, ""), now)
         status.attempt, trial.queued_at = status.attempt - 1, queued_at
         status.attempts.pop()
