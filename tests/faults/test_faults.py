@@ -32,7 +32,7 @@ def volume(cluster):
 def start_jobs(cluster, retries):
     asha = {"scheduler": {"asha": {}}, "maxSteps": STEPS, "maxTrials": 6}
     pbt = {"scheduler": {"pbt": {"interval": 3}}, "maxSteps": 4 * STEPS, "maxTrials": 3}
-    auto = {"search": {"algorithm": "auto"}, "confirm": {"top": 2, "seeds": 2}, "parallelism": 2}
+    auto = {"search": {"algorithm": "auto"}, "confirm": {"top": 2, "seeds": 2}, "maxTotalSteps": 200}
     pair = {"bundles": [{"cpu": 1, "count": 2}], "strategy": "StrictSpread"}
     return [
         elastic_job(cluster, "elastic", {"retries": retries}),
@@ -41,7 +41,7 @@ def start_jobs(cluster, retries):
         log_job(cluster, "logs", **asha),
         sdk_job(cluster, "sdk", {"retries": retries}, **asha),
         sdk_job(cluster, "pbt", {"retries": retries}, **pbt),
-        sdk_job(cluster, "auto", {"retries": retries}, maxTrials=3, maxSteps=4, maxTotalSteps=200, **auto),
+        sdk_job(cluster, "auto", {"retries": retries}, seconds=0.1, maxTrials=3, maxSteps=4, **auto),
         log_job(cluster, "pairs", pair, maxTrials=3, maxSteps=STEPS),
     ]
 
