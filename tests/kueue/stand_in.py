@@ -139,10 +139,10 @@ class Kueue:
                 self._write(
                     workload, QuotaReserved=(False, "Inadmissible", f"LocalQueue {name} doesn't exist")
                 )
-            elif reserved := self._reserve(workload, queues[name], holders):
+            elif reserved := self._reserve(workload, queues[name], holders, workload is pending[-1]):
                 holders.append(reserved)
 
-    def _reserve(self, workload, queue, holders):
+    def _reserve(self, workload, queue, holders, is_told):
         flavor = queue["spec"]["resourceGroups"][0]["flavors"][0]
         free = parse_quantity(flavor["resources"][0]["nominalQuota"]) - sum(map(_used, holders))
         granted = []
@@ -152,7 +152,9 @@ class Kueue:
             granted.append({"name": asked["name"], "count": count, "flavors": {"cpu": flavor["name"]}})
         if free < 0:
             message = f"insufficient unused quota for cpu in flavor {flavor['name']}, {-free} more needed"
-            self._write(workload, QuotaReserved=(False, "Pending", message))
+            # Kueue tells only one of several Workloads that are alike.
+            if is_told:
+                self._write(workload, QuotaReserved=(False, "Pending", message))
             priority = workload["spec"].get("priority", 0)
             lower = [each for each in holders if each["spec"].get("priority", 0) < priority]
             if lower and not any(holds(each, "Evicted") for each in holders):

@@ -22,7 +22,8 @@ class KueueLine:
 
     @property
     def wait(self) -> Waiting | None:
-        return next(filter(None, self.waits.values()), None)
+        """The fullest: of Workloads that are alike, Kueue tries one, and tells only that one why it waits."""
+        return max(filter(None, self.waits.values()), key=lambda each: len(each.message), default=None)
 
     def moved(self, trial: Trial) -> None:
         if trial.stage is not Stage.QUEUED:

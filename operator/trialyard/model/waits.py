@@ -57,6 +57,7 @@ def due(workload: Workload, clock: Clock) -> Then:
     spacing = max(_REWORD_SECONDS, _REWORD_PER_TRIAL_SECONDS * workload.count(Stage.QUEUED))
     for trial in list(workload.stages[Stage.QUEUED]):
         own = (None if workload.refusal else workload.kueue.waits.get(trial)) or for_room
+        own = for_room if for_room.message.startswith(own.message) else own
         told = Waits(trial, own) if in_job else WaitsAlone(trial, own)
         if trial.status.reason == own.reason:
             when = trial.stored.at + spacing
