@@ -5,12 +5,15 @@ LOOPBACK_ONLY := unshare --net $(if $(filter 0,$(shell id -u)),,--map-root-user)
 
 .PHONY: install-torch test-torch
 
-install-torch: $(TORCH_VENV)/.installed ## Install PyTorch, Lightning and TorchX in .venv-torch
+install-torch: $(TORCH_VENV)/.installed ## Install PyTorch, Lightning, Transformers and TorchX in .venv-torch
 
+# pip for torch, since it heeds a pip.conf that names a CPU build; uv for the rest, since it is far quicker.
 $(TORCH_VENV)/.installed: requirements/torch.txt sdk/pyproject.toml | install
-	$(BIN)/python -m venv $(TORCH_VENV)
-	$(TORCH_VENV)/bin/pip install --quiet --disable-pip-version-check --requirement requirements/torch.txt
-	$(TORCH_VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps --editable sdk
+	test -x $(TORCH_VENV)/bin/python || $(BIN)/python -m venv --without-pip $(TORCH_VENV)
+	grep -v '^torch==' requirements/torch.txt | \
+		$(BIN)/uv pip install --quiet --python $(TORCH_VENV) --no-deps --requirement - --editable sdk
+	$(BIN)/python -m pip --python $(TORCH_VENV) install --quiet --disable-pip-version-check --no-compile \
+		--constraint requirements/torch.txt torch
 	touch $@
 
 test-torch: install install-torch ## Test the PyTorch examples and the TorchX scheduler on the sandbox
