@@ -6,7 +6,7 @@ TEST_WORKERS ?= 4
 # Recorded learning curves, for the replay test and benchmark. Both are skipped without them.
 export TRIALYARD_NMTLC_DIR ?= $(realpath ../shared/data/nmtlc)
 
-.PHONY: install demo lint test faults fuzz generate pins
+.PHONY: install demo lint test faults agreement fuzz generate pins
 
 install: $(VENV)/.installed
 
@@ -36,6 +36,9 @@ FAULT_WORKERS ?= $(shell expr 2 \* $$(nproc))
 faults: install
 	TRIALYARD_FAULT_SEEDS=$(SEEDS) $(BIN)/pytest --numprocesses $(FAULT_WORKERS) --dist worksteal \
 		tests/faults/test_faults.py $(TEST_ARGS)
+
+agreement: install
+	TRIALYARD_AGREEMENT_SEEDS=$(SEEDS) $(BIN)/pytest --capture no tests/placement/agreement $(TEST_ARGS)
 
 # For each target. What was learned, and any input that fails, is kept in .cache/fuzz.
 FUZZ_SECONDS ?= 5

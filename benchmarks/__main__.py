@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import curves, planning, replay
+from benchmarks import curves, gpu_mix, planning, replay
 from benchmarks.cases import beside_ray, cold, idle, isolation, logs, placing, scale, searches
 from benchmarks.rig import Options
 from benchmarks.table import Row, as_markdown
@@ -18,6 +18,11 @@ from benchmarks.table import Row, as_markdown
 def _planning(options: Options) -> str:
     """One planning cycle on 5,000 nodes beside 500."""
     return planning.as_markdown(planning.run(options.size(100, 3)))
+
+
+def _gpu_mix(options: Options) -> str:
+    """Idle GPUs in a simulated mix of trials, beside the last release."""
+    return gpu_mix.as_markdown(*options.size((), (1, 10)))
 
 
 def _replay(options: Options) -> str:
@@ -48,6 +53,7 @@ CASES: dict[str, Callable[[Options], list[Row] | str]] = {
     "isolation": isolation.isolation,
     "teams": isolation.teams,
     "planning": _planning,
+    "gpu-mix": _gpu_mix,
     "replay": _replay,
     "curves": _curves,
     "functions": searches.functions,

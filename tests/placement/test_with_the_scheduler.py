@@ -122,15 +122,28 @@ def test_claims_and_cordons(cluster, operator):
     assert job.per_node() == {"node-2": 3}
 
 
-def test_a_node_that_the_scheduler_refuses_is_learned_from(cluster, operator):
-    cluster.add_nodes(1, cpu=2, simulated=True)
-    add_pod(cluster, "node-1", cpu=0, labels={"app": "noisy"})
-    term = {"labelSelector": {"matchLabels": {"app": "noisy"}}, "topologyKey": "kubernetes.io/hostname"}
-    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
-    group = Group(cluster, "shy", {"cpu": 1}, podTemplate={"spec": {"affinity": affinity}})
-    assert "anti-affinity" in group.until(reason="Unschedulable")["message"]
-    cluster.add_nodes(1, cpu=8, simulated=True)
-    assert group.nodes() == ["node-2"]
+def test_a_rule_that_the_planner_does_not_know_is_learned_and_costs_nothing(cluster, operator):
+    (first,) = cluster.add_nodes(1, cpu=2, simulated=True)
+    cluster.add_nodes(1, cpu=1, simulated=True)
+    # Two pods of one node cannot write to the same iSCSI disk.
+    disk = {"iscsi": {"targetPortal": "disks", "iqn": "iqn.2001-04.com.example:disk", "lun": 0}}
+    spec = {"volumes": [{"name": "disk", **disk}]}
+    holder = add_pod(cluster, first, cpu=0, **spec)
+    group = Group(cluster, "group", {"cpu": 2}, podTemplate={"spec": spec})
+    wait_for(lambda: "waiting" in group.status and not group.pods())
+    message = group.waits("Unschedulable")
+    assert "had no available disk" in message and "affinity" not in message
+    assert (group.status["attempt"], group.status.get("failedStarts", 0)) == (1, 0)
+    cluster.delete("Pod", holder, grace=0)
+    assert group.nodes() == [first]
+
+    # The pod's own affinity and StrictPack's would together match no pod.
+    add_pod(cluster, "node-2", cpu=0, labels={"app": "cache"})
+    term = {"labelSelector": {"matchLabels": {"app": "cache"}}, "topologyKey": "kubernetes.io/hostname"}
+    affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    template = {"spec": {"affinity": affinity}}
+    pair = Group(cluster, "pair", {"cpu": "500m", "count": 2}, strategy="StrictPack", podTemplate=template)
+    assert pair.nodes() == ["node-2"] * 2
 
 
 def test_bad_input(cluster, operator):

@@ -10,11 +10,11 @@ def manifest(name, bundles, **spec):
     return {"apiVersion": "trialyard.dev/v1", "kind": "TrialGroup", **body}
 
 
-def add_pod(cluster, node, cpu, labels=None):
+def add_pod(cluster, node, cpu, labels=None, **spec):
     """Somebody else's pod."""
     container = {"name": "main", **IDLE, "resources": {"requests": {"cpu": str(cpu)}}}
     metadata = {"generateName": "other-", "labels": labels}
-    spec = {"nodeName": node, "containers": [container]}
+    spec |= {"nodeName": node, "containers": [container]}
     return cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})["metadata"][
         "name"
     ]

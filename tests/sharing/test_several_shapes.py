@@ -51,3 +51,25 @@ def test_a_shape_that_never_fits_does_not_cost_another_its_place_in_line():
         if endless.trials:
             sim.end(endless)
     assert large.running == 1
+
+
+@pytest.mark.parametrize("policy", ["fairshare", "fifo"])
+@pytest.mark.parametrize("beside", ["nothing", "a rival", "a quota"])
+def test_a_jobs_small_trials_do_not_overtake_its_large_one_for_ever(policy, beside):
+    sim = cluster_of(nodes=2, policy=policy)
+    if beside == "a quota":
+        sim.add_quota(cpu=5)
+    jobs = [sim.job("small", 999, ONE, owner="a")]
+    jobs += [sim.job("rival", 999, ONE, namespace="others")] if beside == "a rival" else []
+    sim.plan()
+    large = sim.job("large", 1, {"cpu": 4}, owner="a")
+    large.created = jobs[0].created
+    for _ in range(24):
+        oldest = min(
+            ((trial.started, job.name) for job in jobs for trial in job.trials.values()), default=None
+        )
+        sim.now += 1
+        if oldest:
+            sim.end(sim.jobs[oldest[1]])
+        sim.plan()
+    assert large.running == 1
