@@ -76,7 +76,7 @@ def test_anti_affinity_within_a_trial_leaves_other_trials_alone(pods_each, runni
     sim.plan()
     assert job.running == sim.planner.fits_at_once(job.shape) == running
     assert all(len({pod.node for pod in trial.pods}) == 3 for trial in job.trials.values())
-    assert running or "There is room, but for its pod anti-affinity" in sim.wait(job).message
+    assert running or "There is room, but for its pod anti-affinity." in sim.wait(job).message
 
 
 def test_a_group_of_unlike_pods_finds_the_one_way_that_anti_affinity_leaves():
@@ -235,11 +235,20 @@ def test_a_node_that_refused_is_tried_again_when_a_pod_leaves_it():
     assert job.nodes == {"node-2": 1}
 
 
+def test_a_verdict_on_the_pod_itself_is_not_tried_on_node_after_node():
+    sim = zoned(5)
+    job = sim.job("job", 1, ONE)
+    verdict = "0/5 nodes are available: could not find ResourceClaim. preemption: 0/5 nodes are available."
+    sim.planner.finder.refusals.add(job.shape, "node-1", true_reason(verdict), sim.now)
+    sim.plan()
+    assert not job.running and 'says "could not find ResourceClaim"' in sim.wait(job).message
+
+
 def test_the_schedulers_verdict_is_told_without_what_the_pin_accounts_for():
     verdict = (
         "0/5 nodes are available: 1 node(s) exceed max volume count, 1 node(s) had untolerated taint "
         "{team: secret}, 3 node(s) didn't match Pod's node affinity/selector. no new claims to deallocate, "
         "preemption: 0/5 nodes are available: 5 Preemption is not helpful for scheduling."
     )
-    assert true_reason(verdict) == "kube-scheduler says: node(s) exceed max volume count"
+    assert true_reason(verdict) == 'kube-scheduler says "node(s) exceed max volume count"'
     assert true_reason("Some other scheduler's words.") == "Some other scheduler's words."

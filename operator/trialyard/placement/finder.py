@@ -17,7 +17,7 @@ from trialyard.placement.node_rules import HOSTNAME
 from trialyard.placement.pod_labels import of_an_earlier_trial
 from trialyard.placement.pods import PodFacts, Use
 from trialyard.placement.quota import Charges, Shortfall
-from trialyard.placement.refusals import Refusals
+from trialyard.placement.refusals import EVERY_NODE, Refusals
 from trialyard.placement.restrictions import Restrictions
 from trialyard.placement.rules import priority
 from trialyard.placement.ruling import View, restrict, rules_for
@@ -56,8 +56,10 @@ class Finder:
         return self._layouts[shape.key]
 
     def refused_nodes(self, owner: str) -> Mask:
-        position = self.ledger.nodes.position
-        return self._mask([position[node] for node in self.refusals.of(owner) if node in position])
+        position, refusals = self.ledger.nodes.position, self.refusals.of(owner)
+        return self._mask([position[node] for node in refusals if node in position]) | (
+            EVERY_NODE in refusals
+        )
 
     def advance(self, now: float) -> None:
         self._now = now
@@ -87,11 +89,13 @@ class Finder:
         fresh: bool = False,
         heed_refusals: bool = True,
         heed_rules: bool = True,
+        ignoring: Sequence[str] = (),
         whole_room: NodeAmounts | None = None,
     ) -> Restrictions:
         """What the cluster adds to the shape's own rules: now, or if `fresh` before any trial starts."""
         restrictions, pinned = (Restrictions(), False) if fresh else self._as_it_is(shape, heed_refusals)
         if heed_rules and (rules := rules_for(self.ledger, shape)):
+            rules = [[rule for rule in each if rule.name not in ignoring] for each in rules]
             view = View(room, room if whole_room is None else whole_room, fresh, fresh or self.foresees)
             restrictions = restrict(self.ledger, shape, layout, rules, view, restrictions)
         if pinned or not shape.one_node_claims or not layout.size:
@@ -124,7 +128,7 @@ class Finder:
         """Room for this many trials at once, for each way of cutting them into pods that has it."""
         if shape.obstacle or (shape.one_pod_claims and trials > 1):
             return
-        rooms = list(priority.rooms(self.ledger, room, shape.preempts_below))
+        rooms = priority.rooms(self.ledger, room, shape.preempts_below)
         for each, layout in itertools.product(rooms, self.layouts(shape)):
             restrictions = self.restrictions(shape, layout, each, whole_room=rooms[-1])
             if penalty is not None:

@@ -62,10 +62,12 @@ class PodCounts:
             if not self._terms[term]:
                 del self._terms[term]
 
+    @property
+    def any_pod_repels(self) -> bool:
+        return bool(self._terms)
+
     def terms_against(self, pod: Identity) -> tuple[Term, ...]:
         """The anti-affinity of all the cluster's pods, as far as it selects this one."""
-        if not self._terms:
-            return ()
         if pod not in self._terms_against:
             against = (term for term in self._terms if term.selects(pod, self.namespace_labels))
             self._terms_against[pod] = tuple(against)

@@ -16,6 +16,8 @@ _FIRST_PAUSE_AFTER_CHANGE, _FIRST_PAUSE = 2.0, 60.0
 _LONGEST_PAUSE = 600.0
 # How long it takes to see that a node has refused again.
 _PROBE_SECONDS = 15.0
+EVERY_NODE = "every node"
+_WHATEVER_NODE = "whatever the node, "
 
 _VERDICT = re.compile(
     r"0/\d+ nodes are available: (.*?)\.(?: +(?:preemption:|no new claims|still not).*)?", re.S
@@ -30,7 +32,9 @@ def true_reason(message: str) -> str:
         return message
     reasons = [re.sub(r"^\d+ ", "", each) for each in re.split(r", (?=\d+ )", verdict[1])]
     own = [each for each in reasons if not _OF_OTHER_NODES.search(each)]
-    return f"kube-scheduler says: {', '.join(own or reasons)}"
+    # A verdict that counts no nodes is on the pod itself.
+    scope = "" if verdict[1][:1].isdigit() else _WHATEVER_NODE
+    return f'{scope}kube-scheduler says "{", ".join(own or reasons)}"'
 
 
 @dataclass(slots=True)
@@ -59,6 +63,7 @@ class Refusals:
 
     def add(self, shape: Shape, node: str, message: str, now: float) -> None:
         known = self._known.setdefault(shape.owner, {})
+        node = EVERY_NODE if message.startswith(_WHATEVER_NODE) else node
         last = known.get(node)
         if last and last.holds:
             return

@@ -33,6 +33,8 @@ class View(NamedTuple):
 
 def rules_for(ledger: Ledger, shape: Shape) -> Rules:
     """Empty where none applies."""
+    if not (ledger.counts.any_pod_repels or any(shape.rules)):
+        return []
     rules = [
         [*own, *anti_affinity.of_other_pods(ledger.counts, pod, shape.pods)]
         for own, pod in zip(shape.rules, shape.pods, strict=True)

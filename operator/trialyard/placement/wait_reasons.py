@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from trialyard.api.config import Pool
 from trialyard.api.reasons import WaitReason
@@ -15,6 +16,7 @@ from trialyard.placement.gpus import ANY_PART
 from trialyard.placement.layout import STRICT, Layout
 from trialyard.placement.node_amounts import NodeAmounts
 from trialyard.placement.pods import Use
+from trialyard.placement.refusals import EVERY_NODE
 from trialyard.placement.restrictions import Restrictions
 from trialyard.placement.rules import priority
 from trialyard.placement.ruling import rules_for
@@ -124,7 +126,7 @@ class Explainer:
         hints = self._search_limit() + self._under_pack() + [wait_messages.PROMISED] * context.promised
         reason = WaitReason.FRAGMENTED if fragmented else WaitReason.CLUSTER_BUSY
         if rules := self._rules_in_the_way():
-            sentences.append(f"there is room, but for {listed(rules, 'or')}")
+            sentences.append(f"there is room, but for {listed(rules)}")
             reason = WaitReason.CLUSTER_BUSY if self._fits_without_trials() else WaitReason.UNSCHEDULABLE
         return reason, sentences + context.share() + hints + messages.claim_note()
 
@@ -132,15 +134,20 @@ class Explainer:
         rules, layouts = rules_for(self._ledger, self._shape), self._finder.layouts(self._shape)
         if not rules or not any(self._fits(each, self._room, heed_rules=False) for each in layouts):
             return []
-        return list(dict.fromkeys(rule.name for of_bundle in rules for rule in of_bundle))
+        names = list(dict.fromkeys(rule.name for of_bundle in rules for rule in of_bundle))
+        innocent: list[str] = []
+        for name in reversed(names):
+            if not any(self._fits(each, self._room, ignoring=[*innocent, name]) for each in layouts):
+                innocent.append(name)
+        return [name for name in names if name not in innocent] or names
 
     def _fits_without_trials(self) -> bool:
         room = self._finder.whole_room(self._shape, self._ledger.room(*TRIAL_USES))
         return any(self._fits(each, room, fresh=True) for each in self._finder.layouts(self._shape))
 
-    def _fits(self, layout: Layout, room: NodeAmounts, fresh: bool = False, **heeding: bool) -> bool:
+    def _fits(self, layout: Layout, room: NodeAmounts, fresh: bool = False, **heeding: Any) -> bool:
         finder, shape, batch = self._finder, self._shape, self._context.batch
-        restrictions = finder.restrictions(shape, layout, room, fresh, whole_room=None, **heeding)
+        restrictions = finder.restrictions(shape, layout, room, fresh, **heeding)
         if batch > 1:
             if shape.one_pod_claims:
                 return False
@@ -178,5 +185,7 @@ class Explainer:
         if not refusals or not any(self._fits(each, room, heed_refusals=False) for each in layouts):
             return []
         latest = max(refusals.values(), key=lambda each: each.at)
+        if EVERY_NODE in refusals:
+            return [f"its pods were refused: {refusals[EVERY_NODE].message}"]
         nodes = listed(sorted(refusals), most=4)
         return [f"its pods were refused on {nodes}, and no other node has room: {latest.message}"]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from trialyard.api.config import Pool
 from trialyard.api.units import parse_quantity
 from trialyard.placement.amounts import CPU, DEVICE, GPU, MEMORY, amount_of
+from trialyard.placement.entries import Entry
 from trialyard.placement.finder import TRIAL_USES, Finder
-from trialyard.placement.ledger import Entry, Ledger
+from trialyard.placement.ledger import Ledger
 from trialyard.placement.shape import Shape
 from trialyard.sharing.shares import NOTHING, Measures, measure_found, measure_pods
 

@@ -7,9 +7,9 @@ from enum import Enum, auto
 
 from trialyard.api.config import Pool
 from trialyard.api.units import seconds
+from trialyard.placement.entries import Entry
 from trialyard.placement.finder import Finder, Found
 from trialyard.placement.layout import Layout
-from trialyard.placement.ledger import Entry
 from trialyard.placement.pods import Use
 from trialyard.placement.shape import DemandKey
 from trialyard.sharing.demand import Demand, Growth, Plan, Reclaim, Start

@@ -11,9 +11,9 @@ import numpy as np
 
 from trialyard.api.config import Pool
 from trialyard.placement.charge import Charge
+from trialyard.placement.entries import NOWHERE, Entry
 from trialyard.placement.finder import TRIAL_USES, Finder, Found
 from trialyard.placement.layout import Layout
-from trialyard.placement.ledger import NOWHERE, Entry
 from trialyard.placement.node_amounts import Floats, NodeAmounts, zeros
 from trialyard.placement.pods import Use
 from trialyard.placement.quota import Charges

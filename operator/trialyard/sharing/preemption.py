@@ -8,8 +8,8 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
+from trialyard.placement.entries import NOWHERE, Entry
 from trialyard.placement.finder import Found
-from trialyard.placement.ledger import NOWHERE, Entry
 from trialyard.placement.pods import Use
 from trialyard.placement.shape import DemandKey
 from trialyard.sharing.demand import Demand, Holder

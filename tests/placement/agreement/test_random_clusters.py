@@ -148,7 +148,7 @@ class Bench:
 
         def at_rest():
             message, running = status().get("waiting", {}).get("message", ""), len(pods())
-            settled = message.startswith(f"{copy.trials - running} trial") and "being bound" not in message
+            settled = re.match(r"\d+ trials? waits?:", message) and "being bound" not in message
             bound = all(verdict_on(each) == "" for each in pods())
             return settled and bound and running >= plain and running == status().get("fitsAtOnce")
 

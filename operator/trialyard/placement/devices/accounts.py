@@ -22,7 +22,8 @@ from trialyard.placement.node_rules import Node
 from trialyard.placement.pods import Use
 
 if TYPE_CHECKING:
-    from trialyard.placement.ledger import Entry, Ledger
+    from trialyard.placement.entries import Entry
+    from trialyard.placement.ledger import Ledger
 
 _MOST_ASKS = 256
 

@@ -3,7 +3,7 @@
 Other trials' room does not: between trials the pool's policy decides.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from trialyard.api.base import Json
 from trialyard.placement.amounts import is_device
@@ -24,12 +24,10 @@ def preempts_below(pods: Sequence[Json]) -> int | None:
     return min(int(spec.get("priority") or 0) for spec in specs)
 
 
-def rooms(ledger: Ledger, room: NodeAmounts, below: int | None) -> Iterator[NodeAmounts]:
+def rooms(ledger: Ledger, room: NodeAmounts, below: int | None) -> list[NodeAmounts]:
     """This room, and then with ever more pods preempted, the lowest priority first."""
-    yield room
-    if below is not None:
-        for priority in sorted({priority for priority, _ in ledger.by_priority if priority < below}):
-            yield with_preempted(ledger, room, priority + 1)
+    lower = {priority for priority, _ in ledger.by_priority if below is not None and priority < below}
+    return [room, *(with_preempted(ledger, room, each + 1) for each in sorted(lower))] if lower else [room]
 
 
 def with_preempted(
@@ -40,6 +38,8 @@ def with_preempted(
         for (priority, use), held in ledger.by_priority.items()
         if below is not None and priority < below and only in (None, use)
     ]
+    if not victims:
+        return room
 
     def row(resource: str) -> Ints:
         # It never preempts for devices.
@@ -49,4 +49,4 @@ def with_preempted(
         )
         return sum((held[resource] for held in victims if not stays), room[resource] + 0)
 
-    return NodeAmounts(row) if victims else room
+    return NodeAmounts(row)
