@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,9 @@ def claim_role() -> Role:
 
 def export(assignment: Assignment) -> None:
     """A warm pod's variables are its first trial's until they are replaced here."""
+    params = assignment.variables.get("TRIALYARD_PARAMS")
+    if params and variable("PARAMS_FILE") and params != variable("PARAMS"):
+        set_variable("PARAMS_FILE", _as_file(params))
     os.environ.update(assignment.variables)
     set_variable("TRIAL_DIR", assignment.trial_dir)
     set_variable("RESTORE_DIR", assignment.restore_dir)
@@ -116,6 +120,19 @@ def export(assignment: Assignment) -> None:
     # These two steer programs that have no SDK.
     set_variable("CHECKPOINT_DIR", None)
     set_variable("UNTIL_STEP", None)
+
+
+def _as_file(text: str) -> str:
+    """The container may have no folder to write to."""
+    descriptor = _memory_file()
+    os.ftruncate(descriptor, 0)
+    os.pwrite(descriptor, text.encode(), 0)
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+@cache
+def _memory_file() -> int:
+    return os.memfd_create("params.json")
 
 
 def assignment_from_variables() -> Assignment:

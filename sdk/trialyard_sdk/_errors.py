@@ -18,6 +18,13 @@ class StorageError(TrialError):
         super().__init__(message, "StorageError")
 
 
+SKIPPED = "Skipped"
+
+
+class Skip(SystemExit):
+    """Leaves the training function past any `except Exception`, and ends a program with exit code 0."""
+
+
 def describe(error: BaseException) -> TrialError:
     if isinstance(error, TrialError):
         return error

@@ -10,7 +10,7 @@ from typing import Any
 from trialyard_sdk._checkpoints import CheckpointCleaner, make_trial_dir
 from trialyard_sdk._connection import Connection, Refused, Unavailable, backoff
 from trialyard_sdk._environment import export, path_variable, seconds_variable
-from trialyard_sdk._errors import TrialError, warn
+from trialyard_sdk._errors import SKIPPED, TrialError, warn
 from trialyard_sdk._output import Output
 from trialyard_sdk._protocol import Json, next_request, read_assignment, with_reports
 from trialyard_sdk._rank_connections import RankConnections
@@ -80,13 +80,14 @@ class RankZero:
             return False
         # Read once: a SIGTERM from here on finds the trial's work done.
         interrupted = turn.interrupted
-        self._ranks.close(wait_for_late=not (error or interrupted))
+        self._ranks.close(wait_for_late=not (interrupted or (error and error.reason != SKIPPED)))
         if turn.delivery.buffer.left_out:
             warn(f"{turn.delivery.buffer.left_out} reports were left out while the operator was away")
         if turn.last_save_due and not (error or interrupted):
             warn("the last reported step has no checkpoint; for one, leave the loop right after its report")
         params = turn.assignment.params
-        reusable = reusable and not (error or interrupted or self._ranks.expected)
+        failed = error is not None and error.reason != SKIPPED
+        reusable = reusable and not (failed or interrupted or self._ranks.expected)
         if reusable and (obstacle := self._reuse.obstacle(params, self._params_read)):
             warn(f"this process takes no further trial: {obstacle}")
             reusable = False

@@ -13,8 +13,10 @@ from contextlib import suppress
 from types import CodeType, ModuleType
 
 # Also the prefix alone, from which a program or a settings library builds the name.
-_PER_TRIAL = re.compile(r"TRIALYARD_(?:(?:PARAMS|SEED|TRIAL|ATTEMPT|TRIAL_DIR|RESTORE_DIR|START_STEP)\b|$)")
-_MAY_BE_PARAMS = {"TRIALYARD_PARAMS", "TRIALYARD_"}
+_PER_TRIAL = re.compile(
+    r"TRIALYARD_(?:(?:PARAMS|PARAMS_FILE|SEED|TRIAL|ATTEMPT|TRIAL_DIR|RESTORE_DIR|START_STEP)\b|$)"
+)
+_MAY_BE_PARAMS = {"TRIALYARD_PARAMS", "TRIALYARD_PARAMS_FILE", "TRIALYARD_"}
 
 
 def _changed_shipped_file() -> str | None:

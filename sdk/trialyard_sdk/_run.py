@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from trialyard_sdk._environment import Role, assignment_from_variables, claim_role, step_variable
-from trialyard_sdk._errors import TrialError, describe, warn
+from trialyard_sdk._errors import SKIPPED, Skip, TrialError, describe, warn
 from trialyard_sdk._local import ChildReporter, PrintingReporter
 from trialyard_sdk._sigterm import Terminated
 from trialyard_sdk._trial import Trial
@@ -146,8 +146,8 @@ def _serve(session: Session, train: Callable[[Trial], object], defaults: Mapping
             if not isinstance(error, SystemExit):
                 sys.excepthook(type(error), error, error.__traceback__)
         failure = _end_trial(raised)
-        assigned = session.finish(failure, reusable=raised is None)
-        if failure and not session.interrupted:
+        assigned = session.finish(failure, reusable=raised is None or isinstance(raised, Skip))
+        if failure and failure.reason != SKIPPED and not session.interrupted:
             raise raised if isinstance(raised, SystemExit) and raised.code else SystemExit(1)
     if session.interrupted:
         raise Terminated

@@ -8,10 +8,10 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, SupportsFloat
+from typing import Any, NoReturn, Protocol, SupportsFloat
 
 from trialyard_sdk._environment import path_variable
-from trialyard_sdk._errors import TrialError
+from trialyard_sdk._errors import SKIPPED, Skip, TrialError, warn
 from trialyard_sdk._numbers import plain_metrics, plain_step
 from trialyard_sdk._params import Params
 from trialyard_sdk._protocol import Assignment
@@ -139,6 +139,12 @@ class Trial:
         self._reported, self._save = at, save or earlier
         if not self._counted_by_loop:
             self.step = at
+
+    def skip(self, why: str) -> NoReturn:
+        """Ends the trial as Stopped, reason Skipped: no failure, and never the best. All ranks call it."""
+        warn(f"{self.name} is skipped: {why}")
+        self._failure = self._failure or TrialError(str(why), SKIPPED)
+        raise Skip
 
     def _save_last(self) -> None:
         save, self._save = self._save, None

@@ -11,7 +11,7 @@ from trialyard.api.placeholders import substitute
 from trialyard.api.status import Member
 from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
-from trialyard.manifests.commands import UnsafeValue, check_scripts
+from trialyard.manifests.commands import UnsafeValue, check_commands
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.launch import Launch
@@ -59,7 +59,7 @@ def run(spec, folder, entrypoint=()):
 
 
 def output(spec, folder, entrypoint=()):
-    check_scripts(spec)
+    check_commands(spec)
     return run(spec, folder, entrypoint).stdout
 
 
@@ -144,14 +144,14 @@ def test_where_it_cannot_stay_text_the_job_is_refused_and_nothing_runs(tmp_path,
         "trialTemplate": template,
     }
     with pytest.raises(UnsafeValue, match=r"^spec\.trialTemplate\.args\[2\]: the value .* of x .* in `env`"):
-        check_scripts(TuningJobSpec.model_validate(job))
+        check_commands(TuningJobSpec.model_validate(job))
     ran = run(spec_of(AWKWARD, **template), tmp_path)
     assert (ran.returncode, ran.stdout) == (2, "") and "in `env`" in ran.stderr
 
 
 def test_what_may_be_a_script_is_refused_only_if_quoting_would_change_it(tmp_path):
     with pytest.raises(UnsafeValue):
-        check_scripts(spec_of("a b", args=["-c", SCRIPT]))
+        check_commands(spec_of("a b", args=["-c", SCRIPT]))
     assert output(spec_of("a b", args=["-c", f'printf %s "{X}"']), tmp_path, ["sh"]) == "a b"
     by_kubelet = {"command": ["sh", "-c", 'printf %s "$(A)"'], "env": [{"name": "A", "value": X}]}
     assert output(spec_of("a b", **by_kubelet), tmp_path) == "a b"
@@ -162,5 +162,5 @@ def test_a_plain_value_is_put_in_as_it_is(value):
     for script in (each.replace("@", X) for each in SCRIPTS + HEREDOCS + UNSAFE[:-1]):
         # Another parameter's value has no bearing on it.
         spec = spec_of(value, command=["sh", "-c", script], params={"x": value, "y": AWKWARD})
-        check_scripts(spec)
+        check_commands(spec)
         assert container_of(spec)["command"][2] == substitute(script, spec.params)

@@ -20,6 +20,7 @@ from trialyard.api.fields import (
     Number,
 )
 from trialyard.api.rules import AnyRule, Checked, NoneOf, Rule
+from trialyard.api.units import parse_quantity
 
 _EXTENDED_RESOURCE = f"^{DNS_SUBDOMAIN}/{LABEL_NAME}$"
 _WHOLE_GPU = "nvidia.com/gpu"
@@ -134,6 +135,13 @@ class Bundle(Amounts):
     """Replaces the trial's args."""
     env: Env = Field(default_factory=list)
     """Added to the trial's variables, replacing those of the same name."""
+
+    @property
+    def is_empty(self) -> bool:
+        quantities = (parse_quantity(each or 0) for each in (self.cpu, self.memory, self.gpu_memory))
+        return not any(
+            (*quantities, self.gpu, self.gpu_total, self.size, self.devices, *self.resources.values())
+        )
 
     rules = (
         *Amounts.rules,

@@ -33,6 +33,8 @@ MAX_NAME = 63
 MAX_COUNT = 1_000_000_000
 MAX_VALUE_LENGTH = 4_096
 MAX_VALUE_DEPTH = 16
+# They travel in a pod's annotations, which may take 256 KiB, beside its parameters.
+MAX_FILES_BYTES = 100 * 1024
 # Past this, JSON tools that hold every number as a double change an integer.
 MAX_EXACT = 2**53 - 1
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
 from trialyard.api.base import Json, Value
-from trialyard.api.fields import is_number
+from trialyard.api.fields import MAX_FILES_BYTES, is_number
 from trialyard.api.placeholders import PLACEHOLDER
 from trialyard.api.rules import FieldPath, Violation
 from trialyard.api.trialgroup import Bundle, TrialGroupSpec, TrialTemplate
@@ -68,7 +68,16 @@ def _exceeded(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Violation]:
     if stored > MAX_OBJECT_BYTES:
         subject = f"with {copies} copies of a trial's parameters for the status, it takes"
         yield ("spec",), _over(subject, stored, MAX_OBJECT_BYTES)
-    yield from _of_pods(template, at, lengths, params)
+    files = sum(
+        len(text.encode()) + sum(lengths.get(name, 0) for name in PLACEHOLDER.findall(text))
+        for text in template.files.values()
+    )
+    if files > MAX_FILES_BYTES:
+        yield (
+            (*at, "files"),
+            _over("with the parameters' values put in, they can take", files, MAX_FILES_BYTES),
+        )
+    yield from _of_pods(template, at, lengths, files + params * (3 if template.pass_params else 2))
 
 
 def _of_pods(
@@ -78,6 +87,11 @@ def _of_pods(
     own_items, own_bytes = _count(template.pod_template), len(pod_template.encode()) + params
     items = total = 0
     for index, bundle in enumerate(template.bundles):
+        if bundle.is_empty:
+            yield (
+                (*at, "bundles", index),
+                "it asks for nothing, so any number would fit a node; give it some cpu",
+            )
         texts = list(_texts(template, bundle))
         named = [name for text in texts for name in PLACEHOLDER.findall(text)]
         size = (

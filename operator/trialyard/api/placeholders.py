@@ -1,4 +1,4 @@
-"""`${params.NAME}` in a trial's command, args and env."""
+"""`${params.NAME}` in a trial's command, args, env and files."""
 
 import json
 import re
@@ -58,6 +58,7 @@ def texts(template: "TrialTemplate") -> Iterator[tuple[FieldPath, str]]:
     """Every text in which placeholders are replaced."""
     programs: list[tuple[FieldPath, TrialTemplate | Bundle]] = [((), template)]
     programs += [(("bundles", i), bundle) for i, bundle in enumerate(template.bundles)]
+    yield from ((("files", path), text) for path, text in template.files.items())
     for at, program in programs:
         yield from (((*at, "command", i), text) for i, text in enumerate(program.command or ()))
         yield from (((*at, "args", i), text) for i, text in enumerate(program.args or ()))

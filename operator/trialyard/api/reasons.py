@@ -31,6 +31,7 @@ class TrialReason(StrEnum):
     START_FAILED = "StartFailed"
     STORAGE_ERROR = "StorageError"
     STOP_REQUESTED = "StopRequested"
+    SKIPPED = "Skipped"
     DELETED = "Deleted"
     INTERRUPTED = "Interrupted"
     PREEMPTED = "Preempted"

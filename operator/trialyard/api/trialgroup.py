@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from posixpath import normpath
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
@@ -13,6 +14,7 @@ from trialyard.api.code import Code
 from trialyard.api.fields import (
     MAX_BUNDLES,
     MAX_COUNT,
+    MAX_FILES_BYTES,
     MAX_PODS,
     Duration,
     LabelKey,
@@ -24,7 +26,7 @@ from trialyard.api.fields import (
     Spellings,
 )
 from trialyard.api.names import GROUP
-from trialyard.api.rules import Checked, FieldPath, NoneOf, Rule, above_zero, repeated
+from trialyard.api.rules import Checked, FieldPath, NoneOf, PythonOnly, Rule, Violation, above_zero, repeated
 from trialyard.api.status import TrialGroupStatus
 
 __all__ = [
@@ -126,6 +128,17 @@ def _taken_default_names(template: "TrialTemplate") -> Iterator[tuple[FieldPath,
     )
 
 
+def _bad_file_paths(template: "TrialTemplate") -> Iterator[Violation]:
+    for path in template.files:
+        if not path.startswith("/") or path != normpath(path) or path in ("/", "//") or ":" in path:
+            yield (
+                ("files", path),
+                "must be a file's absolute path, such as /etc/train/config.yaml, with no ':'",
+            )
+        elif any(other.startswith(f"{path}/") for other in template.files):
+            yield ("files", path), "is a folder of another file"
+
+
 class TrialTemplate(Checked):
     image: Image | None = None
     """The container image, passed on unchanged. Required unless every bundle has its own."""
@@ -133,6 +146,12 @@ class TrialTemplate(Checked):
     """The program, as on a container. `${params.NAME}` is replaced by the parameter's value."""
     args: Arguments | None = None
     """Its arguments, as on a container. One that names an inactive parameter is left out."""
+    pass_params: Literal["flags", "hydra"] | None = None
+    """Appends every active parameter to the arguments, as `--lr=0.1` or as Hydra's `lr=0.1`."""
+    files: dict[str, Annotated[str, Field(max_length=MAX_FILES_BYTES)]] = Field(
+        default_factory=dict, max_length=32
+    )
+    """Text files in the container, by absolute path, with `${params.NAME}` replaced."""
     env: Env = Field(default_factory=list)
     """Its environment, as on a container. A variable that names an inactive parameter is left out."""
     strategy: Annotated[Strategy, spelled(*Strategy)] = Strategy.PACK
@@ -152,6 +171,8 @@ class TrialTemplate(Checked):
     """Higher is served first, up to the pool's maxPriority."""
     retries: int = Field(default=0, ge=0, le=1000)
     """How often to start again after the program's own failure. An eviction or a lost node is free."""
+    skip_exit_code: int | None = Field(default=None, ge=1, le=255)
+    """A program that exits with this code ends its trial as Stopped, reason Skipped, with no value."""
     grow_memory: GrowMemory | None = None
     """Starts a trial again with more memory after OOMKilled, which spends no retry."""
     timeout: Duration | None = None
@@ -202,6 +223,7 @@ class TrialTemplate(Checked):
             cel="has(self.storage) || !has(self.code) || !has(self.code.file)",
             holds=lambda trial: trial.storage or not (trial.code and trial.code.file),
         ),
+        PythonOnly(_bad_file_paths),
         above_zero("timeout"),
         above_zero("reportTimeout"),
     )

@@ -28,7 +28,7 @@ from trialyard.api.suggestions import closest, did_you_mean
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.client.errors import TrialyardError
-from trialyard.manifests.commands import UnsafeValue, check_scripts
+from trialyard.manifests.commands import BadCommand, check_commands
 from trialyard.reporting.parser import PatternError, ReportParser
 from trialyard.tuning.search import SpaceError, make_search
 from trialyard.tuning.search.base import ParameterError, StartError
@@ -123,8 +123,8 @@ def parse(document: Document) -> TuningJobSpec | TrialGroupSpec | list[Problem]:
         in_cel = any(rule.message == message for rule in spec.rules_if_new)
         return [Problem(document.line_of(path), dotted(path), message, refused_on_apply=in_cel)]
     try:
-        check_scripts(spec)
-    except UnsafeValue as error:
+        check_commands(spec)
+    except BadCommand as error:
         return [
             Problem(document.line_of(error.path), dotted(error.path), error.message, refused_on_apply=False)
         ]

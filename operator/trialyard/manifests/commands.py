@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, filterfalse
+from itertools import count, filterfalse, pairwise, zip_longest
 from posixpath import basename
 from typing import NamedTuple
 
@@ -11,9 +11,10 @@ from trialyard.api.base import Params, Value
 from trialyard.api.fields import is_number
 from trialyard.api.placeholders import PLACEHOLDER, format_value, parameters_named, substitute
 from trialyard.api.problems import dotted
-from trialyard.api.rules import FieldPath
+from trialyard.api.rules import FieldPath, Violation
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
+from trialyard.manifests.arguments import option_of, own_word, passed, why_not_passed
 from trialyard.manifests.definition import trial_container
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.shell_quoting import MARK, SHELLS, Place, is_plain, places_in, quote
@@ -21,20 +22,27 @@ from trialyard.manifests.shell_quoting import MARK, SHELLS, Place, is_plain, pla
 # These hand the argument of their `-c` to a shell.
 _SHELL_STARTERS = frozenset({"su", "runuser", "flock", "script"})
 _C_FLAG = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
+_WANDB_MACRO = re.compile(r"\$\{(args\w*|program|interpreter|env)\}")
+_ALL_ARGUMENTS = re.compile(r"\$\{?[@*1]")
 _LABELLED_MARK = re.compile(f"{MARK}([^{MARK}]*){MARK}")
 
 # By parameter, values that it may take which hold shell syntax.
 _Risky = Mapping[str, Sequence[str]]
 
 
-class UnsafeValue(ValueError):
+class BadCommand(ValueError):
+    def __init__(self, path: FieldPath, message: str) -> None:
+        self.path, self.message = path, message
+        super().__init__(f"{dotted(path)}: {message}")
+
+
+class UnsafeValue(BadCommand):
     def __init__(self, path: FieldPath, name: str, value: str) -> None:
-        self.path = path
-        self.message = (
+        super().__init__(
+            path,
             f"the value {value[:80]!r} of {name} holds shell syntax, and cannot be kept as text at this "
-            f'place in the script; set a variable to ${{params.{name}}} in `env`, and write "$VARIABLE" here'
+            f'place in the script; set a variable to ${{params.{name}}} in `env`, and write "$VARIABLE" here',
         )
-        super().__init__(f"{dotted(path)}: {self.message}")
 
 
 class _Word(NamedTuple):
@@ -44,40 +52,90 @@ class _Word(NamedTuple):
     text: str
 
 
-def check_scripts(spec: TuningJobSpec | TrialGroupSpec) -> None:
-    """Raises UnsafeValue, with a path from `spec` on, if a shell could read some trial's value as syntax."""
+def check_commands(spec: TuningJobSpec | TrialGroupSpec) -> None:
+    """Raises BadCommand, with a path from `spec` on, if some trial's values would not arrive as they are."""
     at: FieldPath
     template: TrialTemplate
+    values: Mapping[str, Sequence[Value]]
     if isinstance(spec, TuningJobSpec):
         at, template = ("spec", "trialTemplate"), spec.trial_template
-        risky = _risky({parameter.name: parameter.values or () for parameter in spec.parameters})
+        values = {parameter.name: parameter.values or () for parameter in spec.parameters}
     else:
-        at, template, risky = ("spec",), spec, _risky({name: [value] for name, value in spec.params.items()})
-    for bundle in range(len(template.bundles)) if risky else ():
-        words, carriers = _words(template, bundle, at), _carriers(template, bundle, risky)
+        at, template, values = ("spec",), spec, {name: [value] for name, value in spec.params.items()}
+    if style := template.pass_params:
+        for name, value in ((name, value) for name, each in values.items() for value in each):
+            if cause := why_not_passed(style, value):
+                raise BadCommand((*at, "passParams"), f"cannot pass a value of {name}: {cause}")
+    risky = _risky(values)
+    for bundle in range(len(template.bundles)):
+        words = _words(template, bundle, at)
+        for word in words:
+            if _WANDB_MACRO.fullmatch(word.text):
+                advice = "remove it, and set `passParams: flags` or `hydra` to append the parameters"
+                raise BadCommand(word.path or at, f"{word.text} is W&B's, and is not replaced here; {advice}")
+        carriers = _carriers(template, bundle, risky) if risky else {}
         for index, is_certain in _scripts([word.text for word in words]):
-            _places(words[index], is_certain, carriers, risky)
+            if risky:
+                _places(words[index], is_certain, carriers, risky)
+            if (
+                is_certain
+                and _passes_params(template, bundle)
+                and not _ALL_ARGUMENTS.search(words[index].text)
+            ):
+                advice = 'write "$@" in it where they belong'
+                raise BadCommand(
+                    words[index].path or at, f"passParams cannot reach into this script; {advice}"
+                )
+
+
+def dangling_options(spec: TuningJobSpec) -> Iterator[Violation]:
+    """Where an inactive parameter leaves behind what may be its option, or may be a switch."""
+    conditional = {parameter.name for parameter in spec.parameters if parameter.when}
+    for bundle in range(len(spec.trial_template.bundles)) if conditional else ():
+        for option, word in pairwise(_words(spec.trial_template, bundle, ("spec", "trialTemplate"))):
+            name, belongs = option_of(option.text, word.text) or ("", True)
+            if word.path and name in conditional and not belongs:
+                said = f"while {name} is inactive, {option.text} is passed with nothing after it"
+                yield word.path, f"{said}; if that is its value, write {option.text}={word.text}"
 
 
 def command_and_args(template: TrialTemplate, bundle: int, params: Params) -> dict[str, list[str]]:
     """The container's fields, less those that are left to podTemplate or the image."""
     risky = _risky({name: [value] for name, value in params.items()})
-    every = _words(template, bundle, ())
-    filled = [(word, substitute(word.text, params) if word.path else word.text) for word in every]
-    words = [word for word, text in filled if text is not None]
-    texts = [text for _, text in filled if text is not None]
+    filled = list(_filled(_words(template, bundle, ()), params))
+    words, texts = [word for word, _ in filled], [text for _, text in filled]
     carriers = _carriers(template, bundle, risky) if risky else {}
     for index, is_certain in _scripts([word.text for word in words]) if risky else ():
         try:
             places = _places(words[index], is_certain, carriers, risky)
             texts[index] = _quoted(words[index].text, places, params) if words[index].path else texts[index]
-        except UnsafeValue as error:  # Only in a job that began before `check_scripts` could refuse it.
+        except UnsafeValue as error:  # Only in a job that began before `check_commands` could refuse it.
             texts[index] = f"printf '%s\\n' {shlex.quote(str(error))} >&2; exit 2".replace("$", "$$")
     fields: dict[str, list[str]] = {field: [] for field, _ in _sources(template, bundle)}
     for word, text in zip(words, texts, strict=True):
         if word.path:
             fields[word.field].append(text)
+    if template.pass_params and _passes_params(template, bundle):
+        args = [text for word, text in zip(words, texts, strict=True) if word.field == "args"]
+        if any(index == len(words) - 1 for index, _ in _scripts([word.text for word in words])):
+            args.append("sh")  # The script's $0.
+        fields["args"] = args + [each.replace("$", "$$") for each in passed(template.pass_params, params)]
     return fields
+
+
+def _passes_params(template: TrialTemplate, bundle: int) -> bool:
+    return bool(template.pass_params) and not template.bundles[bundle].service
+
+
+def _filled(words: Sequence[_Word], params: Params) -> Iterator[tuple[_Word, str]]:
+    """Less those that name an inactive parameter, and their options."""
+    for word, following in zip_longest(words, words[1:]):
+        name, belongs = (following and following.path and option_of(word.text, following.text)) or ("", False)
+        alone = PLACEHOLDER.fullmatch(word.text)
+        values = {alone[1]: own_word(params[alone[1]])} if alone and alone[1] in params else params
+        text = substitute(word.text, values) if word.path else word.text
+        if text is not None and not (belongs and name not in params):
+            yield word, text
 
 
 def _risky(values: Mapping[str, Sequence[Value]]) -> _Risky:

@@ -13,6 +13,7 @@ from trialyard.manifests.commands import command_and_args
 from trialyard.manifests.definition import Definition, owner_reference
 from trialyard.manifests.devices import SHM_VOLUME
 from trialyard.manifests.distributed import count_devices, peer_variables
+from trialyard.manifests.files import add_files
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import CREDENTIALS_DIR, pod_outlives_trial, trial_variables
@@ -96,6 +97,7 @@ def _trial_pod(
     variables |= code_variables(launch.definition)
     _set_program(container, launch, member.bundle, variables)
     _mount_volumes(spec, container, launch)
+    add_files(pod, container, launch)
     add_code(spec, container, launch.definition)
     if launch.check_restore and launch.restore_dir:
         check = restore_check(launch.definition, launch.restore_dir, container)

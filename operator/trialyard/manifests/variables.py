@@ -6,13 +6,14 @@ import re
 from trialyard.api.base import Params
 from trialyard.api.placeholders import parameters_named
 from trialyard.manifests.definition import Definition
+from trialyard.manifests.files import PARAMS_FILE
 from trialyard.manifests.launch import Launch, is_group
 from trialyard.manifests.layout import Layout
 
 CREDENTIALS_DIR = "/var/run/secrets/trialyard.dev"
 
 _PER_TRIAL = re.compile(
-    r"TRIALYARD_(PARAMS|TRIAL|ATTEMPT|SEED|TRIAL_DIR|RESTORE_DIR|CHECKPOINT_DIR|START_STEP|UNTIL_STEP)\b"
+    r"TRIALYARD_(PARAMS|PARAMS_FILE|TRIAL|ATTEMPT|SEED|TRIAL_DIR|RESTORE_DIR|CHECKPOINT_DIR|START_STEP|UNTIL_STEP)\b"
     r"|trialyard\.dev/(trial|attempt)"
 )
 
@@ -30,6 +31,7 @@ def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str
     definition = launch.definition
     values: dict[str, object] = {
         "JOB": definition.job_name or None,
+        "PARAMS_FILE": PARAMS_FILE,
         "URL": definition.access.report_url,
         "TOKEN_FILE": f"{CREDENTIALS_DIR}/token",
         "CA_FILE": f"{CREDENTIALS_DIR}/ca.crt" if definition.access.ca_certificate else None,
@@ -55,5 +57,5 @@ def pod_outlives_trial(definition: Definition) -> bool:
         # Between two trials Kueue would not count it.
         return False
     text = definition.template.model_dump_json()
-    names_trial = parameters_named(text) or _PER_TRIAL.search(text)
+    names_trial = definition.template.pass_params or parameters_named(text) or _PER_TRIAL.search(text)
     return definition.kind == "TuningJob" and not is_group(definition) and not names_trial

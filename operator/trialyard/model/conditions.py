@@ -11,7 +11,7 @@ STATUS_LOST = "StatusLost"
 # Warnings.
 AMBIGUOUS_METRIC, UNUSED_PARAMETER, REPORTS_MISSING = "AmbiguousMetric", "UnusedParameter", "ReportsMissing"
 CHECKPOINT_NOT_SAVED, TRIALS_FAILED, BEST_UNFINISHED = "CheckpointNotSaved", "TrialsFailed", "BestUnfinished"
-RESULT_RESTORED = "ResultRestored"
+RESULT_RESTORED, DANGLING_OPTION = "ResultRestored", "DanglingOption"
 CANNOT_LEARN, NOT_CONFIRMED, NO_FRONT = "CannotLearn", "NotConfirmed", "NoFront"
 PERCENT_AND_GOAL = "PercentAndGoal"
 

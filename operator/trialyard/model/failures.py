@@ -63,6 +63,23 @@ class Failed(TrialEvent):
         attempts.leave(trial, Outcome(TrialPhase.FAILED, reason, message), now)
 
 
+class Skipped(TrialEvent):
+    """The program says that its parameters make no sense. That is no failure, and it has no value."""
+
+    message: str
+
+    def applies(self) -> bool:
+        leaving = self.trial.status.leaving
+        return not leaving or leaving.reason not in (TrialReason.SKIPPED, TrialReason.EXPLOIT)
+
+    def change(self, trial: Trial, now: float) -> None:
+        status = trial.status
+        status.value = status.peak = status.last = status.checkpoint = None
+        attempts.leave(
+            trial, Outcome(TrialPhase.STOPPED, TrialReason.SKIPPED, self.message), now, told=status.sdk
+        )
+
+
 class TimedOut(TrialEvent):
     """It has used up its `timeout`. That is a budget: it fails only a trial with nothing to show."""
 

@@ -133,7 +133,9 @@ def result_file(job: Job) -> str:
 
 def fingerprint(name: str, spec: TuningJobSpec | TrialGroupSpec, appended: Sequence[Params] = ()) -> str:
     """Of the work that it does, which a point `appended` to search.startWith adds to."""
-    program: Json = dict.fromkeys(("image", "command", "args", "env", "bundles", "params"), True)
+    program: Json = dict.fromkeys(
+        ("image", "command", "args", "pass_params", "files", "env", "bundles", "params"), True
+    )
     program["code"] = {"hash"}
     job: Json = dict.fromkeys(
         ("objective", "parameters", "search", "scheduler", "max_steps", "confirm"), True

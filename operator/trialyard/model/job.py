@@ -6,6 +6,7 @@ from typing import Literal, cast
 from trialyard.api.base import Json, Params
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.names import rerun_place, trial_name
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, ConfirmedPoint, TrialGroupStatus, TuningJobStatus
 from trialyard.api.tuningjob import Objective, TuningJobSpec
 from trialyard.manifests.definition import Definition
@@ -337,7 +338,7 @@ class Job(Workload):
         if trial.stage is not before and trial.status.phase.ended and self.opening_failures is not None:
             if trial.stage is Stage.FAILED:
                 self.opening_failures += 1
-            elif self.opening_failures < OPENING_TRIALS:
+            elif self.opening_failures < OPENING_TRIALS and trial.status.reason != TrialReason.SKIPPED:
                 self.opening_failures = None
         if trial.stage is Stage.FAILED and before is not Stage.FAILED and trial.status.message:
             self.last_failure = f"{trial.status.reason}: {trial.status.message}"

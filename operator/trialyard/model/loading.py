@@ -13,7 +13,7 @@ from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJ
 from trialyard.api.times import epoch, stamp
 from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
-from trialyard.manifests.commands import check_scripts
+from trialyard.manifests.commands import check_commands, dangling_options
 from trialyard.manifests.definition import Access, Definition
 from trialyard.manifests.seeds import job_seed
 from trialyard.model import conditions, identity, learning, record
@@ -62,6 +62,9 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
             )
         else:
             job_id = uid
+    for path, message in () if item.get("status") else dangling_options(spec):
+        said = f"{dotted(path)}: {message}"
+        conditions.set_condition(status.conditions, conditions.DANGLING_OPTION, "Inactive", said, created)
     names = metadata["namespace"], metadata["name"], uid, job_id
     definition = Definition(
         "TuningJob", *names, spec.trial_template, spec.placement, sample_params(spec.parameters), access
@@ -158,7 +161,7 @@ def _check_new(item: Json, spec: TuningJobSpec | TrialGroupSpec) -> None:
         return
     if over := limits.exceeded(spec):
         raise ValueError(f"{dotted(over[0])}: {over[1]}")
-    check_scripts(spec)
+    check_commands(spec)
 
 
 def _check_template(template: TrialTemplate, known: Sequence[str], path: str) -> None:

@@ -1,5 +1,6 @@
 """What an attempt's pods add up to."""
 
+from trialyard.api.names import TRIAL_CONTAINER
 from trialyard.api.reasons import WaitReason
 from trialyard.api.status import Member, TrialPhase
 from trialyard.api.times import epoch
@@ -8,7 +9,7 @@ from trialyard.manifests.volume_pods import NOTHING_SAVED, RESTORE_CHECK
 from trialyard.model.clock import Clock
 from trialyard.model.events import TrialEvent
 from trialyard.model.exits import Exited
-from trialyard.model.failures import Failed, StartFailed, TimedOut
+from trialyard.model.failures import Failed, Skipped, StartFailed, TimedOut
 from trialyard.model.leaving import Interrupted, Shrunk
 from trialyard.model.pods import Pod, PodView
 from trialyard.model.starting import EndDelayed, StartDelayed, Started
@@ -19,7 +20,7 @@ _SCHEDULER_PATIENCE = 4.0
 # A pod created and deleted between two lists is never shown to us.
 _WATCH_PATIENCE = 60.0
 
-_Problem = Interrupted | Failed | StartFailed
+_Problem = Interrupted | Failed | Skipped | StartFailed
 
 
 def assess(trial: Trial, attempt: Attempt, clock: Clock, start_timeout: str) -> TrialEvent:
@@ -31,8 +32,8 @@ def assess(trial: Trial, attempt: Attempt, clock: Clock, start_timeout: str) -> 
         if (problem := _problem(trial, attempt, member, clock, start_timeout))
     ]
     # A pod that is taken away makes its peers crash, so the interruption is the cause.
-    for member, problem in sorted(problems, key=lambda each: not isinstance(each[1], Interrupted)):
-        if (first_done or not isinstance(problem, Failed)) and can_spare(trial, member):
+    for member, problem in sorted(problems, key=lambda each: not isinstance(each[1], Interrupted | Skipped)):
+        if (first_done or not isinstance(problem, Failed | Skipped)) and can_spare(trial, member):
             refused_by = problem.node if isinstance(problem, StartFailed) else None
             return Shrunk(trial, member.name, problem.message, refused_by)
         return problem
@@ -129,7 +130,7 @@ def _ended_by_kubelet(trial: Trial, pod: Pod, view: PodView, member: Member) -> 
     return Interrupted(trial, f"pod {pod.name} was taken away ({reason}: {message})")
 
 
-def _exit_failure(trial: Trial, attempt: Attempt, pod: Pod, view: PodView) -> Interrupted | Failed:
+def _exit_failure(trial: Trial, attempt: Attempt, pod: Pod, view: PodView) -> _Problem:
     ended = view.exit
     assert ended
     if ended.container == RESTORE_CHECK and ended.code == NOTHING_SAVED:
@@ -138,6 +139,9 @@ def _exit_failure(trial: Trial, attempt: Attempt, pod: Pod, view: PodView) -> In
         return Failed(trial, "NoCheckpoint", message, final=True)
     if ended.reason == "ContainerStatusUnknown":
         return Interrupted(trial, f"the node lost track of pod {pod.name}")
+    own_exit = ended.container == TRIAL_CONTAINER and ended.reason != "OOMKilled"
+    if own_exit and ended.code == trial.workload.template.skip_exit_code:
+        return Skipped(trial, f"the program exited with skipExitCode {ended.code}")
     if failure := _sdk_failure(trial, attempt, pod):
         return failure
     who = f"container {ended.container} of pod {pod.name}"

@@ -61,7 +61,7 @@ def record(trial: Trial, report: Report) -> Then:
 
 
 def ignores_reports(leaving: Leaving) -> bool:
-    return bool(leaving.restart) or leaving.reason == TrialReason.MAX_STEPS
+    return bool(leaving.restart) or leaving.reason in (TrialReason.MAX_STEPS, TrialReason.SKIPPED)
 
 
 def _adds_to_last_step(trial: Trial, report: Report) -> bool:

@@ -11,7 +11,7 @@ from trialyard.model import history, reports, verdicts
 from trialyard.model.attempts import CHECKPOINT_MISSING
 from trialyard.model.events import Then, TrialEvent
 from trialyard.model.exits import Exited, Left
-from trialyard.model.failures import CheckpointLost, Failed
+from trialyard.model.failures import CheckpointLost, Failed, Skipped
 from trialyard.model.job import Job
 from trialyard.model.leaving import Interrupted
 from trialyard.model.pods import Pod
@@ -180,6 +180,9 @@ class TurnEnded(TrialEvent):
     unread: list[str] | None = None
 
     def change(self, trial: Trial, now: float) -> Then:
+        if self.error and self.error[0] == TrialReason.SKIPPED:
+            yield Skipped(trial, self.error[1])
+            self.error = None
         status, attempt, job, leaving = trial.status, trial.attempt, trial.workload, trial.status.leaving
         assert attempt
         status.log_tail, attempt.sdk_error = self.log_tail, self.error or attempt.sdk_error

@@ -138,6 +138,12 @@ def no_winner(job: Job) -> tuple[str, str] | None:
         )
     if job.status.learned and not job.total:
         return "NoResult", "the jobs in search.learnFrom have run every point of the space"
+    if (
+        best is None
+        and all(each.status.reason == TrialReason.SKIPPED for each in job.trials.values())
+        and job.trials
+    ):
+        return "NoResult", "every trial was skipped"
     if best is None and (nearest := _nearest_to_constraints(job)):
         broken = breaches(result_of(nearest.status), job.objective)
         return "ConstraintsBroken", f"no trial keeps all constraints. The nearest is {nearest.name}: {broken}"
@@ -157,7 +163,7 @@ def _nearest_to_constraints(job: Job) -> Trial | None:
 
 
 def _unread(job: Job) -> list[str]:
-    if job.status.params_read is None:
+    if job.status.params_read is None or job.template.pass_params:
         return []
     # One that depends on another may not have been active yet.
     always = [each.name for each in job.spec.parameters if each.when is None]

@@ -10,6 +10,7 @@ from trialyard.api.placeholders import parameters_named
 from trialyard.api.status import Best, Member
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.expansion import expand
+from trialyard.manifests.files import filled
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
 from trialyard.manifests.seeds import seed_in_job
@@ -118,7 +119,8 @@ def _program(job: Job, launch: Launch, member: Member, *, sdk: bool, env_values:
             values[name] = expand(variable["value"], values)
     words = [expand(word, values) for field in ("command", "args") for word in container.get(field, ())]
     # A program whose arguments name no parameter can only have read them from the variable.
-    ours = ["TRIALYARD_PARAMS"] if sdk or not parameters_named(template.model_dump_json()) else []
+    in_arguments = template.pass_params or parameters_named(template.model_dump_json())
+    ours = ["TRIALYARD_PARAMS"] if sdk or not in_arguments else []
     if sdk:
         # Outside a cluster the SDK knows neither the job's maxSteps nor where this trial got its value.
         ours.append("TRIALYARD_MAX_STEPS")
@@ -133,6 +135,8 @@ def _program(job: Job, launch: Launch, member: Member, *, sdk: bool, env_values:
     remark += f", in image {image}"
     if "command" not in container:
         remark += ", after the image's own entrypoint"
+    if template.files:
+        remark += ", with the files that `best -o json` holds"
     if to_set := [name for name in unknown if name in values]:
         remark += f", with {', '.join(to_set)} set"
     return Program(bundle, image, {n: None if n in unknown else values[n] for n in wanted}, words, remark)
@@ -152,6 +156,8 @@ def best_json(job: Job, winner: BestTrial) -> Json:
         answer["withinNoise"] = second and second.to_json()
     if earlier := earlier_best(job):
         answer["betterEarlier"] = {"job": earlier[0], **earlier[1].to_json()}
+    if files := job.spec.trial_template.files:
+        answer["files"] = {path: filled(text, winner.params) for path, text in files.items()}
     answer["programs"] = [
         {
             "bundle": each.bundle,

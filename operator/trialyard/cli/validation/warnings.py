@@ -11,6 +11,7 @@ from trialyard.api.trialgroup import TrialGroupSpec, TrialTemplate
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.api.units import parse_quantity
 from trialyard.client.manifest import LARGEST_OBJECT, is_ours, parse, stored_bytes
+from trialyard.manifests.commands import dangling_options
 from trialyard.manifests.definition import trial_container
 
 _LARGEST_ANNOTATION = 256 * 1024
@@ -49,6 +50,7 @@ def _dropped_fields(spec: object) -> Iterator[Violation]:
 def _likely_mistakes(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Violation]:
     if isinstance(spec, TuningJobSpec):
         yield from _idle_scheduler(spec)
+        yield from dangling_options(spec)
         yield from _template_mistakes(spec.trial_template, ("spec", "trialTemplate"))
     else:
         yield from _template_mistakes(spec, ("spec",))
