@@ -105,7 +105,7 @@ class SearchSpec(Checked):
     start_with: list[Point] = Field(default_factory=list, max_length=1000)
     """Points to try first. A parameter that a point leaves out is drawn. One that is appended later runs
     next, on top of maxTrials, and reopens a finished job."""
-    exclude: list[Annotated[Point, Field(min_length=1)]] = Field(default_factory=list, max_length=1000)
+    exclude: list[Point] = Field(default_factory=list, max_length=1000)
     """Partial points that are never drawn, such as `{optimizer: sgd, batch: 8}`."""
     learn_from: list[ObjectName] = Field(default_factory=list, max_length=8)
     """Earlier jobs of this namespace, whose trials inform the search and are not run again. It can be

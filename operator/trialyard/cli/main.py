@@ -15,6 +15,7 @@ from trialyard.client.errors import TrialyardError
 COMMANDS = {
     "Tune": {
         "init": "Write a commented manifest to start from.",
+        "convert": "Print the job for a Katib Experiment or a W&B sweep.",
         "validate": "Check manifests, with no cluster.",
         "plan": "Say how many trials would run at once, and where.",
         "run": "Apply a job, follow it and print its best trial.",

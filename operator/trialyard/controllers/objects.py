@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from trialyard.api import names
 from trialyard.api.base import Json
+from trialyard.api.nulls import spec_with_nulls
 from trialyard.api.problems import explain
 from trialyard.api.trialgroup import TrialGroupSpec
 from trialyard.api.tuningjob import TuningJobSpec
@@ -88,7 +89,7 @@ class Objects:
             self._store.saw_annotations(job, item["metadata"].get("annotations", {}))
             self._store.apply(job, QueueRead(item["metadata"].get("labels", {})))
             if generation > job.generation:
-                written, appended = split_added(item["spec"], job.status.starting_points)
+                written, appended = split_added(spec_with_nulls(item), job.status.starting_points)
                 try:
                     spec: TuningJobSpec | str = await share.in_thread(
                         partial(TuningJobSpec.model_validate, written)

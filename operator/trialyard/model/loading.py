@@ -7,6 +7,7 @@ from itertools import chain
 from trialyard.api import limits
 from trialyard.api.base import Json, Params
 from trialyard.api.names import QUEUE_LABEL, QUEUE_PRIORITY_LABEL, RESULT_ANNOTATION
+from trialyard.api.nulls import spec_with_nulls
 from trialyard.api.placeholders import unknown_parameters
 from trialyard.api.problems import dotted
 from trialyard.api.status import JobPhase, TrialGroupStatus, TrialPhase, TuningJobStatus
@@ -87,12 +88,12 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
 
 
 def _spec_of(item: Json, starting_points: int | None) -> tuple[TuningJobSpec, list[Params]]:
-    written, appended = split_added(item["spec"], starting_points)
+    written, appended = split_added(spec_with_nulls(item), starting_points)
     return TuningJobSpec.model_validate(written), appended
 
 
 def load_alone(item: Json, pods: Pods, access: Access) -> Workload:
-    metadata, spec = item["metadata"], TrialGroupSpec.model_validate(item["spec"])
+    metadata, spec = item["metadata"], TrialGroupSpec.model_validate(spec_with_nulls(item))
     _check_template(spec, list(spec.params), "spec")
     _check_new(item, spec)
     fingerprint = identity.fingerprint(metadata["name"], spec)
@@ -121,8 +122,9 @@ def _queued(definition: Definition, metadata: Json) -> Definition:
 
 def load_trial(workload: Workload, index: int, item: Json) -> TrialLoaded:
     metadata, status = item["metadata"], TrialGroupStatus.model_validate(item.get("status", {}))
-    params = item["spec"].get("params", {})
+    params = workload.definition.sample_params
     if isinstance(workload, Job):
+        params = item["spec"].get("params", {})
         params = restore_types(workload.spec.parameters, params if status.params is None else status.params)
     return TrialLoaded(Trial(metadata["name"], index, status, workload, metadata["uid"]), params)
 

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from trialyard.api.base import Json, Params
 from trialyard.api.names import CONFIRMS_LABEL, FIRST_RERUN, ID_ANNOTATION, rerun_place
+from trialyard.api.nulls import spec_with_nulls
 from trialyard.api.problems import explain
 from trialyard.api.status import Best, Condition, Result, TrialGroupStatus, TrialPhase, TuningJobStatus
 from trialyard.api.times import epoch
@@ -105,7 +106,7 @@ class Job:
         metadata, status = stored["metadata"], stored.get("status") or {}
         try:
             spec = TuningJobSpec.model_validate(
-                split_added(stored["spec"], status.get("startingPoints"))[0], extra="ignore"
+                split_added(spec_with_nulls(stored), status.get("startingPoints"))[0], extra="ignore"
             )
         except ValidationError as error:
             # The API server takes a few specs that cannot work, and the operator then fails the job.

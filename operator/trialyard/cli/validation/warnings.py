@@ -39,12 +39,10 @@ def warnings(document: Document) -> list[Problem]:
 
 def _dropped_fields(spec: object) -> Iterator[Violation]:
     """Fields with no value, where the API server's dropping them changes what runs."""
-    sections = {"scheduler": "write {} for the defaults", "params": 'write a string, such as "None"'}
-    for section, advice in sections.items():
-        fields = spec.get(section) if isinstance(spec, dict) else None
-        for name, value in fields.items() if isinstance(fields, dict) else ():
-            if value is None:
-                yield ("spec", section, name), f"has no value, so it is left out; {advice}"
+    rules = spec.get("scheduler") if isinstance(spec, dict) else None
+    for name, value in rules.items() if isinstance(rules, dict) else ():
+        if value is None:
+            yield ("spec", "scheduler", name), "has no value, so it is left out; write {} for the defaults"
 
 
 def _likely_mistakes(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Violation]:
