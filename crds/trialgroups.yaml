@@ -86,6 +86,19 @@ spec:
                   type: string
                 maxItems: 4096
                 description: Its arguments, as on a container. One that names an inactive parameter is left out.
+              passParams:
+                enum:
+                - flags
+                - hydra
+                type: string
+                description: Appends every active parameter to the arguments, as `--lr=0.1` or as Hydra's `lr=0.1`.
+              files:
+                type: object
+                additionalProperties:
+                  type: string
+                  maxLength: 102400
+                maxProperties: 32
+                description: Text files in the container, by absolute path, with `${params.NAME}` replaced.
               env:
                 type: array
                 items:
@@ -420,6 +433,12 @@ spec:
                 default: 0
                 description: How often to start again after the program's own failure. An eviction or a lost node
                   is free.
+              skipExitCode:
+                type: integer
+                maximum: 255
+                minimum: 1
+                description: A program that exits with this code ends its trial as Stopped, reason Skipped, with
+                  no value.
               growMemory:
                 type: object
                 properties:
@@ -563,6 +582,16 @@ spec:
                 it again
               fieldPath: .args
               reason: FieldValueForbidden
+            - rule: dyn(self).?passParams in [dyn(oldSelf).?passParams]
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
+              fieldPath: .passParams
+              reason: FieldValueForbidden
+            - rule: dyn(self).?files in [dyn(oldSelf).?files]
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
+              fieldPath: .files
+              reason: FieldValueForbidden
             - rule: dyn(self).?env in [dyn(oldSelf).?env]
               message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
                 it again
@@ -602,6 +631,11 @@ spec:
               message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
                 it again
               fieldPath: .retries
+              reason: FieldValueForbidden
+            - rule: dyn(self).?skipExitCode in [dyn(oldSelf).?skipExitCode]
+              message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply
+                it again
+              fieldPath: .skipExitCode
               reason: FieldValueForbidden
             - rule: dyn(self).?growMemory in [dyn(oldSelf).?growMemory]
               message: cannot be changed (only stop, priority, timeout, reportTimeout can); delete it and apply

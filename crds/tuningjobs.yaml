@@ -347,7 +347,6 @@ spec:
                         maxLength: 4096
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
-                      minProperties: 1
                       maxProperties: 256
                     maxItems: 1000
                     description: 'Partial points that are never drawn, such as `{optimizer: sgd, batch: 8}`.'
@@ -667,6 +666,19 @@ spec:
                     maxItems: 4096
                     description: Its arguments, as on a container. One that names an inactive parameter is left
                       out.
+                  passParams:
+                    enum:
+                    - flags
+                    - hydra
+                    type: string
+                    description: Appends every active parameter to the arguments, as `--lr=0.1` or as Hydra's `lr=0.1`.
+                  files:
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 102400
+                    maxProperties: 32
+                    description: Text files in the container, by absolute path, with `${params.NAME}` replaced.
                   env:
                     type: array
                     items:
@@ -1006,6 +1018,12 @@ spec:
                     default: 0
                     description: How often to start again after the program's own failure. An eviction or a lost
                       node is free.
+                  skipExitCode:
+                    type: integer
+                    maximum: 255
+                    minimum: 1
+                    description: A program that exits with this code ends its trial as Stopped, reason Skipped,
+                      with no value.
                   growMemory:
                     type: object
                     properties:
@@ -1137,6 +1155,16 @@ spec:
                     again
                   fieldPath: .args
                   reason: FieldValueForbidden
+                - rule: dyn(self).?passParams in [dyn(oldSelf).?passParams]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .passParams
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?files in [dyn(oldSelf).?files]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .files
+                  reason: FieldValueForbidden
                 - rule: dyn(self).?env in [dyn(oldSelf).?env]
                   message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
                     again
@@ -1176,6 +1204,11 @@ spec:
                   message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
                     again
                   fieldPath: .retries
+                  reason: FieldValueForbidden
+                - rule: dyn(self).?skipExitCode in [dyn(oldSelf).?skipExitCode]
+                  message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it
+                    again
+                  fieldPath: .skipExitCode
                   reason: FieldValueForbidden
                 - rule: dyn(self).?growMemory in [dyn(oldSelf).?growMemory]
                   message: cannot be changed (only priority, timeout, reportTimeout can); delete it and apply it

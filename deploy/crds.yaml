@@ -371,6 +371,14 @@ spec:
                     rule: '!has(self.value) || !has(self.valueFrom)'
                 maxItems: 512
                 type: array
+              files:
+                additionalProperties:
+                  maxLength: 102400
+                  type: string
+                description: Text files in the container, by absolute path, with `${params.NAME}`
+                  replaced.
+                maxProperties: 32
+                type: object
               growMemory:
                 description: Starts a trial again with more memory after OOMKilled,
                   which spends no retry.
@@ -415,6 +423,13 @@ spec:
                   lists, maps or null.'
                 maxProperties: 256
                 type: object
+              passParams:
+                description: Appends every active parameter to the arguments, as `--lr=0.1`
+                  or as Hydra's `lr=0.1`.
+                enum:
+                - flags
+                - hydra
+                type: string
               podTemplate:
                 description: 'A pod template for all else: volumes, tolerations, sidecars,
                   a service account.'
@@ -487,6 +502,12 @@ spec:
                   An eviction or a lost node is free.
                 maximum: 1000
                 minimum: 0
+                type: integer
+              skipExitCode:
+                description: A program that exits with this code ends its trial as
+                  Stopped, reason Skipped, with no value.
+                maximum: 255
+                minimum: 1
                 type: integer
               stop:
                 default: false
@@ -605,6 +626,16 @@ spec:
                 can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?args in [dyn(oldSelf).?args]
+            - fieldPath: .passParams
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?passParams in [dyn(oldSelf).?passParams]
+            - fieldPath: .files
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?files in [dyn(oldSelf).?files]
             - fieldPath: .env
               message: cannot be changed (only stop, priority, timeout, reportTimeout
                 can); delete it and apply it again
@@ -645,6 +676,11 @@ spec:
                 can); delete it and apply it again
               reason: FieldValueForbidden
               rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+            - fieldPath: .skipExitCode
+              message: cannot be changed (only stop, priority, timeout, reportTimeout
+                can); delete it and apply it again
+              reason: FieldValueForbidden
+              rule: dyn(self).?skipExitCode in [dyn(oldSelf).?skipExitCode]
             - fieldPath: .growMemory
               message: cannot be changed (only stop, priority, timeout, reportTimeout
                 can); delete it and apply it again
@@ -1873,7 +1909,6 @@ spec:
                         nullable: true
                         x-kubernetes-preserve-unknown-fields: true
                       maxProperties: 256
-                      minProperties: 1
                       type: object
                     maxItems: 1000
                     type: array
@@ -2264,6 +2299,14 @@ spec:
                         rule: '!has(self.value) || !has(self.valueFrom)'
                     maxItems: 512
                     type: array
+                  files:
+                    additionalProperties:
+                      maxLength: 102400
+                      type: string
+                    description: Text files in the container, by absolute path, with
+                      `${params.NAME}` replaced.
+                    maxProperties: 32
+                    type: object
                   growMemory:
                     description: Starts a trial again with more memory after OOMKilled,
                       which spends no retry.
@@ -2299,6 +2342,13 @@ spec:
                       unless every bundle has its own.
                     maxLength: 2048
                     pattern: ^[!-~]+$
+                    type: string
+                  passParams:
+                    description: Appends every active parameter to the arguments,
+                      as `--lr=0.1` or as Hydra's `lr=0.1`.
+                    enum:
+                    - flags
+                    - hydra
                     type: string
                   podTemplate:
                     description: 'A pod template for all else: volumes, tolerations,
@@ -2374,6 +2424,12 @@ spec:
                       failure. An eviction or a lost node is free.
                     maximum: 1000
                     minimum: 0
+                    type: integer
+                  skipExitCode:
+                    description: A program that exits with this code ends its trial
+                      as Stopped, reason Skipped, with no value.
+                    maximum: 255
+                    minimum: 1
                     type: integer
                   storage:
                     description: A shared volume for checkpoints and for each trial's
@@ -2488,6 +2544,16 @@ spec:
                     can); delete it and apply it again
                   reason: FieldValueForbidden
                   rule: dyn(self).?args in [dyn(oldSelf).?args]
+                - fieldPath: .passParams
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?passParams in [dyn(oldSelf).?passParams]
+                - fieldPath: .files
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?files in [dyn(oldSelf).?files]
                 - fieldPath: .env
                   message: cannot be changed (only priority, timeout, reportTimeout
                     can); delete it and apply it again
@@ -2528,6 +2594,11 @@ spec:
                     can); delete it and apply it again
                   reason: FieldValueForbidden
                   rule: dyn(self).?retries in [dyn(oldSelf).?retries]
+                - fieldPath: .skipExitCode
+                  message: cannot be changed (only priority, timeout, reportTimeout
+                    can); delete it and apply it again
+                  reason: FieldValueForbidden
+                  rule: dyn(self).?skipExitCode in [dyn(oldSelf).?skipExitCode]
                 - fieldPath: .growMemory
                   message: cannot be changed (only priority, timeout, reportTimeout
                     can); delete it and apply it again

@@ -56,7 +56,8 @@ def test_values_reach_a_program_and_what_it_skips_is_neither_a_failure_nor_the_b
     }
     manifest = {"apiVersion": "trialyard.dev/v1", "kind": "TuningJob", "metadata": {"name": "plain"}}
     cluster.kubectl("apply", "-f", "-", input=json.dumps(manifest | {"spec": spec}))
-    template = {"image": "test", "command": ["python", "-c", SKIPS], "bundles": [{"cpu": "100m"}]}
+    (program := cluster.dir / "skips.py").write_text(SKIPS)
+    template = {"image": "test", "command": ["python", str(program)], "bundles": [{"cpu": "100m"}]}
     parameters = [{"name": "x", "type": "choice", "values": [[1], [9], [2]]}]
     warm = Job(cluster, template, parameters=parameters, search={"algorithm": "grid"}, parallelism=1)
     plain = Job(cluster, name="plain")

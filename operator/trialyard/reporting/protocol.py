@@ -52,7 +52,7 @@ class Batch(Turn):
 
 
 class SdkError(Message):
-    reason: Literal["Error", "NoMetric", "NoCheckpoint", "StorageError", "CheckpointMissing"]
+    reason: Literal["Error", "NoMetric", "NoCheckpoint", "StorageError", "CheckpointMissing", "Skipped"]
     message: str
 
 
