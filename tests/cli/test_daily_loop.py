@@ -103,8 +103,8 @@ def test_a_large_folder_goes_to_the_volume_and_the_winner_comes_home(cluster, pr
     with monkeypatch.context() as patched:
         patched.setattr("trialyard.client.code_archive.Archive.chunks", interrupt)
         assert "cannot put the code" in trialyard(*run, code=1).stderr
-    wait_for(lambda: not list(volume.glob(".code/*")))
-    assert cluster.list("TuningJob") == cluster.list("Pod") == []
+    wait_for(lambda: not list(volume.glob(".code/*")) and not cluster.list("Pod"))
+    assert cluster.list("TuningJob") == []
 
     claim = cluster.get("PersistentVolumeClaim", "shared")["metadata"]["uid"]
     abandoned = volume / ".code" / f"{claim_storage.short_hash(claim, 8)}-1.tar.gz.partial"

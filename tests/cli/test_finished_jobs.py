@@ -129,7 +129,7 @@ def test_a_finished_trial_s_whole_log_comes_from_the_volume(jobs):
     name = jobs.best("asha")["trial"]
     lines = [line.rstrip(" .") for line in jobs.read("logs", name).splitlines()]
     assert lines == [f"{name} trains step {step}" for step in range(1, 10)]
-    assert jobs.cluster.list("Pod", "trialyard.dev/role=reader") == []
+    wait_for(lambda: not jobs.cluster.list("Pod", "trialyard.dev/role=reader"))
 
 
 def test_a_log_larger_than_a_kubelet_keeps_arrives_whole(jobs):

@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 
+import pytest
 import yaml
 
 from tests.e2e.cluster import images
@@ -34,6 +35,11 @@ def train(trial):
 
 trialyard_sdk.run(train)
 """
+
+
+@pytest.fixture(scope="module")
+def values():
+    return {"replicas": 1}
 
 
 def editor(team, folder):

@@ -136,15 +136,15 @@ class _Logs:
     async def _print_kept(self, stored: Json) -> None:
         trial = Trial.read(stored)
         status = trial.status
-        if status.log_path and not status.pods and await self._print_file(stored, status, status.log_path):
-            return
+        if status.log_path and not status.pods:
+            await self._print_file(stored, status, status.log_path)
         if status.log_pod and not status.pods:
             try:
                 await self._print_pod(status.log_pod, status, follow=False)
             except ApiError as error:
                 self._cannot_read(f"the log of {status.log_pod}", error)
-            if self._printed:
-                return
+        if self._printed:
+            return
         if status.log_tail and not status.pods:
             show("Its pod is gone; these are the last lines, kept in its status.", stderr=True)
             self._write(status.log_tail.removesuffix("\n").encode() + b"\n")
@@ -152,7 +152,7 @@ class _Logs:
             state = f"{status.phase} ({reason_of(trial)})" if status.reason else status.phase
             show(one_line(f"{self._name} has no output to show; it is {state}."), stderr=True)
 
-    async def _print_file(self, stored: Json, status: TrialGroupStatus, path: str) -> bool:
+    async def _print_file(self, stored: Json, status: TrialGroupStatus, path: str) -> None:
         template, node = template_of(stored), next(iter(status.nodes), None)
         try:
             async with (
@@ -163,8 +163,6 @@ class _Logs:
                     self._write(chunk)
         except (TrialyardError, ApiError) as error:
             self._cannot_read(path, error)
-            return False
-        return True
 
     def _cannot_read(self, what: str, error: Exception) -> None:
         cause = advice(error) if isinstance(error, ApiError) else str(error)

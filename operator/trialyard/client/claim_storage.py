@@ -119,7 +119,8 @@ async def open_claim(
     finally:
         keeping.cancel()
         with suppress(ApiError):  # It ends by itself.
-            await cluster.api.delete(POD, cluster.namespace, name, grace=0)
+            # Not by force: a kubelet can crash on a pod that vanishes just after its start.
+            await cluster.api.delete(POD, cluster.namespace, name)
 
 
 async def _remove_abandoned(cluster: Cluster) -> None:

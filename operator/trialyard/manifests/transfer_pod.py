@@ -9,6 +9,8 @@ from trialyard.manifests.volume_pods import INHERITED, NOBODY, STORAGE_VOLUME, n
 ROLE = "reader"
 # It ends by itself unless its client touches this file within that time.
 IN_USE_FILE, IN_USE_SECONDS = "/var/run/trialyard/transfer/in-use", 180
+# As PID 1 a shell needs a trap to end on SIGTERM, and runs it only while it waits.
+_WAIT = f"trap exit TERM; while sleep {IN_USE_SECONDS} & wait; rm {IN_USE_FILE}; do :; done"
 _LIMITS = {"cpu": "500m", "memory": "256Mi"}
 
 
@@ -34,7 +36,7 @@ def transfer_pod(
         "name": names.TRIAL_CONTAINER,
         "image": image,
         "imagePullPolicy": "IfNotPresent",
-        "command": ["sh", "-c", f"while sleep {IN_USE_SECONDS} && rm {IN_USE_FILE}; do :; done"],
+        "command": ["sh", "-c", _WAIT],
         # It requests nothing, so that a node full of trials takes it; a quota may demand limits.
         "resources": {"requests": dict.fromkeys(_LIMITS, "0"), "limits": _LIMITS} if sized else {},
         "securityContext": security,

@@ -123,7 +123,8 @@ def end(trial: Trial, outcome: Outcome, now: float) -> None:
         status.total_steps = 1
     usage.end_attempt(trial, outcome, now)
     started = (pod.name for pod in trial.ranked_pods() if pod.view)
-    status.log_pod = None if status.log_path else status.log_pod or next(started, None)
+    # An attempt may crash before the SDK has begun to keep its output.
+    status.log_pod = None if status.log_path and status.cursor.turn else status.log_pod or next(started, None)
     let_go(trial)
     record = status.attempts[-1]
     record.ended_at, record.reason = stamp(now), outcome.reason
