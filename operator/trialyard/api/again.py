@@ -29,7 +29,7 @@ class Origin(Checked):
     """The steps done when it was saved."""
 
 
-class Rerun(Checked):
+class RerunSpec(Checked):
     trial: ObjectName
     """The trial that this job repeats."""
     seed: int = Field(ge=0, le=MAX_EXACT)

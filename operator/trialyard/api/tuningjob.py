@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from trialyard.api.again import Rerun, Retry
+from trialyard.api.again import RerunSpec, Retry
 from trialyard.api.base import Json, Model, Params
 from trialyard.api.fields import (
     MAX_COUNT,
@@ -229,7 +229,7 @@ class TuningJobSpec(Checked):
     """Ends the job now, with the best that it has: trials save and stop. Unsetting it reopens the job."""
     retry: list[Retry] = Field(default_factory=list, max_length=1000)
     """Append an entry, such as `{}`, to run failed trials again. That reopens a finished job."""
-    rerun: Rerun | None = None
+    rerun: RerunSpec | None = None
     """Makes it the repetition of another job's trial. `trialyard rerun` sets this."""
     trial_template: TrialTemplate
     """What each trial runs: a TrialGroup's spec without params and stop."""

@@ -23,8 +23,6 @@ class Function:
     # The folder that the module is imported from, and its file there. None for an installed package.
     folder: Path | None
     file: str | None
-    # That of its file.
-    source: str
     in_script: bool
 
     @classmethod
@@ -50,10 +48,9 @@ class Function:
             )
         dotted = module.__spec__.name if module.__spec__ else path.stem.replace(".", "_")
         folder = path.parents[dotted.count(".") + (path.name == "__init__.py")]
-        source = path.read_text(errors="replace")
         if folder in {Path(each).resolve() for each in (*site.getsitepackages(), site.getusersitepackages())}:
-            return cls(dotted, name, None, None, source, in_script)
-        return cls(dotted, name, folder, path.relative_to(folder).as_posix(), source, in_script)
+            return cls(dotted, name, None, None, in_script)
+        return cls(dotted, name, folder, path.relative_to(folder).as_posix(), in_script)
 
 
 def _is_under_main_guard(function: Callable[..., Any], path: Path) -> bool:

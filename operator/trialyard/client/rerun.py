@@ -1,6 +1,6 @@
 """One trial of a job, as a job of its own."""
 
-from trialyard.api.again import Origin, Rerun
+from trialyard.api.again import Origin, RerunSpec
 from trialyard.api.base import Json
 from trialyard.api.fields import MAX_NAME
 from trialyard.api.names import API_VERSION
@@ -89,7 +89,7 @@ def _spec(job: Job, trial: Trial, start: Checkpoint | None, max_steps: int | Non
         )
         for index, bundle in enumerate(template["bundles"])
     ]
-    rerun = Rerun(
+    rerun = RerunSpec(
         trial=trial.name,
         seed=seed_in_job(job.spec, job.id, trial.number),
         checkpoint=Origin(path=start.path, step=start.step) if start else None,

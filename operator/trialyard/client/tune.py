@@ -60,8 +60,7 @@ def tune(
         raise TrialyardError(
             'give image=, such as "python:3.12-slim", to run in a cluster, or else sandbox=True'
         )
-    if sandbox and not storage and re.search(r"\bsave\b|\brestore_(dir|path)\b", function.source):
-        storage = "checkpoints"
+    storage = storage or ("checkpoints" if sandbox else None)
     bundle = ({} if "size" in (resources or ()) else {"cpu": 1}) | plain(resources or {})
     template = {
         "image": image or "sandbox",
@@ -81,7 +80,7 @@ def tune(
     merged = _merged(_merged({}, own), plain(spec or {}))
     default_name = re.sub("[^a-z0-9]+", "-", function.name.lower())[:40].strip("-") or "tune"
     body: Json = {"apiVersion": API_VERSION, "kind": TUNING_JOB.name, "metadata": {"name": default_name}}
-    body["spec"] = _merged(_method(merged, function), merged)
+    body["spec"] = _merged({"search": {"algorithm": "tpe" if merged.get("scheduler") else "auto"}}, merged)
     submission = Submission.prepare(
         body, code=_packed(function), name=name, new=name is None, source="tune()"
     )
@@ -101,21 +100,6 @@ def _command(function: Function) -> list[str]:
     given = [json.dumps(sys.argv[1:]).replace("$", "\\u0024")] if function.in_script and sys.argv[1:] else []
     where = [function.file.replace("$", "$$"), *given] if function.file else []
     return ["python", "-m", "trialyard_sdk.call", f"{function.module}:{function.name}", *where]
-
-
-def _method(spec: Json, function: Function) -> Json:
-    """With storage `auto` pauses trials, and one that never reads its checkpoint would lose its training."""
-    if "algorithm" in spec.get("search", {}):
-        return {}
-    if spec.get("scheduler"):
-        return {"search": {"algorithm": "tpe"}}
-    if (
-        "storage" in spec["trialTemplate"]
-        and "maxSteps" in spec
-        and not re.search("restore_(dir|path)", function.source)
-    ):
-        return {"search": {"algorithm": "tpe"}, "scheduler": {"asha": {}}}
-    return {"search": {"algorithm": "tpe"}}
 
 
 def _merged(base: Json, patch: Mapping[str, Any]) -> Json:

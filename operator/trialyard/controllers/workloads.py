@@ -50,6 +50,9 @@ class WorkloadController:
         if workload.finished or workload.gone:
             store.active.pop(workload.uid, None)
         else:
+            if workload.uid not in store.active:
+                # One that has reopened has its shape already.
+                store.queues.plan.set()
             store.active[workload.uid] = workload
             store.apply(workload, PoolRead(placer.pool(workload.template.pool)))
             # First, so that no trial exists that a backup could not tie to its job.
