@@ -73,18 +73,15 @@ def test_every_command_is_in_the_manual():
 
 
 def test_the_tutorial_on_a_cluster(cluster, tmp_path):
-    """Its `--sandbox` commands run in tests/cli/test_installed.py; Docker's do not run."""
+    """Its `--sandbox` commands run in tests/cli/test_installed.py."""
     cluster.add_nodes(2)
     cluster.start_operator()
     write_tutorial_files(tmp_path)
-    # The image's working folder, which the shared sandbox's pods would not start in.
-    manifest = tmp_path / "pbt.yaml"
-    manifest.write_text(manifest.read_text().replace("train_pbt.py", str(tmp_path / "train_pbt.py")))
     path = [Path(sys.executable).parent, cluster.sandbox.kubectl.parent, os.environ["PATH"]]
     env = {"PATH": ":".join(map(str, path)), "KUBECONFIG": cluster.user_kubeconfig(), "HOME": tmp_path}
     printed = {}
     for line in tutorial_commands():
-        if "--sandbox" not in line and not line.startswith("docker"):
+        if "--sandbox" not in line:
             result = subprocess.run(
                 ["bash", "-c", line], cwd=tmp_path, env=env, capture_output=True, text=True
             )
@@ -95,5 +92,5 @@ def test_the_tutorial_on_a_cluster(cluster, tmp_path):
     assert (tmp_path / "report.html").exists()
     with (tmp_path / "trials.csv").open() as rows:
         assert max(float(row["value"]) for row in csv.DictReader(rows)) > 0.95
-    checkpoint = printed["kubectl get"].removeprefix("/mnt/trialyard/")
-    assert (cluster.sandbox.volume_dir(cluster.namespace, "shared") / checkpoint / "model.npz").exists()
+    assert (tmp_path / "best/checkpoint/model.npz").exists()
+    assert "trained on this schedule" in printed["trialyard best"]
