@@ -1,4 +1,5 @@
 import contextlib
+import os
 import signal
 
 import pytest
@@ -13,6 +14,8 @@ pytest.register_assert_rewrite("tests.faults")
 def pytest_configure():
     # A shell's background job ignores SIGINT, and a command that a test interrupts would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The control planes then spend memory in place of CPU, which is what the suite runs short of.
+    os.environ.setdefault("GOGC", "400")
 
 
 @pytest.fixture(scope="session")

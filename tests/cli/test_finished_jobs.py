@@ -27,7 +27,7 @@ def jobs(control_plane, tmp_path_factory):
         restricted = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
         cluster.patch("Namespace", cluster.namespace, restricted)
         cluster.add_nodes(2, cpu=2)
-        cluster.start_operator()
+        cluster.start_operator(forked=True)
         user = ("--kubeconfig", cluster.user_kubeconfig())
         parameters = [
             {"name": "lr", "type": "float", "min": 0.01, "max": 1, "log": True},

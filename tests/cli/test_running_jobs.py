@@ -55,7 +55,7 @@ def test_a_cluster_without_the_crds(cluster):
 
 def test_failures_and_a_trial_group_on_its_own(cluster):
     cluster.add_nodes(1)
-    cluster.start_operator()
+    cluster.start_operator(forked=True)
     user = ("--kubeconfig", cluster.user_kubeconfig())
     good = manifests.group("good", "echo rank $RANK", bundles=[{"cpu": 1, "count": 2}])
     assert (
@@ -71,7 +71,7 @@ def test_failures_and_a_trial_group_on_its_own(cluster):
 
 
 def test_watching_a_job_from_waiting_to_its_end(cluster, tmp_path):
-    cluster.start_operator()
+    cluster.start_operator(forked=True)
     user = ("--kubeconfig", cluster.user_kubeconfig())
     gate = tmp_path / "1"
     gate.touch()

@@ -16,7 +16,7 @@ def test_limits_usage_and_pools(cluster):
     config = {"pools": [{"name": "default", "limits": {"*": {"gpu": 1}}, "namespaces": [cluster.namespace]}]}
     config["pools"][0]["weights"] = {"elsewhere": 2}
     (cluster.dir / "pools.json").write_text(json.dumps(config))
-    operator, user = cluster.start_operator(config), cluster.user_kubeconfig()
+    operator, user = cluster.start_operator(config, forked=True), cluster.user_kubeconfig()
     cluster.add_nodes(1, cpu=8, simulated=True, labels=sliced(2), resources={GPU: 8})
     began = time.time()
     job = Job(cluster, {**IDLE, "bundles": [{"cpu": 2, "gpu": 0.5}]}, maxTrials=3)
@@ -67,7 +67,7 @@ def test_limits_usage_and_pools(cluster):
 
 def test_priority_and_timeouts_change_while_trials_run(cluster):
     pool = {"name": "default", "preemption": True, "maxPriority": 5, "reclaimGracePeriod": "1s"}
-    cluster.start_operator({"pools": [pool | {"maxTrialTimeout": "1h"}]})
+    cluster.start_operator({"pools": [pool | {"maxTrialTimeout": "1h"}]}, forked=True)
     cluster.add_nodes(1, cpu=1)
     first = Group(cluster, "first", {"cpu": 1}, command=["sleep", "600"])
     first.until(phase="Running")

@@ -84,7 +84,7 @@ def test_a_job_from_before_the_limits_opens_and_fails_where_its_status_cannot_be
     )
     for job in (large, fine):
         cluster.patch("TuningJob", job.name, {"status": {"phase": "Running"}}, subresource="status")
-    cluster.start_operator()
+    cluster.start_operator(forked=True)
     fine.until_counts(running=1)
     large.ended("Failed")
     assert "too large" in large.condition("Failed")["message"]

@@ -71,7 +71,7 @@ def test_a_webhook_that_is_down_only_makes_jobs_late(cluster, operator):
 
 def test_a_queued_job_outlasts_its_pool_going_missing(cluster):
     pools = {"pools": [{"name": "team"}]}
-    operator = cluster.start_operator(pools)
+    operator = cluster.start_operator(pools, forked=True)
     configured = operator.config_file.read_text()
     job = Job(cluster, shell(cluster, "echo score=1", pool="team"), maxTrials=1)
     job.until_waiting("NeverFits")
@@ -135,7 +135,7 @@ def test_a_pod_that_goes_before_its_log_is_read_says_so_and_runs_again(cluster, 
 
 
 def test_a_drained_trial_has_the_pools_grace_period_to_save(cluster):
-    cluster.start_operator({"pools": [{"name": "default", "reclaimGracePeriod": "120s"}]})
+    cluster.start_operator({"pools": [{"name": "default", "reclaimGracePeriod": "120s"}]}, forked=True)
     cluster.add_nodes(1)
     cluster.add_claim()
     job = Job(cluster, sdk(cluster, 1, {"storage": SHARED}, seconds=0.5), maxSteps=6, maxTrials=1)

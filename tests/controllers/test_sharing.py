@@ -11,7 +11,7 @@ def pool(**settings):
 
 
 def test_preemption_gives_a_second_job_half_and_its_victims_go_on_from_their_checkpoints(cluster):
-    operator = cluster.start_operator(pool(preemption=True, reclaimGracePeriod="20s"))
+    operator = cluster.start_operator(pool(preemption=True, reclaimGracePeriod="20s"), forked=True)
     cluster.add_nodes(2, cpu=2)
     cluster.add_claim()
     first = Job(cluster, sdk(cluster, 1, {"storage": SHARED}, seconds=0.2), maxSteps=60, maxTrials=4)
@@ -48,7 +48,7 @@ def test_without_preemption_a_second_job_gets_half_as_trials_end(cluster, operat
 
 
 def test_under_fifo_nothing_is_preempted_and_a_long_wait_fails(cluster):
-    operator = cluster.start_operator(pool(policy="fifo", queueTimeout="3s"))
+    operator = cluster.start_operator(pool(policy="fifo", queueTimeout="3s"), forked=True)
     cluster.add_nodes(1, cpu=2, simulated=True)
     first = Job(cluster, shell(cluster, "true"), maxTrials=3)
     first.until_counts(running=2)

@@ -75,7 +75,7 @@ def test_every_command_is_in_the_manual():
 def test_the_tutorial_on_a_cluster(cluster, tmp_path):
     """Its `--sandbox` commands run in tests/cli/test_installed.py."""
     cluster.add_nodes(2)
-    cluster.start_operator()
+    cluster.start_operator(forked=True)
     write_tutorial_files(tmp_path)
     path = [Path(sys.executable).parent, cluster.sandbox.kubectl.parent, os.environ["PATH"]]
     env = {"PATH": ":".join(map(str, path)), "KUBECONFIG": cluster.user_kubeconfig(), "HOME": tmp_path}

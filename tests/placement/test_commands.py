@@ -32,7 +32,7 @@ def job_file(cluster, trials, bundle, *more, **template):
 def test_why_as_a_user_of_one_namespace(cluster, trialyard):
     cluster.add_nodes(3, simulated=True)
     cluster.add_nodes(2, simulated=True, taints=[{"key": "reserved", "effect": "NoSchedule"}])
-    cluster.start_operator({"pools": [{"name": "default", "policy": "fifo"}]})
+    cluster.start_operator({"pools": [{"name": "default", "policy": "fifo"}]}, forked=True)
     user, elsewhere = cluster.user_kubeconfig(), cluster.new_namespace()
     job = Job(cluster, {**IDLE, "bundles": [{"cpu": 3}]}, maxTrials=5)
     job.until_counts(running=3, pending=2)

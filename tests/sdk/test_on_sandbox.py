@@ -18,7 +18,7 @@ def cluster(control_plane, tmp_path_factory):
     cluster = Cluster(*control_plane, tmp_path_factory.mktemp("cluster"))
     cluster.add_nodes(2, cpu=8)
     cluster.volume = cluster.add_claim()
-    cluster.start_operator()
+    cluster.start_operator(forked=True)
     yield cluster
     cluster.close()
 

@@ -15,7 +15,7 @@ COMPONENTS = "examples/torchx/components.py"
 @pytest.fixture
 def torchx(cluster):
     cluster.add_nodes(2, cpu=4)
-    cluster.start_operator()
+    cluster.start_operator(forked=True)
 
     def command(*args, code=0):
         env = os.environ | {"KUBECONFIG": str(cluster.kubeconfig)}
