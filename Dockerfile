@@ -3,7 +3,7 @@ ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS dependencies
 COPY requirements/image.txt /tmp/requirements.txt
-# Nothing imports Optuna's SQL storage, the Kubernetes client's calls and its asynchronous twin, or NumPy's tests.
+# Nothing imports Optuna's SQL storage, the Kubernetes client's calls and its asynchronous twin, or NumPy's and SciPy's tests.
 # The root file system is read-only, so bytecode is compiled here or never.
 RUN python -m venv /opt/trialyard \
     && /opt/trialyard/bin/pip install --no-cache-dir --no-compile --no-deps --only-binary :all: \
@@ -11,7 +11,8 @@ RUN python -m venv /opt/trialyard \
     && /opt/trialyard/bin/pip uninstall --yes pip setuptools alembic mako sqlalchemy \
     && rm -r /opt/trialyard/lib/python*/site-packages/kubernetes/aio \
         /opt/trialyard/lib/python*/site-packages/kubernetes/client/api \
-    && find /opt/trialyard/lib/python*/site-packages/numpy -type d -name tests -prune -exec rm -r {} + \
+    && find /opt/trialyard/lib/python*/site-packages/numpy /opt/trialyard/lib/python*/site-packages/scipy \
+        -type d -name tests -prune -exec rm -r {} + \
     && python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/trialyard/lib
 
 FROM ${BASE} AS package

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import curves, gpu_mix, planning, replay
-from benchmarks.cases import beside_ray, cold, idle, isolation, logs, placing, scale, searches
+from benchmarks.cases import auto_jobs, beside_ray, cold, idle, isolation, logs, placing, scale, searches
 from benchmarks.rig import Options
 from benchmarks.table import Row, as_markdown
 
@@ -59,6 +59,8 @@ CASES: dict[str, Callable[[Options], list[Row] | str]] = {
     "functions": searches.functions,
     "digits": searches.digits,
     "decisions": searches.decisions,
+    "tables": auto_jobs.tables,
+    "memory": auto_jobs.memory,
 }
 
 

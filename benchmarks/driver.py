@@ -121,7 +121,7 @@ class Trialyard:
         news = map(self.observe, sorted(changed, key=lambda each: each.index) if self.search.adaptive else ())
         run = self._launch(self.search.draw(index, list(news)))
         self.runs.append(run)
-        self._trials[run] = TrialView(str(index), index, TrialGroupStatus.model_construct(params=run.params))
+        self._trials[run] = TrialView(str(index), index, TrialGroupStatus(params=run.params))
         self.scheduler.adopt(self._trials[run])
         return run
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import subprocess
 import sys
 import time
@@ -18,7 +19,6 @@ from benchmarks.table import Row, Target, number
 from tests.controllers.jobs import example
 
 NO_CLUSTER = "none"
-_TORCH = ROOT / ".venv-torch/bin/python"
 _DIGITS_STEPS = 135
 
 
@@ -30,9 +30,11 @@ def _regret_of_auto(name: str, seed: int) -> float:
     return min(run.loss for run in train(tuner, workers=1)) - lowest
 
 
-def _regrets_of_optuna(python: Path | str, sampler: str, seeds: int) -> dict[str, list[float]]:
-    command = [python, "-m", "benchmarks.programs.functions", sampler, str(seeds)]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+def _regrets_of_optuna(sampler: str, seeds: int, packages: Path | str = "") -> dict[str, list[float]]:
+    command = [sys.executable, "-m", "benchmarks.programs.functions", sampler, str(seeds)]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"PYTHONPATH": str(packages)}, capture_output=True, text=True
+    )
     require(done.returncode == 0, f"Optuna's {sampler} failed:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout)
 
@@ -41,14 +43,10 @@ def functions(options: Options) -> str:
     """With no maxSteps, on test functions, beside Optuna's TPE and GP samplers."""
     seeds = options.size(10, 1)
     found = {"auto": {name: [_regret_of_auto(name, seed) for seed in range(seeds)] for name in FUNCTIONS}}
-    found["Optuna's TPE"] = _regrets_of_optuna(sys.executable, "TPESampler", seeds)
-    if _TORCH.exists():
-        found["Optuna's GP"] = _regrets_of_optuna(_TORCH, "GPSampler", options.size(3, 1))
-    note = (
-        ""
-        if _TORCH.exists()
-        else "\n\nOptuna's GP sampler was skipped: `make test-torch` installs what it needs."
-    )
+    found["Optuna's TPE"] = _regrets_of_optuna("TPESampler", seeds)
+    if torch := next(ROOT.glob(".venv-torch/lib/python*/site-packages"), None):
+        found["Optuna's GP"] = _regrets_of_optuna("GPSampler", options.size(3, 1), torch)
+    note = "" if torch else "\n\nOptuna's GP sampler was skipped: `make test-torch` installs what it needs."
     return regrets_as_markdown(found) + note
 
 

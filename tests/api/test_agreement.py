@@ -27,6 +27,10 @@ SPACE = """[
   {name: d, type: int, min: 1, max: 300}
 ]"""
 STARTS = [
+    job(
+        "{parameters: [{name: a, type: float, min: 0.5, max: 2, normal: {mean: 1, stddev: 1}}],"
+        " search: {algorithm: auto}, maxTrials: null, timeout: 1h}"
+    ),
     group(TEMPLATE),
     job(f"{{parameters: {SPACE}, search: {{algorithm: grid}}, maxTrials: null}}"),
     job(

@@ -41,6 +41,18 @@ BAD = [
     (job("objective: {pattern: 'loss=(.*)'}"), "spec.objective.pattern", "group named value"),
     (job("maxTrials: '4'"), "spec.maxTrials", ("integer", "leave out the quotes")),
     (job("maxTrials: null"), "spec.maxTrials", "except with grid"),
+    (job("{search: {algorithm: auto}, maxTrials: null}"), "spec.search.algorithm", "needs a budget"),
+    (job("{search: {algorithm: auto}, scheduler: {median: {}}}"), "spec.scheduler", "remove it"),
+    (
+        job("parameters: [{name: a, type: int, min: 1, max: 5, normal: {mean: 5.5, stddev: 1}}]"),
+        "spec.parameters[0].normal.mean",
+        "between min and max",
+    ),
+    (
+        job("parameters: [{name: a, type: choice, values: [1], normal: {mean: 1, stddev: 1}}]"),
+        "spec.parameters[0].normal",
+        "float or int",
+    ),
     (job("{maxSteps: 9, maxTotalSteps: 8}"), "spec.maxTotalSteps", "at least maxSteps"),
     (job("objective: {constraints: [{metric: ms}]}"), "spec.objective.constraints[0]", "needs a bound"),
     (

@@ -11,7 +11,7 @@ from trialyard.tuning.search import Observation, SpaceError, make_search
 from trialyard.tuning.search.explore import explore
 from trialyard.tuning.search.space import Space, restore_types
 
-ALGORITHMS = ["random", "grid", "tpe"]
+ALGORITHMS = ["random", "grid", "tpe", "sobol", "cmaes", "auto"]
 VALUES = [[64, 64], [256], None, {"a": [True]}, {"a": [1]}, "null", 0]
 NESTED = [parameter("x", "choice", values=VALUES), parameter("y", "int", 1, 3, when=("x", [None, [256]]))]
 

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from trialyard.api.base import Params, Value
 from trialyard.api.fields import is_number
-from trialyard.tuning.search.axes import Axis, Choice, Interval, Lattice
+from trialyard.tuning.search.axes import Axis, Choice, Lattice
 from trialyard.tuning.search.space import Space
 
 Array = NDArray[np.float64]
@@ -65,7 +65,7 @@ class Encoding:
         self._coded = [(place, c.codes) for place, c in enumerate(self._columns) if c.codes is not None]
         # For each feature, the parameter that it belongs to.
         self.owners = np.array([*self._plain, *(p for p, codes in self._coded for _ in codes[0])], np.intp)
-        self.discrete = np.array([not isinstance(each.axis, Interval | Lattice) for each in self._columns])
+        self.is_range = np.array([not isinstance(each.axis, Choice) for each in self._columns])
         # Each as its place, its parent's, and the parent's shares that activate it. Parents come first.
         self._conditions: list[tuple[int, int, Array]] = []
         dimensions = list(space.roots)

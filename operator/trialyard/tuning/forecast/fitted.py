@@ -17,9 +17,9 @@ from trialyard.tuning.forecast.process import Data, Posterior
 _CHANCE_TO_MEND = 0.02
 # How strongly a level that has had more steps than the others is avoided. The model is often wrong about
 # slow starters, and would then spend all on first steps.
-_BALANCE = 1.5
-# On another objective, a trial within this share of all trials is as good.
-_AS_GOOD = 0.04
+_BALANCE = 1.0
+# On another objective, a trial is as good if it is within this share of the usual range.
+AS_GOOD = 0.04
 _MOST_AWAITED = 64
 
 
@@ -43,6 +43,12 @@ class Inputs:
         # Whether a trial is an earlier job's is one more input, since the program may have changed.
         self.owners = np.append(encoding.owners, [encoding.width] * bool(evidence.learned)).astype(np.intp)
         self._rows: dict[int, tuple[Run, Array]] = {}
+        # How much of each range the earlier jobs covered. Widening a range makes no function smoother.
+        self.extents = np.ones(encoding.width)
+        if evidence.learned:
+            rows = self.rows(evidence.learned)
+            covered = np.fmax.reduce(rows) - np.fmin.reduce(rows)
+            self.extents = np.where(encoding.is_range & (covered > 0), np.clip(1.2 * covered, 0.03, 1), 1)
 
     def rows(self, runs: Sequence[Run]) -> Array:
         known, rows = self._rows, {}
@@ -59,7 +65,7 @@ class Inputs:
         if not self.evidence.learned:
             return features
         earlier = [run.index < 0 for run in runs] or [False] * len(rows)
-        return np.column_stack([features, 0.3 * np.array(earlier)])
+        return np.column_stack([features / self.extents[self.encoding.owners], 0.3 * np.array(earlier)])
 
     def data(self, runs: Sequence[Run], awaited: Sequence[int] = ()) -> Data:
         """`awaited` has the places of those runs whose last value is yet to come."""
@@ -82,9 +88,11 @@ class Inputs:
 
 
 class Forecast:
-    def __init__(self, inputs: Inputs, settings: Array, awaits: bool = False) -> None:
+    def __init__(
+        self, inputs: Inputs, settings: Array, awaits: bool = False, as_good: float = AS_GOOD
+    ) -> None:
         """If it `awaits`, new points keep away from those that are being trained."""
-        self._inputs, self._evidence = inputs, inputs.evidence
+        self._inputs, self._evidence, self._as_good = inputs, inputs.evidence, as_good
         evidence, self.runs = inputs.evidence, inputs.evidence.chosen()
         running = [run for run in evidence.live() if run.phase is not TrialPhase.PAUSED] if awaits else []
         running = sorted(running[:_MOST_AWAITED], key=lambda run: run.index)
@@ -101,6 +109,13 @@ class Forecast:
         )
         self._counts = np.array([run.index >= 0 and not evidence.breaks(run) for run in self.runs])
         self.others = self._others_of(self.runs)
+        # With one value a run, what an awaited trial is expected to reach is as good as had.
+        self._awaited_score = -math.inf
+        if running and not (evidence.last or evidence.objective.constraints or self.others.size):
+            places = data.runs[len(data.scores) :]
+            self._awaited_score = self._posterior.predict(
+                data.features[places], places, 0 * places
+            ).mean.max()
 
     def of_points(self, points: Points, start_steps: float = 0) -> tuple[Array, Array]:
         """Their gains, and their expected scores. `start_steps` is what starting a trial costs."""
@@ -145,11 +160,12 @@ class Forecast:
         """The best score of the trials that are as good on the other objectives."""
         scores = self.scores[self._counts] if self._counts.any() else self.scores
         if not others.size or not self._counts.any():
-            return np.full(len(others), scores.max())
+            return np.full(len(others), max(scores.max(), self._awaited_score))
         as_good = np.ones((len(others), len(scores)), bool)
         for own, known in zip(others.T, self.others[self._counts].T, strict=True):
-            as_good &= gains.ranks(known, known) >= gains.ranks(own, known)[:, None] - _AS_GOOD
-        return np.asarray(np.where(as_good, scores, np.median(scores)).max(axis=1))
+            if len(finite := known[np.isfinite(known)]):
+                as_good &= known <= own[:, None] + self._as_good * np.ptp(np.quantile(finite, [0.05, 0.95]))
+        return np.asarray(np.where(as_good, scores, np.quantile(scores, 0.2)).max(axis=1))
 
     def _others_of(self, runs: Sequence[Run]) -> Array:
         unknown = (math.inf,) * len(self._evidence.objective.others)

@@ -12,7 +12,7 @@ from trialyard.api.base import Params
 from trialyard.tuning.forecast import gains
 from trialyard.tuning.forecast.encoding import Array, Encoding
 from trialyard.tuning.forecast.evidence import MOST_POINTS, Evidence, Outlook, Run, refit_point
-from trialyard.tuning.forecast.fitted import Forecast, Inputs, Points
+from trialyard.tuning.forecast.fitted import AS_GOOD, Forecast, Inputs, Points
 from trialyard.tuning.forecast.process import Data, Posterior, fit
 from trialyard.tuning.search.space import Space
 
@@ -24,7 +24,7 @@ _RIVALS, _MOST_DECODED = 4, 48
 # A prior counts as much as this many trials.
 _PRIOR_TRIALS = 6
 # The first trials after `learnFrom` stay near the earlier best, and try these shares of a new parameter.
-_ADDED_SHARES = (0.5, 0.2, 0.8, 0.35)
+_ADDED_SHARES = (0.51, 0.2, 0.8, 0.35)
 
 
 class Forecaster:
@@ -54,14 +54,16 @@ class Forecaster:
         """The best point that is free, if one was found. `number` counts the points that it has drawn."""
         self._refit()
         generator = np.random.default_rng(rng.getrandbits(64))
-        forecast = Forecast(self._inputs, self._settings, awaits=True)
+        # Some draws fill the front's small gaps, and others look only at its large ones.
+        forecast = Forecast(self._inputs, self._settings, awaits=True, as_good=AS_GOOD * 8 ** rng.random())
         judge = self._side_models(forecast)
         best = self._inputs.rows(self._leaders(forecast))
         random = self._encoding.from_priors(generator.random((_RANDOM, self._encoding.width)))
         rows = np.vstack([self._encoding.points(random), self._near(best, _NEAR_BEST, _NEAR, generator)])
         added = self._added_shares(number)
-        if added is not None and number % 2:
-            rows = self._near(best[:1], _NEAR_BEST, _FINER[-1], generator, drawn_again=0)
+        if added is not None:
+            around, distance = (best[:1], _FINER[-1]) if number % 2 else (best, _FINER[0])
+            rows = self._near(around, _NEAR_BEST, distance, generator, drawn_again=0)
 
         def merit(rows: Array) -> Array:
             points = judge(rows)
@@ -72,8 +74,7 @@ class Forecaster:
             return np.asarray(np.log(gain + 1e-300) + weight * self._encoding.log_prior(rows))
 
         merits = merit(rows)
-        refines = not self._evidence.last if added is None else not number % 2
-        for distance in _FINER if refines else ():
+        for distance in _FINER if added is None and not self._evidence.last else ():
             finer = self._near(
                 rows[np.argsort(-merits)[:_REFINED]], _NEAR_BEST, distance, generator, distance
             )
@@ -119,7 +120,8 @@ class Forecaster:
         drawn_again: float = _DRAWN_AGAIN,
     ) -> Array:
         near = rows[np.arange(count) % len(rows)]
-        near += generator.normal(size=near.shape) * distance * generator.uniform(0.3, 1.5, (count, 1))
+        distances = distance * self._inputs.extents * generator.uniform(0.3, 1.5, (count, 1))
+        near += generator.normal(size=near.shape) * distances
         anew = np.isnan(near) | (generator.random(near.shape) < drawn_again)
         return self._encoding.points(np.where(anew, generator.random(near.shape), near))
 

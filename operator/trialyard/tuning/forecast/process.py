@@ -19,10 +19,10 @@ threadpool_limits(1, "blas")
 
 # The settings are logarithms, with normal priors: the smooth part's size and its length over the steps, the
 # same two of a run's own part, the noise, and then a length for each parameter.
-_OVER_STEPS = np.log([0.8, 2.0, 0.5, 1.0, 0.1]), np.array([0.5, 0.5, 0.5, 0.5, 0.7])
+_OVER_STEPS = np.log([0.9, 2.0, 0.45, 1.0, 0.1]), np.array([0.5, 0.5, 0.5, 0.5, 0.7])
 # With one value a run, its own part is noise, of which there may be none.
 _ONE_VALUE = np.log([1.2, 1.0, 1e-4, 1.0, 0.03]), np.array([0.7, 0.5, 0.5, 0.5, 1.5])
-_LENGTH, _LENGTH_SPREAD = 1.0, 1.0
+_LENGTH, _LENGTH_SPREAD = 0.7, 0.9
 _LENGTHS_FROM = 5
 _JITTER, _MOST_EVALUATIONS = 1e-6, 25
 
@@ -53,8 +53,11 @@ class _Kernel:
         size, length, own_size, own_length, self.noise = np.exp(settings[:_LENGTHS_FROM])
         gaps = np.abs(data.times[:, None] - data.times)
         shape, slope = _matern(5 * (gaps / length) ** 2)
-        self.smooth, self.smooth_slope = size**2 * shape, size**2 * slope * 5 * (gaps / length) ** 2
-        self.own = own_size**2 * np.exp(-gaps / own_length)
+        # Runs differ less at early steps.
+        growth = np.exp((data.times[:, None] + data.times) / 4)
+        self.smooth = (size * growth) ** 2 * shape
+        self.smooth_slope = (size * growth) ** 2 * slope * 5 * (gaps / length) ** 2
+        self.own = own_size**2 * growth * np.exp(-gaps / own_length)
         self.own_slope = self.own * gaps / own_length
         self.trend = 1 + np.outer(data.times + 0.7, data.times + 0.7)
         self.scales = math.sqrt(5) * np.exp(-settings[_LENGTHS_FROM:])[data.owners]

@@ -149,7 +149,7 @@ class AutoRule(Scheduler):
     def _note(self, trial: TrialView) -> Run:
         curve = tuple((rung.reported_at or rung.step, rung.value) for rung in trial.rungs)
         seen, status = self._job.observe(trial), trial.status
-        if status.phase is TrialPhase.STOPPED and not curve and status.reason != "Skipped":
+        if status.phase is TrialPhase.STOPPED and not curve and status.reason != TrialReason.SKIPPED:
             # It was cut off before its first decision, which says nothing of its point.
             run = Run(seen.index, seen.params, seen.phase)
         else:

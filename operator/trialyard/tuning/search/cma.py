@@ -13,7 +13,7 @@ from trialyard.tuning.search.adaptive import AdaptiveSearch
 from trialyard.tuning.search.base import Observation
 from trialyard.tuning.search.space import Space
 
-_SPREAD, _LEARNED_SPREAD = 0.25, 0.08
+_SPREAD, _LEARNED_SPREAD = 0.25, 0.04
 
 
 class CmaSearch(AdaptiveSearch):
