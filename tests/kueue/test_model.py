@@ -15,6 +15,7 @@ from trialyard.model.kueue_view import KueueView
 from trialyard.model.starting import RoomGiven
 from trialyard.model.workload_checks import ShapeFound
 from trialyard.placement.assigned import Assignment, Size, assign, fixed_size
+from trialyard.placement.node_rules import HOSTNAME
 from trialyard.placement.shape import Slot
 
 QUOTA = 2
@@ -132,3 +133,15 @@ def test_an_elastic_trial_may_start_small_and_grows_only_to_what_was_admitted():
     shape = SimulatedCluster().shape([{"cpu": 1, "count": 8, "minCount": 2}])
     [[need]] = assign(shape, 0, [Assignment(5)]).shape.cuts
     assert (need.count, need.most) == (2, 5)
+
+
+@pytest.mark.parametrize("strategy", ["Pack", "Spread"])
+def test_each_domain_gets_as_many_pods_as_were_assigned_to_it(strategy):
+    cluster = SimulatedCluster()
+    cluster.add_nodes(3)
+    first, _, last = cluster.ledger.nodes.position
+    group = cluster.group("wide", {"cpu": 1, "count": 9, "minCount": 2}, strategy=strategy)
+    domains = tuple((((HOSTNAME, node),), count) for node, count in ((first, 1), (last, 4)))
+    group.shape = assign(group.shape, 0, [Assignment(5, domains=domains)]).shape
+    cluster.plan()
+    assert group.nodes == {first: 1, last: 4}

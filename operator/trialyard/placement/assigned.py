@@ -79,4 +79,10 @@ def assign(shape: Shape, cut: int, assignments: Sequence[Assignment]) -> Assigne
             needs.append(replace(need, count=least, most=count, rules=rules, gpu_request=assignment.gpu))
             members.append((bundle, first))
             first += count
-    return Assigned(replace(shape, cuts=(tuple(needs),)), tuple(assignments), tuple(members))
+    narrowed = replace(
+        shape,
+        cuts=(tuple(needs),),
+        pods=tuple(shape.pods[bundle] for bundle, _ in members if shape.pods),
+        rules=tuple(shape.rules[bundle] for bundle, _ in members if shape.rules),
+    )
+    return Assigned(narrowed, tuple(assignments), tuple(members))
