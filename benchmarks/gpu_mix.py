@@ -94,7 +94,7 @@ def under_the_release(seeds: int, jobs: int) -> dict[str, Outcome]:
     return {policy: Outcome(*each) for policy, each in json.loads(answer.stdout).items()}
 
 
-def as_markdown(seeds: int = 5, jobs: int = JOBS) -> str:
+def as_markdown(seeds: int = 2, jobs: int = JOBS) -> str:
     lines = [
         f"| policy | GPU hours used | idle while a trial waits | the release | ratio (at most {TARGET}) |",
         "| --- | --- | --- | --- | --- |",

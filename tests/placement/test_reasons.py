@@ -87,6 +87,16 @@ def test_quota_gives_its_numbers():
     assert message.startswith("2 trials wait: each needs 2 of cpu, and ResourceQuota budget has 1 of 5 left.")
 
 
+def test_a_pod_that_the_quota_knows_of_first_is_not_told_of_twice():
+    sim = SimulatedCluster()
+    sim.add_nodes(2)
+    sim.add_quota(cpu=5)
+    job = sim.job("job", 4, {"cpu": 2})
+    sim.plan()
+    sim.add_quota(cpu=5, used={"cpu": 2})
+    assert "has 1 of 5 left" in wait_of(sim, job)[1]
+
+
 def test_a_missing_claim_starts_nothing():
     sim = SimulatedCluster()
     sim.add_nodes(1)

@@ -192,14 +192,14 @@ class Finder:
         return self.count(shape, self.whole_room(shape, self.ledger.room(*TRIAL_USES)))
 
     def shortfall(
-        self, shape: Shape, found: Found, freed: Charges, growing: bool = False, settled: bool = False
+        self, shape: Shape, found: Found, freed: Charges, growing: bool = False, **how: bool
     ) -> Shortfall | None:
         if not self.ledger.quotas.apply_to(shape.namespace):
             return None
         has_service = not growing and (found.layout.pods > 1 or shape.elastic)
         charges = found.layout.charges(found.placements)
         return self.ledger.quotas.shortfall(
-            shape.namespace, charges, len(found.placements) * has_service, freed, settled
+            shape.namespace, charges, len(found.placements) * has_service, freed, **how
         )
 
     def sample(self, layout: Layout, room: NodeAmounts) -> Found:
@@ -220,7 +220,7 @@ class Finder:
         shortfall = None
         for layout in layouts:
             placements = self.sample(layout, ledger.free).placements
-            shortfall = self.shortfall(shape, Found(layout, placements * trials), freed)
+            shortfall = self.shortfall(shape, Found(layout, placements * trials), freed, for_message=True)
             if shortfall is None:
                 break
         return shortfall

@@ -99,22 +99,26 @@ class Quotas:
         services: int = 0,
         freed: Charges | None = None,
         settled: bool = False,
+        for_message: bool = False,
     ) -> Shortfall | None:
         """The first limit that `wanted` would pass, once the pods in `freed` are gone.
 
         `settled` looks ahead to when the quota's status has caught up with the pods that went.
+        The status may already have a pod that is still booked. Counting it twice is safe, but not true.
         """
         for quota in self._quotas.get(namespace, {}).values():
             for item, hard in quota.hard.items():
                 needed = services if item in _SERVICE_ITEMS else quota.cost(wanted, item)
                 if not needed:
                     continue
-                used = self._used(namespace, quota, item, settled) - quota.cost(freed or Counter(), item)
+                used = self._used(namespace, quota, item, settled, for_message) - quota.cost(
+                    freed or Counter(), item
+                )
                 if used + needed > hard:
                     return Shortfall(quota.name, item, needed, used, hard)
         return None
 
-    def _used(self, namespace: str, quota: Quota, item: str, settled: bool) -> int:
+    def _used(self, namespace: str, quota: Quota, item: str, settled: bool, for_message: bool) -> int:
         def cost(stage: Stage) -> int:
             return quota.cost(self._charges.get((namespace, stage)) or Counter(), item)
 
@@ -123,7 +127,7 @@ class Quotas:
         used = max(quota.used.get(item, 0), seen)
         if settled and item not in _UNSEEN_ITEMS:
             used = min(used, seen + cost("terminating"))
-        return used + cost("booked")
+        return max(used, seen + cost("booked")) if for_message else used + cost("booked")
 
 
 def _tally(tallies: dict[_Key, Charges], key: _Key, charge: Charge, times: int) -> None:
