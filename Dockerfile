@@ -1,4 +1,5 @@
-# Any image with Python 3.11, venv and sh will do. The chart also uses this image for its `sh`.
+# Any image with Python 3.11, venv, sh and GNU env will do. The chart also uses this image for its `sh`, and as
+# the sidecar that reads a trial's files.
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS dependencies

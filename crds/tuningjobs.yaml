@@ -107,6 +107,27 @@ spec:
                     maxLength: 1024
                     description: Reads reports from the log with this RE2 expression instead. It has a group `(?P<value>...)`,
                       and may have `(?P<step>...)`.
+                  source:
+                    type: object
+                    properties:
+                      file:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        pattern: ^\.?([^:$.]\.?)*$
+                        description: A file of JSON lines or of text, or one whose name ends in `.csv` or `.tsv`.
+                          A relative path is under TRIALYARD_OUTPUT_DIR, and `*` stands for any name.
+                      tensorboard:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        pattern: ^\.?([^:$.]\.?)*$
+                        description: A folder with TensorBoard's event files, at any depth.
+                    x-kubernetes-validations:
+                    - rule: has(self.file) != has(self.tensorboard)
+                      message: takes one of file and tensorboard
+                    description: Reads reports from a file or a folder as it grows, and not from the log. A sidecar
+                      does that.
                   constraints:
                     type: array
                     items:

@@ -1516,6 +1516,29 @@ spec:
                       instead. It has a group `(?P<value>...)`, and may have `(?P<step>...)`.
                     maxLength: 1024
                     type: string
+                  source:
+                    description: Reads reports from a file or a folder as it grows,
+                      and not from the log. A sidecar does that.
+                    properties:
+                      file:
+                        description: A file of JSON lines or of text, or one whose
+                          name ends in `.csv` or `.tsv`. A relative path is under
+                          TRIALYARD_OUTPUT_DIR, and `*` stands for any name.
+                        maxLength: 1024
+                        minLength: 1
+                        pattern: ^\.?([^:$.]\.?)*$
+                        type: string
+                      tensorboard:
+                        description: A folder with TensorBoard's event files, at any
+                          depth.
+                        maxLength: 1024
+                        minLength: 1
+                        pattern: ^\.?([^:$.]\.?)*$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: takes one of file and tensorboard
+                      rule: has(self.file) != has(self.tensorboard)
                   stepMetric:
                     description: The name of the step on a log line. By default `step`,
                       else `epoch`, else reports count from 1.

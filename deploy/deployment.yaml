@@ -72,6 +72,7 @@ spec:
             - --advertise-address=$(POD_IP)
             - "--helper-image=trialyard:0.1.0"
             - --placeholder-priority-class=trialyard-placeholder
+            - "--sidecar-image=trialyard:0.1.0"
             - --log-format=json
             - --log-level=info
             - --tls-secret=trialyard-tls

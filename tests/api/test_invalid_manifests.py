@@ -125,7 +125,6 @@ BAD = [
     (group("command: python train.py"), "spec.command", ("array", "list")),
     (group("args: [--epochs, 3]"), "spec.args[1]", "string"),
     (group("env: [{name: A, value: a, valueFrom: {}}]"), "spec.env[0].valueFrom", "together with value"),
-    (group("params: {layers: [1, 2]}"), "spec.params.layers", ("0 items", "as a string")),
     (group("strategy: strict-pack"), "spec.strategy", "StrictPack"),
     (group("storage: {claimName: a, mountPath: data}"), "storage.mountPath", ("match", "absolute")),
     (group("podTemplate: {spec: {nodeName: a}}"), "spec.podTemplate.spec.nodeName", "bypasses"),

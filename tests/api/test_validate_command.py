@@ -153,7 +153,7 @@ def test_a_log_without_the_objective_names_what_it_holds(manifest):
     result = run("validate", "job.yaml", "--log", "-", input="val_loss=0.5 acc=1\n")
 
     assert result.exit_code == 1
-    assert "NoMetric; it prints val_loss, acc; did you mean val_loss?" in result.stderr
+    assert "NoMetric; it printed val_loss, acc; did you mean val_loss?" in result.stderr
 
 
 def test_schema_prints_the_published_schema():

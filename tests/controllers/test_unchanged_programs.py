@@ -1,6 +1,7 @@
 import json
 
 from tests.controllers.jobs import Job
+from tests.harness import wait_for
 
 PROGRAM = """
 import argparse, json, os, sys
@@ -75,3 +76,55 @@ def test_values_reach_a_program_and_what_it_skips_is_neither_a_failure_nor_the_b
     skipped = warm.trials()[1]
     assert (skipped["phase"], skipped["reason"], skipped["message"]) == ("Stopped", "Skipped", "too wide")
     assert len({each["metrics"]["pid"] for each in warm.trials()}) == 1
+
+
+HYDRA = """
+import json, os, time, hydra
+
+@hydra.main(version_base=None, config_path=os.path.dirname(os.environ["CONFIG"]), config_name="config")
+def main(config):
+    with open(os.environ["TRIALYARD_OUTPUT_DIR"] + "/metrics.jsonl", "w", buffering=1) as out:
+        for epoch in range(4):
+            while epoch == 1 and not os.path.exists(config.go if config.hidden else "/never"):
+                time.sleep(0.05)
+            row = {"epoch": epoch + 1, "val": {"fit": sum(config.hidden or ()) + epoch}}
+            out.write("\\n" * bool(epoch) + json.dumps(row))
+
+main()
+"""
+
+
+def test_a_hydra_program_that_writes_a_file_is_tuned_across_a_restart(cluster, operator):
+    cluster.add_nodes(1, cpu=2)
+    (program := cluster.dir / "train.py").write_text(HYDRA)
+    template = {
+        "image": "test",
+        "command": ["python", str(program), "hydra.run.dir=$(TRIALYARD_OUTPUT_DIR)"],
+        "env": [{"name": "CONFIG", "value": "/etc/train/config.yaml"}],
+        "files": {"/etc/train/config.yaml": f"hidden: [1]\ngo: {cluster.dir}/go\n"},
+        "passParams": "hydra",
+        "bundles": [{"cpu": 1}],
+    }
+    job = Job(
+        cluster,
+        template,
+        objective={"metric": "val.fit", "mode": "max", "source": {"file": "metrics.jsonl"}},
+        parameters=[{"name": "hidden", "type": "choice", "values": [[64, 64], None]}],
+        search={"algorithm": "grid"},
+        scheduler={"asha": {}},
+        maxSteps=4,
+    )
+    wait_for(lambda: job.trials() and job.trials()[0].get("step") == 1)
+    assert job.until(lambda status: status.get("waiting"))["fitsAtOnce"] == 1
+
+    operator.kill()
+    (cluster.dir / "go").touch()
+    wait_for(job.succeeded_pod)
+    operator.start()
+
+    assert job.ended()["best"]["value"] == 131
+    first, second = job.trials()
+    assert [(each["step"], each["value"]) for each in first["history"]] == [
+        (n + 1, 128 + n) for n in range(4)
+    ]
+    assert (first["reports"], second["reason"]) == (4, "EarlyStopped")

@@ -229,7 +229,7 @@ class Simulation:
                 report = Report(step, value, self.measure(process.x, step))
                 self.apply(LogReported(trial, report, True, True, ("time", number)))
         if pod.over:
-            self.apply(LogEnded(trial, []))
+            self.apply(LogEnded(trial, ""))
 
     # The cluster and its users
 

@@ -80,7 +80,7 @@ def test_a_trial_whose_logs_are_never_to_be_had_runs_again_twice_and_then_says_s
 
     def read_nothing(trial):
         if (pod := trial.pod_to_follow()) and pod.over and not trial.attempt.log_read:
-            cluster.apply(LogEnded(trial, [], "the kubelet has no such container"))
+            cluster.apply(LogEnded(trial, "", "the kubelet has no such container"))
 
     cluster.read_log = read_nothing
 

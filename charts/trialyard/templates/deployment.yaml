@@ -53,6 +53,7 @@ spec:
             - --advertise-address=$(POD_IP)
             - {{ print "--helper-image=" (.Values.helperImage | default (include "trialyard.image" .)) | quote }}
             - --placeholder-priority-class={{ .Values.placeholders.priorityClassName | default (print (include "trialyard.clusterName" .) "-placeholder") }}
+            - {{ print "--sidecar-image=" (include "trialyard.image" .) | quote }}
             {{- with .Values.placeholders.image }}
             - {{ print "--pause-image=" . | quote }}
             {{- end }}

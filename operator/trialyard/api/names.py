@@ -33,6 +33,7 @@ KUEUE = "kueue.x-k8s.io"
 QUEUE_LABEL, QUEUE_PRIORITY_LABEL = f"{KUEUE}/queue-name", f"{KUEUE}/priority-class"
 
 TRIAL_CONTAINER = "trial"
+SOURCE_CONTAINER = "trialyard-source"
 TOKEN_AUDIENCE = GROUP
 # The SDK prints this on import, and the log is no longer read for reports.
 SDK_MARKER = "trialyard-sdk: reports go to the operator"

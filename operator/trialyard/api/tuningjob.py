@@ -20,7 +20,7 @@ from trialyard.api.fields import (
     ObjectName,
     Point,
 )
-from trialyard.api.objective import ConfirmSpec, Constraint, MetricName, OtherObjective
+from trialyard.api.objective import ConfirmSpec, Constraint, MetricName, OtherObjective, Source
 from trialyard.api.parameters import SPACE_RULES, Parameter
 from trialyard.api.rules import Checked, PythonOnly, Rule, Violation, above_zero
 from trialyard.api.status import TuningJobStatus
@@ -58,6 +58,8 @@ class Objective(Checked):
     pattern: str | None = Field(default=None, max_length=1024)
     """Reads reports from the log with this RE2 expression instead. It has a group `(?P<value>...)`, and may
     have `(?P<step>...)`."""
+    source: Source | None = None
+    """Reads reports from a file or a folder as it grows, and not from the log. A sidecar does that."""
     constraints: list[Constraint] = Field(default_factory=list, max_length=8)
     """Bounds on other metrics. A trial that breaks one is never the best, and one that never reports the
     metric fails."""

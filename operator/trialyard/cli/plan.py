@@ -94,7 +94,17 @@ def _request(document: Document, default_namespace: str) -> _Request | None:
         return _Request(Definition("TrialGroup", namespace, name, uid, uid, spec, None, spec.params))
     params, points = sample_params(spec.parameters), make_search(spec, 0).size
     trials = min(filter(None, (spec.max_trials, points, spec.parallelism, MAX_TRIALS)))
-    workload = Definition("TuningJob", namespace, name, uid, uid, spec.trial_template, spec.placement, params)
+    workload = Definition(
+        "TuningJob",
+        namespace,
+        name,
+        uid,
+        uid,
+        spec.trial_template,
+        spec.placement,
+        params,
+        objective=spec.objective,
+    )
     return _Request(workload, trials, spec.placement.together)
 
 

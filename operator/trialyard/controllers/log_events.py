@@ -81,7 +81,7 @@ class LogReader:
         self._warn()
 
     def end(self, unread_because: str | None) -> None:
-        self._apply(LogEnded(self._trial, self._parser.seen if self._parser else [], unread_because))
+        self._apply(LogEnded(self._trial, self._parser.why_none() if self._parser else "", unread_because))
 
     async def _take(self, lines: list[Line]) -> None:
         trial, parser = self._trial, self._parser
@@ -106,7 +106,9 @@ class LogReader:
             elif parser.further:
                 self._measure()
         if lines:
-            self._apply(LogRead(trial, tail_text(self._tail)))
+            self._apply(
+                LogRead(trial, None if trial.workload.definition.has_source else tail_text(self._tail))
+            )
         self._warn()
 
     def _measure(self) -> None:

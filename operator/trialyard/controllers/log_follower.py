@@ -7,7 +7,7 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 
-from trialyard.api.names import TRIAL_CONTAINER
+from trialyard.api.names import SOURCE_CONTAINER, TRIAL_CONTAINER
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.log_events import TAIL_LINES, LogReader, tail_text
 from trialyard.controllers.queue import Signals
@@ -91,12 +91,21 @@ class LogFollowers:
     async def _read_to_end(self, trial: Trial, attempt: Attempt, pod: Pod, reader: LogReader) -> str | None:
         """Returns why the end could not be read, if so."""
         pause, failing_for, was_away = 0.1, 0.0, True
+        container = SOURCE_CONTAINER if trial.workload.definition.has_source else TRIAL_CONTAINER
         while True:
             await self._wait_for_turn(trial, attempt, pod)
             if pod.gone:
                 return "its pod was gone before its log was read" if was_away else None
             was_over, since = pod.over, reader.reconnect(was_away)
-            chunks = stream_log(self._api, pod.namespace, pod.name, follow=True, since=since, timestamps=True)
+            chunks = stream_log(
+                self._api,
+                pod.namespace,
+                pod.name,
+                follow=True,
+                since=since,
+                timestamps=True,
+                container=container,
+            )
             try:
                 async with contextlib.aclosing(chunks):
                     async for chunk in chunks:

@@ -26,6 +26,7 @@ class Options:
     lease_name: str
     advertise_address: str | None
     helper_image: str
+    sidecar_image: str
     pause_image: str
     placeholder_priority_class: str | None
 

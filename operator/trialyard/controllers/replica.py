@@ -89,7 +89,10 @@ class Replica:
     async def _lead(self) -> None:
         options = self._options
         access = Access(
-            options.url_for_pods, self._tls.authority if self._tls else None, options.helper_image
+            options.url_for_pods,
+            self._tls.authority if self._tls else None,
+            options.helper_image,
+            options.sidecar_image,
         )
         leader = self._leader = Leader(self._api, options, self._config, access, self._metrics)
         while self._jobs:

@@ -18,6 +18,7 @@ from trialyard.manifests.arguments import option_of, own_word, passed, why_not_p
 from trialyard.manifests.definition import trial_container
 from trialyard.manifests.expansion import expand
 from trialyard.manifests.shell_quoting import MARK, SHELLS, Place, is_plain, places_in, quote
+from trialyard.manifests.sidecar import source_problems
 
 # These hand the argument of their `-c` to a shell.
 _SHELL_STARTERS = frozenset({"su", "runuser", "flock", "script"})
@@ -60,6 +61,8 @@ def check_commands(spec: TuningJobSpec | TrialGroupSpec) -> None:
     if isinstance(spec, TuningJobSpec):
         at, template = ("spec", "trialTemplate"), spec.trial_template
         values = {parameter.name: parameter.values or () for parameter in spec.parameters}
+        for problem in source_problems(spec):
+            raise BadCommand(*problem)
     else:
         at, template, values = ("spec",), spec, {name: [value] for name, value in spec.params.items()}
     if style := template.pass_params:

@@ -7,7 +7,7 @@ from typing import Literal
 from trialyard.api.base import Json, Params
 from trialyard.api.names import API_VERSION, TRIAL_CONTAINER, stem
 from trialyard.api.trialgroup import TrialTemplate
-from trialyard.api.tuningjob import PlacementSpec
+from trialyard.api.tuningjob import Objective, PlacementSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,7 @@ class Access:
     report_url: str = "http://127.0.0.1:8080"
     ca_certificate: str | None = None
     helper_image: str = "busybox:1.37"
+    sidecar_image: str = "trialyard"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Definition:
     # From its labels: Kueue's LocalQueue and WorkloadPriorityClass.
     queue: str = ""
     queue_priority: str = ""
+    objective: Objective | None = None
+
+    @property
+    def has_source(self) -> bool:
+        return bool(self.objective and self.objective.source)
 
     @cached_property
     def stem(self) -> str:

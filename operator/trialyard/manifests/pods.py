@@ -16,6 +16,7 @@ from trialyard.manifests.distributed import count_devices, peer_variables
 from trialyard.manifests.files import add_files
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.layout import Layout
+from trialyard.manifests.sidecar import add_sidecar
 from trialyard.manifests.variables import CREDENTIALS_DIR, pod_outlives_trial, trial_variables
 from trialyard.manifests.volume_pods import STORAGE_VOLUME, restore_check, storage_volume
 
@@ -99,6 +100,8 @@ def _trial_pod(
     _mount_volumes(spec, container, launch)
     add_files(pod, container, launch)
     add_code(spec, container, launch.definition)
+    if launch.rank(member) is not None:
+        add_sidecar(spec, container, launch.definition)
     if launch.check_restore and launch.restore_dir:
         check = restore_check(launch.definition, launch.restore_dir, container)
         spec["initContainers"] = [check, *(spec.get("initContainers") or [])]

@@ -9,6 +9,7 @@ from trialyard.manifests.definition import Definition
 from trialyard.manifests.files import PARAMS_FILE
 from trialyard.manifests.launch import Launch, is_group
 from trialyard.manifests.layout import Layout
+from trialyard.manifests.sidecar import OUTPUT_DIR
 
 CREDENTIALS_DIR = "/var/run/secrets/trialyard.dev"
 
@@ -32,6 +33,7 @@ def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str
     values: dict[str, object] = {
         "JOB": definition.job_name or None,
         "PARAMS_FILE": PARAMS_FILE,
+        "OUTPUT_DIR": OUTPUT_DIR if definition.has_source else None,
         "URL": definition.access.report_url,
         "TOKEN_FILE": f"{CREDENTIALS_DIR}/token",
         "CA_FILE": f"{CREDENTIALS_DIR}/ca.crt" if definition.access.ca_certificate else None,
@@ -57,5 +59,10 @@ def pod_outlives_trial(definition: Definition) -> bool:
         # Between two trials Kueue would not count it.
         return False
     text = definition.template.model_dump_json()
-    names_trial = definition.template.pass_params or parameters_named(text) or _PER_TRIAL.search(text)
+    names_trial = (
+        definition.has_source
+        or definition.template.pass_params
+        or parameters_named(text)
+        or _PER_TRIAL.search(text)
+    )
     return definition.kind == "TuningJob" and not is_group(definition) and not names_trial

@@ -139,8 +139,8 @@ def _after_interval(trial: Trial, now: float) -> Outcome:
 
 def _no_metric(trial: Trial) -> str:
     assert trial.attempt and trial.workload.objective
-    metric, seen = trial.workload.objective.metric, trial.attempt.metrics_seen
+    metric = trial.workload.objective.metric
     if trial.status.sdk:
         return f"the program imports trialyard_sdk, so its log is not read, and it never reported {metric!r}"
-    printed = f"it printed {', '.join(seen)}" if seen else "it printed no metrics"
-    return f"the program exited without printing {metric!r}; {printed}. Print a line such as {metric}=0.9"
+    verb = "writing" if trial.workload.definition.has_source else "printing"
+    return f"the program exited without {verb} {metric!r}; {trial.attempt.why_no_report}"

@@ -68,7 +68,13 @@ def load_job(item: Json, pods: Pods, access: Access, has_trials: bool = True) ->
         conditions.set_condition(status.conditions, conditions.DANGLING_OPTION, "Inactive", said, created)
     names = metadata["namespace"], metadata["name"], uid, job_id
     definition = Definition(
-        "TuningJob", *names, spec.trial_template, spec.placement, sample_params(spec.parameters), access
+        "TuningJob",
+        *names,
+        spec.trial_template,
+        spec.placement,
+        sample_params(spec.parameters),
+        access,
+        objective=spec.objective,
     )
     job = Job(
         _queued(definition, metadata),

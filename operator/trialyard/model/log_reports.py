@@ -93,14 +93,15 @@ class LogRead(TrialEvent):
 class LogEnded(TrialEvent):
     """Its log was read as far as it can be."""
 
-    metrics_seen: list[str]
+    # What to say if it held no report.
+    why_none: str
     # Why its end could not be read.
     cause: str | None = None
 
     def change(self, trial: Trial, now: float) -> Then:
         status, workload = trial.status, trial.workload
         assert trial.attempt
-        trial.attempt.log_read, trial.attempt.metrics_seen = True, self.metrics_seen
+        trial.attempt.log_read, trial.attempt.why_no_report = True, self.why_none
         at_end = status.cursor.reported and workload.max_steps and (status.step or 0) >= workload.max_steps
         if self.cause and workload.objective and not at_end:
             yield ReportsMissing(trial, self.cause, at_end=True)

@@ -107,7 +107,7 @@ class Attempt:
     # While its log waits for a turn to be opened, silence says nothing.
     log_open: bool = False
     log_read: bool = False
-    metrics_seen: list[str] = field(default_factory=list)
+    why_no_report: str = ""
     # When to stop waiting for a later line that could replace the latest report.
     close_step_at: float | None = None
     # Reports that came after a stop was decided. They count if the program turns out to have finished.

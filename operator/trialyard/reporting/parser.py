@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from trialyard.api.status import Step
+from trialyard.api.suggestions import did_you_mean
 from trialyard.api.tuningjob import Objective
 from trialyard.reporting.further import FurtherMetrics
 from trialyard.reporting.line_kinds import TRAINING, Kind, split_of
 from trialyard.reporting.lines import file_lines
 from trialyard.reporting.matchers import Match, NameMatcher
 from trialyard.reporting.names import NamesSeen, named_numbers, whole_name
+from trialyard.reporting.nearest_line import NearestLine
 from trialyard.reporting.numbering import Numbering, in_block
 from trialyard.reporting.numbers import UnclearNumber
 from trialyard.reporting.parser_state import ParserState
 from trialyard.reporting.patterns import PatternError, PatternMatcher
 from trialyard.reporting.steps import EPOCH, PrintedStep, StepFinder
-from trialyard.reporting.tables import Table
+from trialyard.reporting.tables import Table, row_match
+from trialyard.sidecar.rows import PROBLEM, ROW
 
 __all__ = ["LogReport", "PatternError", "ReportParser"]
 
@@ -77,7 +80,8 @@ class ReportParser:
         self._awaiting_step: tuple[Match, str] | None = None
         self._last_line: str | None = None
         self._left_out: str | None = None
-        self._names = NamesSeen()
+        self._names, self._nearest = NamesSeen(), NearestLine(objective.metric)
+        self._has_source = objective.source is not None
         names = objective.further_metrics
         self.further = FurtherMetrics(names, self._steps, self._state) if names else None
 
@@ -95,7 +99,23 @@ class ReportParser:
         names, unreadable = self._names.recent(), self.warnings.get("Unreadable")
         return [*names, f"{self._metric} ({unreadable})"] if unreadable else names
 
+    def why_none(self) -> str:
+        """What the log holds instead of a report, and what to do about it."""
+        if self._state.kind:
+            return ""
+        if problem := self.warnings.get("Source"):
+            return problem
+        seen, verb = self.seen, "wrote" if self._has_source else "printed"
+        hint = "" if self._pattern else did_you_mean(self._metric, seen)
+        found = f"it {verb} {', '.join(seen)}{hint}" if seen else f"it {verb} no metrics"
+        example = None if self._has_source else f"A line such as {self._metric}=0.9 would be read"
+        advice = self._nearest.advice() or example
+        return f"{found}{'' if hint else '.'} {advice}" if advice else found
+
     def parse(self, text: str) -> LogReport | None:
+        if self._has_source and text.startswith(PROBLEM):
+            self._warn("Source", text.removeprefix(PROBLEM))
+            return None
         report = self._parse(text)
         if self.further and report:
             return replace(report, metrics=self.further.of_report(text, report.metrics))
@@ -107,6 +127,11 @@ class ReportParser:
     def _parse(self, text: str) -> LogReport | None:
         if self._last_line is None:
             self._names.add(text)
+            if not text.startswith(ROW):
+                self._nearest.add(text)
+        if self._has_source and text.startswith(ROW):
+            row = row_match(text, self._metric, self._steps.names)
+            return self._report(row, text) if row else None
         if self._awaiting_step:
             return self._await_step(*self._awaiting_step, text)
         named = self._metric in text and self._whole_name.search(text)

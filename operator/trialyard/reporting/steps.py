@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from trialyard.api.objective import STEP_NAMES
 from trialyard.api.status import Step
 from trialyard.reporting.line_kinds import names_split
 from trialyard.reporting.names import IS, closing_quote, whole_name
 from trialyard.reporting.numbers import read_step
 
 EPOCH = "epoch"
-USUAL_NAMES = ("step", EPOCH)
-OTHER_NAMES = ("iteration", "iter", "global_step", "round", "episode")
+USUAL_NAMES, OTHER_NAMES = STEP_NAMES[:2], STEP_NAMES[2:]
 # What stands for the name where a line starts with a bare number and a tab: `50:` or `[50]`.
 LEADING, BRACKETED = "N:", "[N]"
 

@@ -8,6 +8,7 @@ from trialyard.reporting import line_kinds
 from trialyard.reporting.matchers import Match
 from trialyard.reporting.numbers import read_step
 from trialyard.reporting.steps import PrintedStep
+from trialyard.sidecar.rows import ROW, json_row
 
 _WIDEST = 1024
 _PROGRESS_BAR = re.compile(r": +[0-9]{1,3}%")
@@ -70,6 +71,19 @@ class Table:
             unsigned=True,
             metrics={name: value for name, value in numbers.items() if name and math.isfinite(value)},
         )
+
+
+def row_match(text: str, metric: str, step_names: Sequence[str]) -> Match | None:
+    """A row as the sidecar prints it. Its names are exact, so nothing is guessed."""
+    row = json_row(text.removeprefix(ROW)) or {}
+    if metric not in row:
+        return None
+    steps = {
+        name.lower(): read_step(f"{value:.15g}") for name, value in row.items() if name.lower() in step_names
+    }
+    found = (PrintedStep(step, name) for name in step_names if (step := steps.get(name)) is not None)
+    finite = {name: value for name, value in row.items() if math.isfinite(value)}
+    return Match(row[metric], False, next(found, None), metrics=finite)
 
 
 def _is_header(cells: list[str]) -> bool:

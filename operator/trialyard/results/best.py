@@ -112,6 +112,8 @@ def _program(job: Job, launch: Launch, member: Member, *, sdk: bool, env_values:
         if "valueFrom" in each or (is_literal(each) and not env_values)
     ]
     values = {"TRIALYARD_MAX_STEPS": str(job.spec.max_steps)} if job.spec.max_steps else {}
+    if job.spec.objective.source:
+        values["TRIALYARD_OUTPUT_DIR"] = "output"
     for variable in container["env"]:
         if (name := variable["name"]) in unknown:
             values[name] = f"\0{name}\0"

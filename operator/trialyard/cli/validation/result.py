@@ -1,6 +1,7 @@
 """What `trialyard validate` finds in the files that it is given, and how it prints that."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -12,13 +13,14 @@ from trialyard.api.config import parse_config
 from trialyard.api.documents import MAX_FILE_BYTES, Document, DocumentError, read_documents
 from trialyard.api.names import SDK_MARKER
 from trialyard.api.problems import Problem
-from trialyard.api.suggestions import did_you_mean
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.validation.warnings import warnings
 from trialyard.client.manifest import checked
+from trialyard.manifests.sidecar import sidecar_arguments
 from trialyard.reporting.parser import LogReport, ReportParser
 from trialyard.results.text import number, one_line, plural
+from trialyard.sidecar.source import Source
 
 _REPORTS_AT_EACH_END = 15
 
@@ -87,15 +89,19 @@ class ValidationResult:
             return
         if not self._jobs:
             self._findings.append(Finding(file, None, "", "--log needs a TuningJob, for its objective"))
-        data = self._read(file)
+        data = (
+            b""
+            if os.path.isdir(file) and any(spec.objective.source for _, spec in self._jobs)
+            else self._read(file)
+        )
         for name, spec in self._jobs if self.valid else ():
             parser = ReportParser(spec.objective)
-            reports = parser.read(data)
+            reports = parser.read(_as_the_sidecar_prints(file, spec) if spec.objective.source else data)
             self._readings.append(LogReading(name, spec.objective.metric, reports))
             for remark in _log_remarks(spec, parser, reports, sdk=SDK_MARKER.encode() in data):
                 self._findings.append(Finding(file, None, "", remark, "warning"))
             if not reports:
-                self._findings.append(Finding(file, None, "", _no_report(spec, parser.seen)))
+                self._findings.append(Finding(file, None, "", _no_report(spec, parser)))
 
     def print(self, *, as_json: bool) -> None:
         if as_json:
@@ -148,12 +154,15 @@ def _log_remarks(
     return remarks
 
 
-def _no_report(spec: TuningJobSpec, seen: list[str]) -> str:
-    metric = spec.objective.metric
-    missing = "matches objective.pattern" if spec.objective.pattern else f"holds {metric}"
-    hint = "" if spec.objective.pattern else did_you_mean(metric, seen)
-    printed = f"it prints {', '.join(seen)}{hint}" if seen else f"print a line such as {metric}=0.5"
-    return f"no line {missing}, so a trial would fail as NoMetric; {printed}"
+def _as_the_sidecar_prints(path: str, spec: TuningJobSpec) -> bytes:
+    kind, metrics, steps = sidecar_arguments(spec.objective)
+    folder = os.path.dirname(path) or "." if kind == "tensorboard" and os.path.isfile(path) else path
+    return "\n".join(Source(kind, folder, metrics, steps).read(last=True)).encode(errors="replace") + b"\n"
+
+
+def _no_report(spec: TuningJobSpec, parser: ReportParser) -> str:
+    missing = "matches objective.pattern" if spec.objective.pattern else f"holds {spec.objective.metric}"
+    return f"no line {missing}, so a trial would fail as NoMetric; {parser.why_none()}"
 
 
 def _reading_json(reading: LogReading) -> Json:

@@ -1,0 +1,116 @@
+"""What `objective.source` adds to a pod: a folder for the program, and a sidecar that reads it."""
+
+import json
+from collections.abc import Iterator
+from posixpath import dirname, join, normpath
+
+from trialyard.api import names
+from trialyard.api.base import Json
+from trialyard.api.objective import STEP_NAMES, Source
+from trialyard.api.rules import Violation
+from trialyard.api.tuningjob import Objective, TuningJobSpec
+from trialyard.manifests.definition import Definition, trial_container
+
+OUTPUT_DIR = "/var/run/trialyard/output"
+_OUTPUT_VOLUME, _SOURCE_VOLUME = "trialyard-output", "trialyard-source"
+_SYSTEM_FOLDERS = ("/", "/bin", "/dev", "/etc", "/lib", "/opt", "/usr", "/usr/local", "/var", "/var/run")
+
+
+def sidecar_arguments(objective: Objective) -> tuple[str, list[str], list[str]]:
+    """The kind of source, the metrics that the job needs, and the names that a step may have."""
+    kind = (
+        "tensorboard"
+        if objective.source and objective.source.tensorboard
+        else "text"
+        if objective.pattern
+        else "file"
+    )
+    steps = [objective.step_metric.lower()] if objective.step_metric else list(STEP_NAMES)
+    return kind, [objective.metric, *objective.further_metrics], steps
+
+
+def add_sidecar(spec: Json, trial: Json, definition: Definition) -> None:
+    objective = definition.objective
+    if objective is None or objective.source is None:
+        return
+    spec["volumes"].append({"name": _OUTPUT_VOLUME, "emptyDir": {}})
+    trial["volumeMounts"].append({"name": _OUTPUT_VOLUME, "mountPath": OUTPUT_DIR})
+    folder = _folder(objective.source)
+    if (mount := _mount_over(trial, folder)) is None:
+        mount = {"name": _SOURCE_VOLUME, "mountPath": folder}
+        spec["volumes"].append({"name": _SOURCE_VOLUME, "emptyDir": {}})
+        trial["volumeMounts"].append(mount)
+    kind, *wanted = sidecar_arguments(objective)
+    arguments = [kind, normpath(join(OUTPUT_DIR, objective.source.path)), json.dumps(wanted)]
+    # As the program's user where that is known, in case its files are private.
+    users = (each.get("securityContext", {}).get("runAsUser") for each in (trial, spec))
+    user = next((each for each in users if each is not None), None)
+    sidecar: Json = {
+        "name": names.SOURCE_CONTAINER,
+        "image": definition.access.sidecar_image,
+        "imagePullPolicy": "IfNotPresent",
+        "restartPolicy": "Always",
+        # A program may end before Python has started, and the signal must then wait.
+        "command": ["env", "--block-signal=TERM", "python", "-m", "trialyard.sidecar"],
+        "args": [each.replace("$", "$$") for each in arguments],
+        "volumeMounts": [mount | {"readOnly": True}],
+        "resources": {"requests": {"cpu": "10m", "memory": "32Mi"}, "limits": {"memory": "128Mi"}},
+        "securityContext": {
+            **({} if user is None else {"runAsUser": user}),
+            "runAsNonRoot": user != 0,
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    }
+    given = spec.get("initContainers") or []
+    sidecar |= next((each for each in given if each.get("name") == names.SOURCE_CONTAINER), {})
+    spec["initContainers"] = [
+        *(each for each in given if each.get("name") != names.SOURCE_CONTAINER),
+        sidecar,
+    ]
+
+
+def source_problems(spec: TuningJobSpec) -> Iterator[Violation]:
+    source, template = spec.objective.source, spec.trial_template
+    if source is None or not source.path.startswith("/"):
+        return
+    at, folder, trial = ("spec", "objective", "source"), _folder(source), trial_container(template)
+    advice = "have the program write under $(TRIALYARD_OUTPUT_DIR), and give a relative path"
+    mount = _mount_over(trial, folder)
+    volumes = ((template.pod_template or {}).get("spec") or {}).get("volumes") or ()
+    own = [each.get("name") for each in volumes if {"emptyDir", "ephemeral"} & each.keys()]
+    words = [word for each in (template, *template.bundles) for word in each.command or ()]
+    programs = [word for word in words[:2] if word != source.path and "." in word]
+    if (template.storage and _is_under(folder, template.storage.mount_path)) or (
+        mount and mount.get("name") not in own
+    ):
+        yield at, f"{source.path} is on a volume that all trials share, so their reports would mix; {advice}"
+    elif not mount and (
+        folder in _SYSTEM_FOLDERS
+        or any(_is_under(each, folder) for each in (trial.get("workingDir") or "", *programs))
+    ):
+        yield (
+            at,
+            f"an empty folder is mounted at {folder}, and would hide what the program needs there; {advice}",
+        )
+
+
+def _folder(source: Source) -> str:
+    """The deepest one that is sure to hold it."""
+    path = normpath(join(OUTPUT_DIR, source.path))
+    return path if source.tensorboard and "*" not in path else dirname(path.partition("*")[0])
+
+
+def _mount_over(container: Json, folder: str) -> Json | None:
+    mounts = (
+        each
+        for each in container.get("volumeMounts") or ()
+        if _is_under(folder, each.get("mountPath") or "-")
+    )
+    return max(mounts, key=lambda mount: len(mount["mountPath"]), default=None)
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{normpath(folder).rstrip('/')}/")
