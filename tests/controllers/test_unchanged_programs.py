@@ -83,12 +83,12 @@ import json, os, time, hydra
 
 @hydra.main(version_base=None, config_path=os.path.dirname(os.environ["CONFIG"]), config_name="config")
 def main(config):
-    with open(os.environ["TRIALYARD_OUTPUT_DIR"] + "/metrics.jsonl", "w", buffering=1) as out:
+    with open(os.environ["TRIALYARD_OUTPUT_DIR"] + "/metrics.jsonl", "w") as out:
         for epoch in range(4):
             while epoch == 1 and not os.path.exists(config.go if config.hidden else "/never"):
                 time.sleep(0.05)
             row = {"epoch": epoch + 1, "val": {"fit": sum(config.hidden or ()) + epoch}}
-            out.write("\\n" * bool(epoch) + json.dumps(row))
+            print("\\n" * bool(epoch) + json.dumps(row), end="", file=out, flush=True)
 
 main()
 """

@@ -77,7 +77,7 @@ class Sessions:
     async def next(self, caller: Caller, request: NextRequest) -> Assignment | Idle:
         pod, finished = self._pod_of(caller), request.finished
         workload = self._pods.workload_of(pod)
-        failed = finished is not None and (finished.error is not None or finished.interrupted)
+        failed = finished is not None and (finished.failed or finished.interrupted)
         reusable = request.reusable and workload is not None and workload.reuses_pods and not failed
         if finished and (trial := await self._take(pod, finished, waiting=False)):
             self._finish(trial, pod, finished, reusable)

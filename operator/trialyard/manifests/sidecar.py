@@ -81,8 +81,8 @@ def source_problems(spec: TuningJobSpec) -> Iterator[Violation]:
     mount = _mount_over(trial, folder)
     volumes = ((template.pod_template or {}).get("spec") or {}).get("volumes") or ()
     own = [each.get("name") for each in volumes if {"emptyDir", "ephemeral"} & each.keys()]
-    words = [word for each in (template, *template.bundles) for word in each.command or ()]
-    programs = [word for word in words[:2] if word != source.path and "." in word]
+    commands = (template.command, *(bundle.command for bundle in template.bundles))
+    programs = [word for each in commands for word in (each or ())[:2] if word != source.path and "." in word]
     if (template.storage and _is_under(folder, template.storage.mount_path)) or (
         mount and mount.get("name") not in own
     ):

@@ -63,6 +63,10 @@ class Finished(Turn):
     checkpoint: _Checkpoint | None = None
     unread: list[str] | None = None
 
+    @property
+    def failed(self) -> bool:
+        return self.error is not None and self.error.reason != "Skipped"
+
 
 class NextRequest(Message):
     reusable: bool = False
