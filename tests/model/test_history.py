@@ -121,3 +121,18 @@ def test_reports_sent_together_count_as_they_do_one_by_one(reports, scheduler):
     assert status_after(lambda trial, sent: [SdkReportedSeveral(trial, sent)]) == status_after(
         lambda _, sent: sent
     )
+
+
+def test_four_other_curves_are_kept_the_objectives_first_and_stay_small():
+    objective = Objective(metric="m", mode="max", constraints=[{"metric": "late", "max": 1}])
+    status, names = TrialGroupStatus(), [letter * 128 for letter in "abcde"]
+    for step in range(1, 3000):
+        metrics = dict.fromkeys(names, step / 7) | {"m": 1.0}
+        history.record(status, Report(step, 1.0, metrics), objective)
+        status.history[-1].decision = "continue"
+        history.record(status, Report(step, None, {"late": 0.5}, has_objective=False), objective)
+        assert status.thinned is None or step > 256
+
+    assert (status.curves, status.thinned) == (["late", *names[:3]], True)
+    assert status.history[-1].metrics == dict.fromkeys(names[:3], 2999 / 7) | {"late": 0.5}
+    assert len(status.model_dump_json(exclude_none=True)) < 200_000
