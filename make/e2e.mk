@@ -16,4 +16,4 @@ image-pins: install
 	printf '%s\n' aiohttp cel-expr-python click cmaes cryptography google-re2 kopf kubernetes numpy optuna orjson prometheus-client \
 		pydantic pyyaml scipy threadpoolctl \
 		| $(PIN_LIKE_DEV) >requirements/image.txt
-	echo scikit-learn | $(PIN_LIKE_DEV) >requirements/examples.txt
+	printf '%s\n' s3fs scikit-learn | $(PIN_LIKE_DEV) >requirements/examples.txt
