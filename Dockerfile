@@ -22,7 +22,7 @@ COPY pyproject.toml README.md /src/
 COPY operator /src/operator
 COPY sdk/trialyard_sdk /src/sdk/trialyard_sdk
 RUN /opt/build/bin/pip install --no-cache-dir --no-compile --no-deps --target /app /src \
-    && rm -r /app/bin /app/trialyard/sandbox /app/trialyard_sdk \
+    && rm -r /app/bin /app/trialyard/sandbox \
     && python -m compileall -q --invalidation-mode unchecked-hash /app
 
 FROM ${BASE}

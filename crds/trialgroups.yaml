@@ -358,12 +358,22 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce one confines all
                       trials to a node.
+                  url:
+                    type: string
+                    maxLength: 512
+                    x-kubernetes-validations:
+                    - rule: self.matches(r'^(file:///|[a-z][a-z0-9]*://)[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*(/[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*)*/?$')
+                      message: must look like s3://bucket/prefix, with no user, password, port, query or wildcard;
+                        credentials and the endpoint go into the pod's variables
+                    description: In place of claimName, a bucket such as `s3://bucket/prefix`. It needs the SDK,
+                      and fsspec's back end in the image. The pods' own credentials are used.
                   mountPath:
                     type: string
                     maxLength: 1024
                     pattern: ^/+[^/:][^:]*$
                     default: /mnt/trialyard
-                    description: Where the pods see the volume.
+                    description: Where the pods see the volume. With `url`, where they keep what is on its way to
+                      or from it.
                   keep:
                     enum:
                     - best
@@ -372,8 +382,9 @@ spec:
                     type: string
                     default: best
                     description: 'Whose last checkpoint outlives the job: the best trial''s, every trial''s or nobody''s.'
-                required:
-                - claimName
+                x-kubernetes-validations:
+                - rule: has(self.claimName) != has(self.url)
+                  message: takes one of claimName and url
                 description: A shared volume for checkpoints and for each trial's own folder.
               code:
                 type: object
@@ -878,7 +889,7 @@ spec:
                     properties:
                       path:
                         type: string
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its URL.
                       step:
                         description: The steps done when it was saved.
                         type: number
@@ -918,7 +929,7 @@ spec:
                     properties:
                       path:
                         type: string
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its URL.
                       step:
                         description: The steps done when it was saved.
                         type: number
@@ -958,7 +969,7 @@ spec:
                     properties:
                       path:
                         type: string
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its URL.
                       step:
                         description: The steps done when it was saved.
                         type: number
@@ -972,7 +983,7 @@ spec:
                 properties:
                   path:
                     type: string
-                    description: The folder, as the trial's pods see it.
+                    description: The folder, as the trial's pods see it, or its URL.
                   step:
                     description: The steps done when it was saved.
                     type: number
@@ -982,7 +993,7 @@ spec:
                 properties:
                   path:
                     type: string
-                    description: The folder, as the trial's pods see it.
+                    description: The folder, as the trial's pods see it, or its URL.
                   step:
                     description: The steps done when it was saved.
                     type: number

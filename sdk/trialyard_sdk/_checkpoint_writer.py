@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import deque
 from pathlib import Path
@@ -11,6 +10,7 @@ from trialyard_sdk import _checkpoints
 from trialyard_sdk._errors import StorageError, warn
 from trialyard_sdk._protocol import Answer, Assignment
 from trialyard_sdk._rank_connections import RankConnections
+from trialyard_sdk._store import Store
 from trialyard_sdk._trial import Save
 
 # Time for a network volume to come back, or for old checkpoints to be removed from a full one.
@@ -22,11 +22,12 @@ class CheckpointWriter:
         self,
         assignment: Assignment,
         folder: Path,
+        store: Store,
         ranks: RankConnections,
         cleaner: _checkpoints.CheckpointCleaner,
     ) -> None:
         self._turn = assignment.attempt, assignment.turn
-        self._folder, self._ranks, self._cleaner = folder, ranks, cleaner
+        self._folder, self._store, self._ranks, self._cleaner = folder, store, ranks, cleaner
         self._unstored: deque[int] = deque()
         self._kept: frozenset[str] | None = None
 
@@ -43,7 +44,7 @@ class CheckpointWriter:
         return self._write_once(name, seq, step, save)
 
     def discard(self, name: str) -> None:
-        _checkpoints.discard(self._folder / name)
+        self._store.discard(self._folder / name)
 
     def clean_up(self, answer: Answer) -> None:
         """Lists the folder only when the answer can have made something in it obsolete."""
@@ -57,16 +58,8 @@ class CheckpointWriter:
             self._cleaner.clean_up(self._folder, answer.keep, (*self._turn, answer.stored))
 
     def _write_once(self, name: str, seq: int, step: float, save: Save) -> str:
-        partial = self._folder / (name + _checkpoints.PARTIAL)
         try:
-            _checkpoints.begin(partial)
-            self._ranks.order_save(step, partial.name)
-            _checkpoints.fill(partial, save)
-            self._ranks.await_saves()
-            with _checkpoints.writing_to(partial):
-                if not os.listdir(partial):
-                    warn(f"save wrote nothing into {partial}, so there will be nothing to restore")
-            _checkpoints.complete(partial)
+            self._store.write(self._folder / name, step, save, self._ranks)
         except Exception:
             self.discard(name)
             raise

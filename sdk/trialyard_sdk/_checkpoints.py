@@ -11,9 +11,13 @@ import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trialyard_sdk._errors import StorageError
 from trialyard_sdk._trial import Save
+
+if TYPE_CHECKING:
+    from trialyard_sdk._store import Store
 
 PARTIAL = ".partial"
 _NAME = re.compile(r"a(\d+)-t(\d+)-(\d+)(?:\.partial)?")
@@ -73,8 +77,7 @@ def begin(partial: Path) -> None:
         partial.mkdir(parents=True)
 
 
-def fill(partial: Path, save: Save) -> None:
-    """Runs this process's `save`, and returns when what it wrote is on disk."""
+def run_save(partial: Path, save: Save) -> None:
     try:
         save(partial)
     except Exception as error:
@@ -84,6 +87,11 @@ def fill(partial: Path, save: Save) -> None:
         if _nearly_full(partial):
             raise storage_error(partial, errno.ENOSPC) from error
         raise
+
+
+def fill(partial: Path, save: Save) -> None:
+    """Runs this process's `save`, and returns when what it wrote is on disk."""
+    run_save(partial, save)
     with writing_to(partial):
         for folder, _, files in os.walk(partial):
             for path in (*(os.path.join(folder, name) for name in files), folder):
@@ -128,7 +136,8 @@ def _sync(path: str) -> None:
 class CheckpointCleaner:
     """Removes the checkpoints that nothing refers to, off the training thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._orders: queue.SimpleQueue[tuple[Path, Collection[str], Age]] = queue.SimpleQueue()
         threading.Thread(target=self._clean_forever, name="trialyard-cleaner", daemon=True).start()
 
@@ -139,5 +148,5 @@ class CheckpointCleaner:
         while True:
             folder, keep, last_stored = self._orders.get()
             with suppress(OSError):
-                for entry in obsolete(os.listdir(folder), keep, last_stored):
-                    discard(folder / entry)
+                for entry in obsolete(self._store.names(folder), keep, last_stored):
+                    self._store.discard(folder / entry)

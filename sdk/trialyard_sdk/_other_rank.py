@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from trialyard_sdk import _checkpoints
 from trialyard_sdk._connection import backoff
 from trialyard_sdk._environment import export, path_variable, variable
 from trialyard_sdk._errors import TrialError, describe
@@ -21,6 +20,7 @@ from trialyard_sdk._rank_connections import (
     release,
 )
 from trialyard_sdk._sigterm import Termination
+from trialyard_sdk._store import store_from_variables
 from trialyard_sdk._trial import Save, Trial
 
 _CONNECT_SECONDS = 5
@@ -46,6 +46,7 @@ class OtherRank:
 
     def __init__(self) -> None:
         self._termination = Termination()
+        self._store = store_from_variables()
         self._stopped = self._told_interrupted = False
         #: The last reported step, if rank 0 wants it saved should training end there.
         self._unsaved_step: float | None = None
@@ -73,8 +74,10 @@ class OtherRank:
 
     def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
         assert self._assignment is not None
-        export(self._assignment)
-        trial = Trial(self._assignment, self, defaults)
+        assignment = self._store.locate(self._assignment)
+        export(assignment)
+        self._store.open(self._assignment, rank_zero=False)
+        trial = Trial(assignment, self, defaults)
         self._params_read = trial._params.names_read
         return trial
 
@@ -82,6 +85,7 @@ class OtherRank:
         params = self._assignment.params if self._assignment else {}
         self._link.send({"read": [name for name in params if name in self._params_read]})
         self._link.close_sending()
+        self._store.close()
         return False
 
     def close(self) -> None:
@@ -131,8 +135,7 @@ class OtherRank:
     def _save(self, name: str, save: Save | None) -> None:
         assert self._assignment is not None and self._assignment.checkpoint_dir is not None
         try:
-            if save:
-                _checkpoints.fill(self._assignment.checkpoint_dir / name, save)
+            self._store.follow(self._assignment.checkpoint_dir, name, save)
         except Exception as error:
             failure = describe(error)
             self._link.send({"saved": True, "error": str(failure), "reason": failure.reason})

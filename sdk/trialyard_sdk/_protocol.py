@@ -165,4 +165,7 @@ def with_reports(fields: Json, reports: Iterable[bytes]) -> bytes:
 
 
 def next_request(reusable: bool, finished: bytes | None) -> bytes:
-    return b'{"reusable":%s,"finished":%s}' % (b"true" if reusable else b"false", finished or b"null")
+    return b'{"buckets":true,"reusable":%s,"finished":%s}' % (
+        b"true" if reusable else b"false",
+        finished or b"null",
+    )

@@ -7,16 +7,17 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from trialyard_sdk._checkpoints import CheckpointCleaner, make_trial_dir
+from trialyard_sdk._checkpoints import CheckpointCleaner
 from trialyard_sdk._connection import Connection, Refused, Unavailable, backoff
 from trialyard_sdk._environment import export, path_variable, seconds_variable
-from trialyard_sdk._errors import SKIPPED, TrialError, warn
+from trialyard_sdk._errors import SKIPPED, StorageError, TrialError, warn
 from trialyard_sdk._output import Output
 from trialyard_sdk._protocol import Json, next_request, read_assignment, with_reports
 from trialyard_sdk._rank_connections import RankConnections
 from trialyard_sdk._report_sender import ReportSender
 from trialyard_sdk._reuse import ReuseCheck
 from trialyard_sdk._sigterm import Terminated, Termination
+from trialyard_sdk._store import store_from_variables
 from trialyard_sdk._trial import Trial
 from trialyard_sdk._turn import Turn
 
@@ -31,7 +32,8 @@ class RankZero:
         self._connection = Connection()
         self._termination = Termination()
         self._sender = ReportSender()
-        self._cleaner = CheckpointCleaner()
+        self._store = store_from_variables()
+        self._cleaner = CheckpointCleaner(self._store)
         self._output = Output()
         with self._termination.interruptible():
             self._ranks = RankConnections()
@@ -55,20 +57,20 @@ class RankZero:
         return assigned
 
     def trial(self, defaults: Mapping[str, Any] | None) -> Trial:
-        assignment = read_assignment(self._message, path_variable("STORAGE_DIR"))
-        self._turn = Turn(assignment, self._sender, self._ranks, self._cleaner, self._termination)
+        given = read_assignment(self._message, path_variable("STORAGE_DIR"))
+        assignment = self._store.locate(given)
+        self._turn = Turn(
+            assignment, self._sender, self._store, self._ranks, self._cleaner, self._termination
+        )
         export(assignment)
         trial = Trial(assignment, self._turn, defaults)
         self._params_read, self._turn.restores = trial._params.names_read, trial._restores
-        if assignment.trial_dir:
-            make_trial_dir(assignment.trial_dir)
-        self._output.begin(assignment.trial, assignment.attempt, assignment.log_file)
-        if assignment.restore_dir and not assignment.restore_dir.is_dir():
-            raise TrialError(
-                f"the checkpoint {assignment.restore_dir} is missing: it was removed, "
-                "or the claim is not one volume shared by all nodes",
-                "CheckpointMissing",
-            )
+        log_file = None
+        try:
+            self._store.open(given, rank_zero=True)
+            log_file = assignment.log_file
+        finally:
+            self._output.begin(assignment.trial, assignment.attempt, log_file)
         # Only now, or another rank would fail on the missing checkpoint first, for a reason of its own.
         self._ranks.publish(self._message)
         return trial
@@ -97,6 +99,8 @@ class RankZero:
             "interrupted": interrupted,
             "logTail": self._output.end(turn.assignment.trial),
         }
+        if not isinstance(error, StorageError):
+            self._store.close()
         if turn.late_checkpoint:
             ending["checkpoint"] = turn.late_checkpoint
         if not (error or interrupted) and (unread := self._unread(params)) is not None:

@@ -15,6 +15,7 @@ from trialyard_sdk._rank_connections import RankConnections
 from trialyard_sdk._report_sender import ReportSender
 from trialyard_sdk._save_policy import SavePolicy
 from trialyard_sdk._sigterm import Termination
+from trialyard_sdk._store import Store
 from trialyard_sdk._trial import Save
 
 _CHECKPOINT_SECONDS = 300.0
@@ -25,6 +26,7 @@ class Turn:
         self,
         assignment: Assignment,
         sender: ReportSender,
+        store: Store,
         ranks: RankConnections,
         cleaner: CheckpointCleaner,
         termination: Termination,
@@ -34,7 +36,7 @@ class Turn:
         save_every = seconds_variable("CHECKPOINT_SECONDS", _CHECKPOINT_SECONDS)
         self._policy = SavePolicy(assignment, save_every, monotonic())
         folder = assignment.checkpoint_dir
-        self._writer = CheckpointWriter(assignment, folder, ranks, cleaner) if folder else None
+        self._writer = CheckpointWriter(assignment, folder, store, ranks, cleaner) if folder else None
         self._program_saves = False
         #: Whether the program has looked for a checkpoint to go on from.
         self.restores: Callable[[], bool] = lambda: False

@@ -23,8 +23,12 @@ class GrowMemory(Checked):
 
 
 class Origin(Checked):
-    path: Annotated[str, Field(max_length=2048), Matches("^/.+$", "must be an absolute path")]
-    """The folder, as the trial's pods see it."""
+    path: Annotated[
+        str,
+        Field(max_length=2048),
+        Matches("^[a-z][a-z0-9]*://[^@?]+$|^/.+$", "must be an absolute path or a URL"),
+    ]
+    """The folder, as the trial's pods see it, or its URL."""
     step: Number = Field(ge=0, le=MAX_COUNT)
     """The steps done when it was saved."""
 

@@ -30,6 +30,7 @@ class TrialReason(StrEnum):
     REPORTS_MISSING = "ReportsMissing"
     START_FAILED = "StartFailed"
     STORAGE_ERROR = "StorageError"
+    STORE_UNUSABLE = "StoreUnusable"
     STOP_REQUESTED = "StopRequested"
     SKIPPED = "Skipped"
     DELETED = "Deleted"

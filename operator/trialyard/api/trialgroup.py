@@ -56,17 +56,42 @@ def spelled(*strategies: Strategy) -> Spellings:
     return Spellings({s.value: s for s in strategies} | {s.name: s for s in strategies})
 
 
+_URL_PART = r"[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*"
+StoreUrl = Annotated[
+    str,
+    Field(max_length=512),
+    Matches(
+        f"^(file:///|[a-z][a-z0-9]*://){_URL_PART}(/{_URL_PART})*/?$",
+        "must look like s3://bucket/prefix, with no user, password, port, query or wildcard; "
+        "credentials and the endpoint go into the pod's variables",
+        in_cel=True,
+    ),
+]
+
+
 class Storage(Checked):
-    claim_name: ObjectName
+    claim_name: ObjectName | None = None
     """A PersistentVolumeClaim in the same namespace. A ReadWriteOnce one confines all trials to a node."""
+    url: StoreUrl | None = None
+    """In place of claimName, a bucket such as `s3://bucket/prefix`. It needs the SDK, and fsspec's back
+    end in the image. The pods' own credentials are used."""
     mount_path: Annotated[
         str,
         Field(max_length=1024),
         Matches("^/+[^/:][^:]*$", "must be an absolute path below /, with no ':'"),
     ] = "/mnt/trialyard"
-    """Where the pods see the volume."""
+    """Where the pods see the volume. With `url`, where they keep what is on its way to or from it."""
     keep: Literal["best", "all", "none"] = "best"
     """Whose last checkpoint outlives the job: the best trial's, every trial's or nobody's."""
+
+    rules = (
+        Rule(
+            "",
+            "takes one of claimName and url",
+            cel="has(self.claimName) != has(self.url)",
+            holds=lambda storage: (storage.claim_name is None) != (storage.url is None),
+        ),
+    )
 
 
 class _Open(Checked):

@@ -53,7 +53,8 @@ def show_best(job: Job, winner: BestTrial) -> None:
     show(labelled(*((f"  {name}", scalar(format_value(value))) for name, value in winner.params.items())))
     # Paths and commands are left for the terminal to wrap, so that they can be copied.
     if best.checkpoint:
-        _heading(f"Its checkpoint of step {number(best.checkpoint.step)}, on claim {winner.claim}:")
+        where = f", on claim {winner.claim}" if winner.claim else ""
+        _heading(f"Its checkpoint of step {number(best.checkpoint.step)}{where}:")
         click.echo(f"  {visible(best.checkpoint.path)}")
     if winner.schedule:
         _show_schedule(job, winner.schedule)

@@ -1,27 +1,35 @@
 """Fills the results folders of `run --sandbox`: as trials end, and once more when the sandbox is down."""
 
 import asyncio
+import shutil
+import tarfile
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from trialyard.api.base import Json
+from trialyard.api.reasons import TrialReason
+from trialyard.client.cluster import Cluster
 from trialyard.client.errors import TrialyardError
+from trialyard.client.extract import extract
 from trialyard.client.run import Run
+from trialyard.client.storage import open_storage, template_of
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import TUNING_JOB, Kind
 from trialyard.manifests.layout import CODE_FOLDER
 from trialyard.results.cluster import read_trials
 from trialyard.results.folder import ResultsFolder, holds_files
 from trialyard.results.job import Job, ReadError, Trial
+from trialyard.results.watch import watching
 
 _POLL_SECONDS = 0.25
 # Also how often the rest is written while no trial ends.
 _REPORT_SECONDS = 60
 # Writing rests this many times as long as it took, so that it leaves the CPU to the trials.
 _REST_FACTOR = 10
+_CLEAN_UP_SECONDS = 300
 
 
 @dataclass
@@ -48,6 +56,27 @@ class _Results:
         self.folder.update(stored)
         return True
 
+    async def until_swept(self, api: Api) -> None:
+        async with watching(api, self.kind, self.stored) as watched:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CLEAN_UP_SECONDS):
+                    await watched.until(lambda: _is_swept(watched.stored.get("status", {})))
+
+    async def fetch(self, cluster: Cluster) -> None:
+        """Brings from a bucket what a volume would hold by itself."""
+        if not self.folder.layout.url or _store_unusable(self.stored.get("status", {})):
+            return
+        there = replace(cluster, namespace=self.stored["metadata"]["namespace"])
+        async with open_storage(there, template_of(self.stored), "download") as storage:
+            for url, folder in self.folder.to_fetch().items():
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    async with aclosing(storage.read_folder(url)) as chunks:
+                        await extract(chunks, folder)
+                except BaseException:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    raise
+
     def writes(self, *, last: bool) -> Iterator[Callable[[], object]]:
         """The small files first: they are what a full disk should still take."""
         due = last or time.monotonic() >= self.report_at
@@ -62,6 +91,15 @@ class _Results:
             self.report_at = time.monotonic() + _REPORT_SECONDS
 
 
+def _store_unusable(status: Json) -> bool:
+    said = f"{status.get('reason')} {status.get('message')}"
+    return status.get("phase") == "Failed" and not status.get("best") and TrialReason.STORE_UNUSABLE in said
+
+
+def _is_swept(status: Json) -> bool:
+    return status.get("swept") or _store_unusable(status)
+
+
 class SandboxResults:
     def __init__(self, run: Run, parent: Path, volumes: Path) -> None:
         self._run, self._parent, self._volumes = run, parent, volumes
@@ -69,8 +107,8 @@ class SandboxResults:
         self._problems: list[str] = []
 
     @asynccontextmanager
-    async def written_as_trials_end(self, api: Api) -> AsyncIterator[None]:
-        ended = asyncio.Event()
+    async def written_as_trials_end(self, cluster: Cluster) -> AsyncIterator[None]:
+        api, ended = cluster.api, asyncio.Event()
         writing = asyncio.create_task(self._write_until(ended, api))
         try:
             yield
@@ -80,6 +118,13 @@ class SandboxResults:
             for results in self._started():
                 with self._noting_problems():
                     await results.read(api, always=True)
+                    await results.fetch(cluster)
+
+    async def await_clean_up(self, cluster: Cluster) -> None:
+        """A bucket outlives the sandbox, and so would what `keep` does not name."""
+        for results in self._started():
+            if results.folder.layout.url and results.kind == TUNING_JOB:
+                await results.until_swept(cluster.api)
 
     def finish(self) -> None:
         """Raises unless everything on the volumes is safe, so that they may be removed."""
@@ -132,7 +177,7 @@ class SandboxResults:
     def _noting_problems(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ApiError, ReadError) as error:
+        except (OSError, ApiError, ReadError, TrialyardError, tarfile.TarError) as error:
             self._problems.append(str(getattr(error, "strerror", None) or error))
 
     def _where_things_are(self, folders: list[ResultsFolder]) -> str:

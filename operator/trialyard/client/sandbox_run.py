@@ -77,8 +77,9 @@ async def _run(cluster: Cluster, run: Run, results: SandboxResults, signals: "_S
     async def work() -> None:
         await _create_prerequisites(cluster, run)
         await run.to_the_end(cluster, _give_up_if_stuck)
+        await results.await_clean_up(cluster)
 
-    async with results.written_as_trials_end(cluster.api):
+    async with results.written_as_trials_end(cluster):
         try:
             finished = not signals.received and await signals.until_one(work())
         finally:
@@ -152,7 +153,7 @@ async def _create_prerequisites(cluster: Cluster, run: Run) -> None:
         namespace = body["metadata"].get("namespace") or cluster.namespace
         await cluster.api.apply(_NAMESPACE, None, _manifest(_NAMESPACE, namespace))
         storage = body["spec"].get("trialTemplate", body["spec"]).get("storage")
-        if storage and (CLAIM.name, storage["claimName"]) not in given:
+        if storage and "claimName" in storage and (CLAIM.name, storage["claimName"]) not in given:
             spec = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
             await cluster.api.apply(CLAIM, namespace, _manifest(CLAIM, storage["claimName"]) | {"spec": spec})
 

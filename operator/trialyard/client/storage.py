@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import TrialTemplate
+from trialyard.client.bucket_storage import open_bucket
 from trialyard.client.claim_storage import open_claim
 from trialyard.client.cluster import Cluster
 
@@ -51,4 +52,6 @@ def open_storage(
     image: str | None = None,
 ) -> AbstractAsyncContextManager[Storage]:
     """`node` is one on which a trial ran, and `image` replaces that of the pod which reaches a claim."""
+    if template.storage and template.storage.url:
+        return open_bucket(cluster, template, purpose)
     return open_claim(cluster, template, purpose, node, image)

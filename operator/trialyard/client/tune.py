@@ -50,7 +50,7 @@ def tune(
 ) -> Job:
     """Ships the folder of `train`, an SDK training function, searches `space`, and waits. Raises if it fails.
 
-    `resources` is a bundle, such as `{"gpu": 0.5, "memory": "8Gi"}`, and `storage` names a claim for
+    `resources` is a bundle, such as `{"gpu": 0.5, "memory": "8Gi"}`, and `storage` is a claim or URL for
     checkpoints. `spec` holds any other fields of a TuningJob's spec, and replaces what is set here.
     """
     function = Function.find(train)
@@ -67,7 +67,7 @@ def tune(
         "command": _command(function),
         "env": [{"name": key, "value": str(value).replace("$", "$$")} for key, value in (env or {}).items()],
         "bundles": [bundle],
-        "storage": storage and {"claimName": storage},
+        "storage": storage and {"url" if "://" in storage else "claimName": storage},
     }
     own = {
         "objective": {"metric": metric, "mode": mode},

@@ -1,4 +1,4 @@
-"""Removes checkpoints that nothing refers to, through a short pod on the shared volume."""
+"""Removes checkpoints that nothing refers to, through a short pod that reaches the job's storage."""
 
 import asyncio
 import time
@@ -111,6 +111,8 @@ class CheckpointCleaner:
             if await self._pods.changed.until(pod, lambda: not pod.usable, _PATIENCE):
                 done = pod.exit_code in (0, NOTHING_SAVED)
                 problem = None if done else f"pod {name} ended with exit code {pod.exit_code}"
+                if problem and pod.view and pod.view.exit and pod.view.exit.message:
+                    problem += f": {pod.view.exit.message.strip()[-500:]}"
                 outage = pod.going
             else:
                 view = pod.view

@@ -77,6 +77,8 @@ class Sessions:
     async def next(self, caller: Caller, request: NextRequest) -> Assignment | Idle:
         pod, finished = self._pod_of(caller), request.finished
         workload = self._pods.workload_of(pod)
+        if workload and workload.layout and workload.layout.needs_sdk and not request.buckets:
+            raise Refused(409, "its trialyard_sdk is too old for the job's storage; upgrade it in the image")
         failed = finished is not None and (finished.failed or finished.interrupted)
         reusable = request.reusable and workload is not None and workload.reuses_pods and not failed
         if finished and (trial := await self._take(pod, finished, waiting=False)):

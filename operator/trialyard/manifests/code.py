@@ -2,9 +2,10 @@
 
 from trialyard.api.base import Json
 from trialyard.api.code import Code
+from trialyard.manifests.bucket_pods import UNPACK, bucket_container
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.layout import CODE_FOLDER, Layout
-from trialyard.manifests.volume_pods import STORAGE_VOLUME, UNPACK
+from trialyard.manifests.volume_pods import STORAGE_VOLUME
 
 # In the archive: the user's folder, the list of its files, and the SDK.
 FOLDER, FILE_LIST, SDK = "code", "files", "sdk/trialyard_sdk"
@@ -36,14 +37,21 @@ def add_code(spec: Json, trial: Json, definition: Definition) -> None:
     trial["volumeMounts"].append(copy)
     if not (trial.get("workingDir") or "").startswith(f"{folder}/"):
         trial["workingDir"] = folder
-    source, parts = _source(spec, trial, definition, code)
-    unpack: Json = {
-        "name": UNPACK,
-        **{key: trial[key] for key in _LIKE_TRIAL if key in trial},
-        "command": ["sh", "-c", _SCRIPT, "sh", code.digest, *(f"{_ARCHIVE}/{part}" for part in parts)],
-        "terminationMessagePolicy": "FallbackToLogsOnError",
-        "volumeMounts": [copy, source | {"mountPath": _ARCHIVE, "readOnly": True}],
-    }
+    template = definition.template
+    if code.file and template.storage and template.storage.url:
+        unpack = bucket_container(
+            template, UNPACK, ["unpack", f"{CODE_FOLDER}/{code.file}", code.digest, _ROOT]
+        )
+        unpack["volumeMounts"] = [*(unpack.get("volumeMounts") or ()), copy]
+    else:
+        source, parts = _source(spec, trial, definition, code)
+        unpack = {
+            "name": UNPACK,
+            **{key: trial[key] for key in _LIKE_TRIAL if key in trial},
+            "command": ["sh", "-c", _SCRIPT, "sh", code.digest, *(f"{_ARCHIVE}/{part}" for part in parts)],
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": [copy, source | {"mountPath": _ARCHIVE, "readOnly": True}],
+        }
     given = spec.get("initContainers") or []
     unpack |= next((each for each in given if each.get("name") == UNPACK), {})
     spec["initContainers"] = [unpack, *(each for each in given if each.get("name") != UNPACK)]

@@ -1,8 +1,9 @@
-"""Where things lie on the shared volume. Paths are relative to its root."""
+"""Where things lie on the shared volume or in the bucket. Paths are relative to its root."""
 
 from dataclasses import dataclass
 from posixpath import basename, dirname, join, normpath, relpath
 
+from trialyard.api.trialgroup import Storage
 from trialyard.manifests.definition import Definition
 
 # The archives of `run --code`. No job's folder starts with a dot.
@@ -13,11 +14,21 @@ CODE_FOLDER = ".code"
 class Layout:
     mount: str
     stem: str
+    # With a bucket, `mount` is each pod's own disk.
+    url: str | None = None
 
     @classmethod
     def of(cls, definition: Definition) -> "Layout | None":
         storage = definition.template.storage
-        return cls(normpath(storage.mount_path), definition.stem) if storage else None
+        return cls.on(storage, definition.stem) if storage else None
+
+    @classmethod
+    def on(cls, storage: Storage, stem: str) -> "Layout":
+        return cls(normpath(storage.mount_path), stem, storage.url and storage.url.rstrip("/"))
+
+    @property
+    def needs_sdk(self) -> bool:
+        return self.url is not None
 
     def trial_dir(self, trial: str) -> str:
         return f"{self.stem}/trials/{trial}"
@@ -38,7 +49,7 @@ class Layout:
         return basename(dirname(checkpoint))
 
     def absolute(self, path: str) -> str:
-        return join(self.mount, path)
+        return join(self.url or self.mount, path)
 
     def relative(self, path: str) -> str:
-        return relpath(path, self.mount)
+        return path.removeprefix(f"{self.url}/") if self.url else relpath(path, self.mount)

@@ -195,7 +195,12 @@ def _mount_volumes(spec: Json, container: Json, launch: Launch) -> None:
         volumes.append({"name": SHM_VOLUME, "emptyDir": {"medium": "Memory"}})
         mounts.append({"name": SHM_VOLUME, "mountPath": "/dev/shm"})
 
-    if layout := Layout.of(launch.definition):
+    layout = Layout.of(launch.definition)
+    if layout and layout.url:
+        if not any(mount.get("mountPath") == layout.mount for mount in mounts):
+            volumes.append({"name": STORAGE_VOLUME, "emptyDir": {}})
+            mounts.append({"name": STORAGE_VOLUME, "mountPath": layout.mount})
+    elif layout:
         volumes.append(storage_volume(launch.definition))
         mounts.append({"name": STORAGE_VOLUME, "mountPath": layout.mount})
         # The kubelet creates a subPath, so these folders exist even for an image with no mkdir.

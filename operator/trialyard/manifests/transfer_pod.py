@@ -1,8 +1,9 @@
-"""A pod on the shared volume, in which a client runs commands to move files in or out."""
+"""A pod that reaches a job's storage, in which a client runs commands to move files in or out."""
 
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import TrialTemplate
+from trialyard.manifests.bucket_pods import bucket_pod
 from trialyard.manifests.definition import trial_container
 from trialyard.manifests.volume_pods import INHERITED, NOBODY, STORAGE_VOLUME, near, needs_user, security_of
 
@@ -11,7 +12,18 @@ ROLE = "reader"
 IN_USE_FILE, IN_USE_SECONDS = "/var/run/trialyard/transfer/in-use", 180
 # As PID 1 a shell needs a trap to end on SIGTERM, and runs it only while it waits.
 _WAIT = f"trap exit TERM; while sleep {IN_USE_SECONDS} & wait; rm {IN_USE_FILE}; do :; done"
+SCRATCH = IN_USE_FILE.rpartition("/")[0]
+_METADATA = {"generateName": "trialyard-transfer-", "labels": {names.ROLE_LABEL: ROLE}}
 _LIMITS = {"cpu": "500m", "memory": "256Mi"}
+
+
+def bucket_transfer_pod(template: TrialTemplate, *, sized: bool) -> Json:
+    pod = bucket_pod(template, _METADATA, ["idle", IN_USE_FILE, str(IN_USE_SECONDS)], sized=sized)
+    [container] = pod["spec"]["containers"]
+    scratch = {"name": "trialyard-transfer", "mountPath": SCRATCH}
+    container["volumeMounts"] = [*(container.get("volumeMounts") or ()), scratch]
+    pod["spec"]["volumes"].append({"name": scratch["name"], "emptyDir": {}})
+    return pod
 
 
 def transfer_pod(
@@ -42,7 +54,7 @@ def transfer_pod(
         "securityContext": security,
         "volumeMounts": [
             {"name": STORAGE_VOLUME, "mountPath": template.storage.mount_path, "readOnly": not writable},
-            {"name": "transfer", "mountPath": IN_USE_FILE.rpartition("/")[0]},
+            {"name": "transfer", "mountPath": SCRATCH},
         ],
     }
     # The first pod of a new claim decides where its volume is made, so it goes where trials may.
@@ -50,7 +62,7 @@ def transfer_pod(
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"generateName": "trialyard-transfer-", "labels": {names.ROLE_LABEL: ROLE}},
+        "metadata": _METADATA,
         "spec": {
             **{key: given[key] for key in INHERITED if key in given},
             **(near(node) or {"affinity": {"nodeAffinity": nodes}}),

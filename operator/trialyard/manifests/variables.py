@@ -41,7 +41,11 @@ def trial_variables(launch: Launch, gpu_fraction: float | None) -> dict[str, str
         "START_STEP": launch.start_step,
         "UNTIL_STEP": launch.until_step,
     }
-    if layout := Layout.of(definition):
+    layout = Layout.of(definition)
+    if layout and layout.url:
+        # The SDK sets the rest, once it has made those folders.
+        values |= {"STORAGE_URL": layout.url, "STORAGE_DIR": layout.mount}
+    elif layout:
         values |= {
             "STORAGE_DIR": layout.mount,
             "CONF_DIR": layout.absolute("conf"),

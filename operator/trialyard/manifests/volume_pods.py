@@ -1,4 +1,4 @@
-"""Short containers that look at the shared volume, which the operator never mounts."""
+"""Short containers that look at a job's storage, which the operator itself never reaches."""
 
 import base64
 from collections.abc import Sequence
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import TrialTemplate
+from trialyard.manifests.bucket_pods import UNPACK, bucket_pod
 from trialyard.manifests.definition import Definition, trial_container
 from trialyard.manifests.layout import CODE_FOLDER, Layout
 
 STORAGE_VOLUME = "trialyard-storage"
-RESTORE_CHECK, UNPACK = "trialyard-check", "trialyard-unpack"
+RESTORE_CHECK = "trialyard-check"
 NOBODY = 65534
 NOTHING_SAVED = 3
 
@@ -133,7 +134,7 @@ def cleanup_pod(
     """`result` becomes the job's result.json; the exit code speaks only of the removals."""
     layout = Layout.of(definition)
     assert layout
-    arguments = [layout.absolute(layout.stem)]
+    arguments = [layout.stem if layout.url else layout.absolute(layout.stem)]
     for removal in removals:
         arguments += [removal.trial, str(removal.through_attempt), " ".join(removal.keep)]
     arguments.append("--")
@@ -141,14 +142,28 @@ def cleanup_pod(
         encoded = base64.b64encode(result.encode()).decode()
         arguments.append(str(len(result.encode())))
         arguments += [encoded[at : at + _PIECE] for at in range(0, len(encoded), _PIECE)]
+    if layout.url:
+        metadata = _metadata(definition, name, owned)
+        return bucket_pod(definition.template, metadata, ["clean_up", *arguments], sized=not like_trial)
     return _removing_pod(definition, name, _CLEAN_UP, arguments, node, like_trial, owned)
 
 
 def code_removal_pod(definition: Definition, name: str, file: str, like_trial: bool) -> Json:
     layout = Layout.of(definition)
     assert layout
+    if layout.url:
+        arguments, metadata = ["delete", f"{CODE_FOLDER}/{file}"], _metadata(definition, name, owned=False)
+        return bucket_pod(definition.template, metadata, arguments, sized=not like_trial)
     path = layout.absolute(f"{CODE_FOLDER}/{file}")
     return _removing_pod(definition, name, 'rm -f "$$1"', [path], None, like_trial, owned=False)
+
+
+def _metadata(definition: Definition, name: str, owned: bool) -> Json:
+    return {
+        "name": name,
+        "labels": {names.OWNER_LABEL: definition.uid, names.ROLE_LABEL: names.CLEANUP_ROLE},
+        "ownerReferences": [definition.reference()] if owned else [],
+    }
 
 
 def _removing_pod(
@@ -181,11 +196,7 @@ def _removing_pod(
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {
-            "name": name,
-            "labels": {names.OWNER_LABEL: definition.uid, names.ROLE_LABEL: names.CLEANUP_ROLE},
-            "ownerReferences": [definition.reference()] if owned else [],
-        },
+        "metadata": _metadata(definition, name, owned),
         "spec": {
             **spec,
             "restartPolicy": "Never",

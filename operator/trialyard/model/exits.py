@@ -4,6 +4,7 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, TrialPhase
 from trialyard.model import attempts, conditions, history, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
+from trialyard.model.failures import without_sdk
 from trialyard.model.ranking import meets_goal, result_of
 from trialyard.model.starting import Started
 from trialyard.model.trial import Outcome, Report, Trial
@@ -68,6 +69,8 @@ def _outcome_of_exit(trial: Trial, now: float) -> Outcome:
     status, workload = trial.status, trial.workload
     if status.cursor.end_missing:
         return _without_end_of_log(trial)
+    if failure := without_sdk(trial):
+        return failure
     resumed_at_end = status.sdk and status.restored_from and status.history
     if workload.objective and not status.cursor.reported and not resumed_at_end:
         return Outcome(TrialPhase.FAILED, "NoMetric", _no_metric(trial))

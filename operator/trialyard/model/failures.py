@@ -39,6 +39,10 @@ class Failed(TrialEvent):
                 yield Started(trial)
             status.exit_code, attempt.failure_tail = self.pod.exit_code, self.log_tail
             status.log_pod = self.pod.name
+        layout, by_store = trial.workload.layout, (TrialReason.STORAGE_ERROR, TrialReason.STORE_UNUSABLE)
+        if layout and layout.url and (not attempt.sdk_error or self.reason in by_store):
+            # The SDK did not get to upload the end of the log, so the pod has to stay.
+            status.log_path = None
         if self.log_tail and not attempt.sdk_error:
             last_lines = self.log_tail.split("\n")[-_MESSAGE_TAIL_LINES:]
             message = "\n".join([f"{message}. Its log ends:", *last_lines])
@@ -78,6 +82,17 @@ class Skipped(TrialEvent):
         attempts.leave(
             trial, Outcome(TrialPhase.STOPPED, TrialReason.SKIPPED, self.message), now, told=status.sdk
         )
+
+
+def without_sdk(trial: Trial) -> Outcome | None:
+    layout = trial.workload.layout
+    if trial.status.sdk or not (layout and layout.needs_sdk):
+        return None
+    message = (
+        "storage.url needs the SDK, and the program does not use it: "
+        "report and save through trialyard_sdk, or use storage.claimName"
+    )
+    return Outcome(TrialPhase.FAILED, TrialReason.STORE_UNUSABLE, message)
 
 
 class TimedOut(TrialEvent):

@@ -156,7 +156,7 @@ def _sdk_failure(trial: Trial, attempt: Attempt, pod: Pod) -> Failed | None:
     if attempt.sdk_error is None:
         return None
     reason, message = attempt.sdk_error
-    final = reason in ("NoMetric", "NoCheckpoint")
+    final = reason in ("NoMetric", "NoCheckpoint", "StoreUnusable")
     return Failed(trial, reason, f"exit code {pod.exit_code}: {message}", pod, final)
 
 

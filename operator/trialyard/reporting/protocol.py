@@ -52,7 +52,9 @@ class Batch(Turn):
 
 
 class SdkError(Message):
-    reason: Literal["Error", "NoMetric", "NoCheckpoint", "StorageError", "CheckpointMissing", "Skipped"]
+    reason: Literal[
+        "Error", "NoMetric", "NoCheckpoint", "StorageError", "StoreUnusable", "CheckpointMissing", "Skipped"
+    ]
     message: str
 
 
@@ -69,6 +71,7 @@ class Finished(Turn):
 
 
 class NextRequest(Message):
+    buckets: bool = False
     reusable: bool = False
     finished: Finished | None = None
 

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
-from posixpath import normpath
 
 from trialyard.api.base import Json
 from trialyard.api.names import stem
@@ -61,18 +60,23 @@ class ResultsFolder:
         template = TrialTemplate.model_validate(spec.get("trialTemplate", spec), extra="ignore")
         self._redactor = Redactor(template)
         self._storage = template.storage or Storage(claim_name="none", keep="none")
-        self._volume = volumes / metadata["namespace"] / self._storage.claim_name
+        self._volume = volumes / metadata["namespace"] / (self._storage.claim_name or ".bucket")
         self._copied: Path | None = None
         self.path: Path | None = None
         self.update(stored)
 
     def update(self, stored: Json) -> None:
-        self._layout = Layout(normpath(self._storage.mount_path), stem(self._name, id_of(stored)))
+        self.layout = Layout.on(self._storage, stem(self._name, id_of(stored)))
         status = stored.get("status") or {}
         best = (status.get("best") or status).get("checkpoint")
         kept = self._storage.keep != "none"
         #: Where the best checkpoint lies on the sandbox's volume.
-        self.checkpoint = self._volume / self._layout.relative(best["path"]) if best and kept else None
+        self.checkpoint = self._volume / self.layout.relative(best["path"]) if best and kept else None
+
+    def to_fetch(self) -> dict[str, Path]:
+        """Folders of a bucket, and where on the sandbox's disk they are looked for."""
+        folders = [self.checkpoint, self._volume / self.layout.trial_dir("")]
+        return {self.layout.absolute(str(each.relative_to(self._volume))): each for each in folders if each}
 
     def write_job(self, job: Job, trials: Sequence[Trial], now: float) -> None:
         self._drop_outdated_checkpoint()
@@ -93,9 +97,9 @@ class ResultsFolder:
     def copy_trial_files(self) -> set[Path]:
         """Returns what on the volume is now safe here, or is not to outlive the job."""
         trials, checkpoints = (
-            self._volume / path for path in (self._layout.trial_dir(""), self._layout.checkpoints(""))
+            self._volume / path for path in (self.layout.trial_dir(""), self.layout.checkpoints(""))
         )
-        done = {self._volume / self._layout.stem / "result.json", *checkpoints.glob("*/a*-t*")}
+        done = {self._volume / self.layout.stem / "result.json", *checkpoints.glob("*/a*-t*")}
         for source in [trials, checkpoints] if self._storage.keep == "all" else [trials]:
             if source.is_dir():
                 self._copy(source, source.name)

@@ -32,7 +32,8 @@ def main():
         parser.error(f"--keep: {options.keep} exists already")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
-    ensure("kubernetes-helm=3")  # Some tests use it, and nothing can be downloaded in a private cluster.
+    for package in ("kubernetes-helm=3", "minio-server"):
+        ensure(package)  # Some tests use it, and nothing can be downloaded in a private cluster.
     path = [Path(sys.executable).parent, ensure("kubernetes-helm=4"), os.environ["PATH"]]
     if sys.platform == "linux":
         path.insert(0, control_plane())

@@ -20,7 +20,7 @@ PAUSE = "trialyard-pause:0.1.0"
 
 # Each Dockerfile, and what it copies.
 DOCKERFILES = {
-    OPERATOR: ("Dockerfile", "requirements/image.txt", "pyproject.toml", "operator"),
+    OPERATOR: ("Dockerfile", "requirements/image.txt", "pyproject.toml", "operator", "sdk/trialyard_sdk"),
     EXAMPLES: ("examples/Dockerfile", "requirements/examples.txt", "sdk/trialyard_sdk", "examples"),
 }
 

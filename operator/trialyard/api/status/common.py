@@ -46,7 +46,7 @@ class Waiting(StatusModel):
 
 class Checkpoint(StatusModel):
     path: str
-    """The folder, as the trial's pods see it."""
+    """The folder, as the trial's pods see it, or its URL."""
     step: Step
     """The steps done when it was saved."""
 
