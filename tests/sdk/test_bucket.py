@@ -67,7 +67,7 @@ def test_ranks_on_two_pods_save_one_checkpoint_and_each_pod_restores_all_of_it(o
     source = """
         trial, rank = current(), os.environ["RANK"]
         if trial.restore_dir:
-            print("found", sorted(str(p.relative_to(trial.restore_dir)) for p in trial.restore_dir.rglob("*")))
+            print("found", sorted(os.listdir(trial.restore_dir)))
             print("notes", [p.name for p in sorted(trial.trial_dir.glob("note-*"))])
         def save(folder):
             (folder / "empty").mkdir(exist_ok=True)
@@ -90,7 +90,7 @@ def test_ranks_on_two_pods_save_one_checkpoint_and_each_pod_restores_all_of_it(o
     attempt("a", "b", "b")
     parts = [f"part [{rank}]*" for rank in range(3)]
     assert store.keys(f"{prefix}/checkpoints/t0") == ["a1-t1-1.complete", *(f"a1-t1-1/{n}" for n in parts)]
-    assert not [path for path in operator.volume.rglob("part *")]
+    assert not list(operator.volume.rglob("part *"))
 
     operator.assign(attempt=2, startStep=1, restore="checkpoints/t0/a1-t1-1")
     outputs = attempt("c", "c", "d")
@@ -170,7 +170,7 @@ def test_a_store_that_goes_away_delays_the_trial_and_old_checkpoints_go(operator
 )
 def test_an_unusable_store_fails_the_trial_at_its_start(operator, pod, change, said):
     operator.assign()
-    source = "import sys; sys.modules[os.environ.get('WITHOUT', 'nothing')] = None; run(lambda trial: print('trains'))"
+    source = "import sys; sys.modules[os.environ.get('WITHOUT')] = None; run(lambda _: print('trains'))"
     output = operator.run(source, code=1, **pod() | change)
     error = operator.finished[0]["error"]
     assert error["reason"] == "StoreUnusable" and said in error["message"]
