@@ -645,8 +645,8 @@ spec:
                       path:
                         type: string
                         maxLength: 2048
-                        pattern: ^/.+$
-                        description: The folder, as the trial's pods see it.
+                        pattern: ^[a-z][a-z0-9]*://[^@?]+$|^/.+$
+                        description: The folder, as the trial's pods see it, or its URL.
                       step:
                         minimum: 0
                         maximum: 1000000000
@@ -962,12 +962,22 @@ spec:
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         description: A PersistentVolumeClaim in the same namespace. A ReadWriteOnce one confines
                           all trials to a node.
+                      url:
+                        type: string
+                        maxLength: 512
+                        x-kubernetes-validations:
+                        - rule: self.matches(r'^(file:///|[a-z][a-z0-9]*://)[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*(/[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*)*/?$')
+                          message: must look like s3://bucket/prefix, with no user, password, port, query or wildcard;
+                            credentials and the endpoint go into the pod's variables
+                        description: In place of claimName, a bucket such as `s3://bucket/prefix`. It needs the
+                          SDK, and fsspec's back end in the image. The pods' own credentials are used.
                       mountPath:
                         type: string
                         maxLength: 1024
                         pattern: ^/+[^/:][^:]*$
                         default: /mnt/trialyard
-                        description: Where the pods see the volume.
+                        description: Where the pods see the volume. With `url`, where they keep what is on its way
+                          to or from it.
                       keep:
                         enum:
                         - best
@@ -977,8 +987,9 @@ spec:
                         default: best
                         description: 'Whose last checkpoint outlives the job: the best trial''s, every trial''s
                           or nobody''s.'
-                    required:
-                    - claimName
+                    x-kubernetes-validations:
+                    - rule: has(self.claimName) != has(self.url)
+                      message: takes one of claimName and url
                     description: A shared volume for checkpoints and for each trial's own folder.
                   code:
                     type: object
@@ -1516,7 +1527,7 @@ spec:
                     properties:
                       path:
                         type: string
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its URL.
                       step:
                         description: The steps done when it was saved.
                         type: number
@@ -1572,7 +1583,7 @@ spec:
                       properties:
                         path:
                           type: string
-                          description: The folder, as the trial's pods see it.
+                          description: The folder, as the trial's pods see it, or its URL.
                         step:
                           description: The steps done when it was saved.
                           type: number
@@ -1629,7 +1640,7 @@ spec:
                       properties:
                         path:
                           type: string
-                          description: The folder, as the trial's pods see it.
+                          description: The folder, as the trial's pods see it, or its URL.
                         step:
                           description: The steps done when it was saved.
                           type: number
@@ -1678,7 +1689,7 @@ spec:
                           properties:
                             path:
                               type: string
-                              description: The folder, as the trial's pods see it.
+                              description: The folder, as the trial's pods see it, or its URL.
                             step:
                               description: The steps done when it was saved.
                               type: number
@@ -1763,7 +1774,7 @@ spec:
                               properties:
                                 path:
                                   type: string
-                                  description: The folder, as the trial's pods see it.
+                                  description: The folder, as the trial's pods see it, or its URL.
                                 step:
                                   description: The steps done when it was saved.
                                   type: number

@@ -534,13 +534,26 @@ spec:
                     type: string
                   mountPath:
                     default: /mnt/trialyard
-                    description: Where the pods see the volume.
+                    description: Where the pods see the volume. With `url`, where
+                      they keep what is on its way to or from it.
                     maxLength: 1024
                     pattern: ^/+[^/:][^:]*$
                     type: string
-                required:
-                - claimName
+                  url:
+                    description: In place of claimName, a bucket such as `s3://bucket/prefix`.
+                      It needs the SDK, and fsspec's back end in the image. The pods'
+                      own credentials are used.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must look like s3://bucket/prefix, with no user, password,
+                        port, query or wildcard; credentials and the endpoint go into
+                        the pod's variables
+                      rule: self.matches(r'^(file:///|[a-z][a-z0-9]*://)[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*(/[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*)*/?$')
                 type: object
+                x-kubernetes-validations:
+                - message: takes one of claimName and url
+                  rule: has(self.claimName) != has(self.url)
               strategy:
                 default: Pack
                 description: How this trial's pods lie among each other. Pack and
@@ -748,7 +761,7 @@ spec:
                   it has ended, storage.keep applies.
                 properties:
                   path:
-                    description: The folder, as the trial's pods see it.
+                    description: The folder, as the trial's pods see it, or its URL.
                     type: string
                   step:
                     description: The steps done when it was saved.
@@ -830,7 +843,8 @@ spec:
                     description: The checkpoint saved with it.
                     properties:
                       path:
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its
+                          URL.
                         type: string
                       step:
                         description: The steps done when it was saved.
@@ -909,7 +923,8 @@ spec:
                     description: The checkpoint saved with it.
                     properties:
                       path:
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its
+                          URL.
                         type: string
                       step:
                         description: The steps done when it was saved.
@@ -1065,7 +1080,8 @@ spec:
                     description: The checkpoint saved with it.
                     properties:
                       path:
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its
+                          URL.
                         type: string
                       step:
                         description: The steps done when it was saved.
@@ -1145,7 +1161,7 @@ spec:
                 description: The checkpoint that the running program started from.
                 properties:
                   path:
-                    description: The folder, as the trial's pods see it.
+                    description: The folder, as the trial's pods see it, or its URL.
                     type: string
                   step:
                     description: The steps done when it was saved.
@@ -1758,9 +1774,10 @@ spec:
                       that while this job exists.
                     properties:
                       path:
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its
+                          URL.
                         maxLength: 2048
-                        pattern: ^/.+$
+                        pattern: ^[a-z][a-z0-9]*://[^@?]+$|^/.+$
                         type: string
                       step:
                         description: The steps done when it was saved.
@@ -2475,13 +2492,26 @@ spec:
                         type: string
                       mountPath:
                         default: /mnt/trialyard
-                        description: Where the pods see the volume.
+                        description: Where the pods see the volume. With `url`, where
+                          they keep what is on its way to or from it.
                         maxLength: 1024
                         pattern: ^/+[^/:][^:]*$
                         type: string
-                    required:
-                    - claimName
+                      url:
+                        description: In place of claimName, a bucket such as `s3://bucket/prefix`.
+                          It needs the SDK, and fsspec's back end in the image. The
+                          pods' own credentials are used.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must look like s3://bucket/prefix, with no user,
+                            password, port, query or wildcard; credentials and the
+                            endpoint go into the pod's variables
+                          rule: self.matches(r'^(file:///|[a-z][a-z0-9]*://)[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*(/[^/.@:?#*\[\]\\\s][^/@:?#*\[\]\\\s]*)*/?$')
                     type: object
+                    x-kubernetes-validations:
+                    - message: takes one of claimName and url
+                      rule: has(self.claimName) != has(self.url)
                   strategy:
                     default: Pack
                     description: How this trial's pods lie among each other. Pack
@@ -2841,7 +2871,8 @@ spec:
                       storage.keep keeps it.
                     properties:
                       path:
-                        description: The folder, as the trial's pods see it.
+                        description: The folder, as the trial's pods see it, or its
+                          URL.
                         type: string
                       step:
                         description: The steps done when it was saved.
@@ -2934,7 +2965,8 @@ spec:
                             one and storage.keep keeps it.
                           properties:
                             path:
-                              description: The folder, as the trial's pods see it.
+                              description: The folder, as the trial's pods see it,
+                                or its URL.
                               type: string
                             step:
                               description: The steps done when it was saved.
@@ -3071,7 +3103,8 @@ spec:
                         and storage.keep keeps it.
                       properties:
                         path:
-                          description: The folder, as the trial's pods see it.
+                          description: The folder, as the trial's pods see it, or
+                            its URL.
                           type: string
                         step:
                           description: The steps done when it was saved.
@@ -3127,7 +3160,7 @@ spec:
                               properties:
                                 path:
                                   description: The folder, as the trial's pods see
-                                    it.
+                                    it, or its URL.
                                   type: string
                                 step:
                                   description: The steps done when it was saved.
@@ -3246,7 +3279,8 @@ spec:
                         and storage.keep keeps it.
                       properties:
                         path:
-                          description: The folder, as the trial's pods see it.
+                          description: The folder, as the trial's pods see it, or
+                            its URL.
                           type: string
                         step:
                           description: The steps done when it was saved.

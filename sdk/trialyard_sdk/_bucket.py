@@ -30,7 +30,7 @@ _NO_CREDENTIALS = {"NoCredentialsError", "PartialCredentialsError", "DefaultCred
 _BAD_CREDENTIALS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken"}
 _PASSING_CODES = {"RequestTimeout", "OperationAborted", "NoSuchUpload", "IncompleteBody", "InternalError"}
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
-_PASSING_ERRORS = re.compile("Connect|Timeout|HTTPClient|Payload|Incomplete|Streaming|CredentialRetrieval")
+_PASSING_ERRORS = re.compile("Connect|Timeout|SSL|HTTPClient|Payload|Incomplete|Parser|CredentialRetrieval")
 _SECRET_VARIABLE = re.compile("KEY|SECRET|TOKEN|PASSWORD|CONNECTION_STRING")
 
 T = TypeVar("T")
@@ -100,11 +100,9 @@ class Bucket:
         with suppress(Missing):
             self._call("delete", key, self._fs.rm_file)
 
-    def names(self, folder: str) -> list[str]:
-        try:
-            return [path.rpartition("/")[2] for path in self._call("list", folder, self._fs.ls, detail=False)]
-        except Missing:
-            return []
+    def names(self, folder: str) -> set[str]:
+        # Not `ls`, which lists the whole of the folder above where this one is empty.
+        return {name.partition("/")[0] for name in self.sizes(folder)}
 
     def sizes(self, folder: str) -> dict[str, int]:
         """Of all objects below it."""
@@ -244,7 +242,7 @@ def _lasting(error: Exception, what: str) -> BucketError | None:
         return BucketError(f"{what}: there is no such bucket; check storage.url and the endpoint")
     if isinstance(error, FileNotFoundError):
         return Missing(f"{what}: it is not there")
-    if not status and any(map(_PASSING_ERRORS.search, kinds)) and "SSLError" not in kinds:
+    if not status and any(map(_PASSING_ERRORS.search, kinds)) and "CERTIFICATE_VERIFY_FAILED" not in detail:
         return None
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return BucketError(f"{what}: the pod's disk is full")

@@ -117,7 +117,9 @@ def bucket_pod(template: TrialTemplate, metadata: Json, arguments: Sequence[str]
     # No request, so that a full node takes it; limits, since a quota may insist on them.
     container["resources"] = {"requests": dict.fromkeys(_LIMITS, "0"), "limits": _LIMITS} if sized else {}
     # An init container may fetch the credentials. An entry for ours only amends it.
-    inits = [each for each in spec.get("initContainers") or () if each.get("name") != UNPACK]
+    inits = [
+        each for each in spec.get("initContainers") or () if each.get("name") != UNPACK and "image" in each
+    ]
     for each in inits:
         (each.get("resources") or {}).pop("claims", None)
     mounted = {mount.get("name") for each in (container, *inits) for mount in each.get("volumeMounts") or ()}

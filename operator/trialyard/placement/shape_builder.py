@@ -122,7 +122,7 @@ def build_shape(
     if placement:
         by_default = Strategy.PACK if any(need.uses_gpus for need in cuts[0]) else Strategy.SPREAD
         shape = replace(shape, between=placement.strategy or by_default, between_key=placement.topology_key)
-    shape = _with_claims(shape, volumes, template.storage.claim_name if template.storage else "")
+    shape = _with_claims(shape, volumes, (template.storage and template.storage.claim_name) or "")
     return replace(shape, obstacle=obstacle) if obstacle else shape
 
 
