@@ -3,10 +3,13 @@
 import contextlib
 import json
 import random
+import subprocess
+import sys
 
 import pytest
 import yaml
 
+import trialyard
 from tests.harness import wait_for
 from tests.harness.object_store import BUCKET, PASSWORD, ObjectStore
 
@@ -79,14 +82,14 @@ def test_run_logs_pull_and_rerun(cluster, store, tmp_path_factory):
     cluster.start_operator(forked=True)
     folder, out = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("out")
     data = project(folder, store, 4 << 20)
-    cluster.trialyard("run", "job.yaml", "--code", ".", cwd=folder)
+    job = trialyard.submit(folder / "job.yaml", code=folder, kubeconfig=cluster.kubeconfig)
     for name, command in (
         ("plain", ["sh", "-c", "echo score=1; sleep 600"]),
         ("old", ["python", "-c", OLD_SDK]),
     ):
         cluster.apply(manifests(store, name, command, maxTrials=1)[1])
 
-    wait_for(lambda: cluster.get("TuningJob", "loop")["status"].get("swept"))
+    wait_for(lambda: cluster.get("TuningJob", "loop").get("status", {}).get("swept"), 180)
     status = cluster.get("TuningJob", "loop")["status"]
     best, keys = best_key(status), store.keys("team")
     assert [key for key in keys if "/checkpoints/" in key] == [
@@ -98,12 +101,10 @@ def test_run_logs_pull_and_rerun(cluster, store, tmp_path_factory):
     assert len(store.keys("team/.code")) == 1
 
     assert "starts after 0" in cluster.trialyard("logs", status["best"]["trial"]).stdout
-    cluster.trialyard("pull", "loop", "--out", out)
+    job.pull(out)
     assert (out / "checkpoint/weights").read_bytes() == data
 
-    cluster.trialyard("rerun", status["best"]["trial"], "--max-steps", 3, "--name", "longer")
-    wait_for(lambda: cluster.get("TuningJob", "longer")["status"]["phase"] == "Succeeded")
-    assert cluster.get("TuningJob", "longer")["status"]["best"]["value"] == 4
+    assert job.rerun(max_steps=3).wait(quiet=True).best.value == 4
 
     for name, said in (("plain", "storage.url needs the SDK"), ("old", "too old")):
         wait_for(lambda name=name: cluster.get("TuningJob", name)["status"]["phase"] == "Failed")
@@ -111,10 +112,11 @@ def test_run_logs_pull_and_rerun(cluster, store, tmp_path_factory):
     assert PASSWORD not in json.dumps([cluster.list(kind) for kind in ("TuningJob", "TrialGroup", "Pod")])
 
 
-def test_a_run_on_a_sandbox_of_its_own_brings_the_results_home(cluster, store, tmp_path_factory):
+def test_a_run_on_a_sandbox_of_its_own_brings_the_results_home(store, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     data = project(folder, store, 100)
-    cluster.trialyard("run", "job.yaml", "--sandbox", "--set", "spec.maxTrials=1", cwd=folder)
+    run = ["run", "job.yaml", "--sandbox", "--set", "spec.maxTrials=1"]
+    subprocess.run([sys.executable, "-m", "trialyard", *run], cwd=folder, check=True)
     results = folder / "trialyard-results/loop"
     assert (results / "checkpoint/weights").read_bytes() == data
     assert ["starts after 0" in log.read_text() for log in results.glob("trials/*/output.log")] == [True]

@@ -13,13 +13,13 @@ from tests.harness import wait_for
 from tests.harness.object_store import BUCKET, PASSWORD, ObjectStore
 
 PROGRAM = """
-import asyncio, os, s3fs, socket, trialyard_sdk
+import asyncio, os, s3fs, trialyard_sdk
 
-SIZE, call = 17 << 20, s3fs.S3FileSystem._call_s3
+SIZE, POD, call = 17 << 20, os.environ["HOSTNAME"], s3fs.S3FileSystem._call_s3
 
 async def stalling(self, method, *arguments, **more):
     if method == "complete_multipart_upload" and stalls:
-        await call(self, "put_object", Bucket=more["Bucket"], Key=f"stalled/{socket.gethostname()}", Body=b"")
+        await call(self, "put_object", Bucket=more["Bucket"], Key=f"stalled/{POD}", Body=b"")
         await asyncio.sleep(3600)
     return await call(self, method, *arguments, **more)
 

@@ -95,6 +95,15 @@ def without_sdk(trial: Trial) -> Outcome | None:
     return Outcome(TrialPhase.FAILED, TrialReason.STORE_UNUSABLE, message)
 
 
+class SdkMissing(TrialEvent):
+    """It reports in its log, and its storage can be reached only through the SDK."""
+
+    outcome: Outcome
+
+    def change(self, trial: Trial, now: float) -> None:
+        attempts.leave(trial, self.outcome, now)
+
+
 class TimedOut(TrialEvent):
     """It has used up its `timeout`. That is a budget: it fails only a trial with nothing to show."""
 

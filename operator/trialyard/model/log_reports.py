@@ -1,9 +1,9 @@
 """Reports from a log, where a later line may still replace a step's value."""
 
 from trialyard.api.status import Step
-from trialyard.model import attempts, conditions, reports, verdicts
+from trialyard.model import conditions, reports, verdicts
 from trialyard.model.events import Then, TrialEvent
-from trialyard.model.failures import without_sdk
+from trialyard.model.failures import SdkMissing, without_sdk
 from trialyard.model.job import Job
 from trialyard.model.ranking import goal_is_ambiguous
 from trialyard.model.trial import Report, Trial
@@ -31,8 +31,7 @@ class LogReported(TrialEvent):
         status, cursor, job, attempt = trial.status, trial.status.cursor, trial.workload, trial.attempt
         assert isinstance(job, Job) and attempt
         if failure := without_sdk(trial):
-            if not status.leaving:
-                attempts.leave(trial, failure, now)
+            yield SdkMissing(trial, failure)
             return
         if cursor.reported and self.report.step != status.step:
             job.reports_per_step = job.reports_per_step or "one"

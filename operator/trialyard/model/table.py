@@ -89,6 +89,7 @@ TABLE: dict[type[TrialEvent], Row] = {
     kueue.Evicted: Row(ACTIVE, (LEAVING,), FIRST),
     failures.Failed: Row(ACTIVE, (LEAVING,), FIRST),
     failures.Skipped: Row(HOLDING, (LEAVING,), FIRST),
+    failures.SdkMissing: Row(ACTIVE, (LEAVING,), FIRST),
     failures.TimedOut: Row(ACTIVE, (LEAVING,), FIRST),
     failures.CheckpointLost: Row(ACTIVE, (LEAVING,), FIRST),
     failures.StartFailed: Row(ACTIVE, (LEAVING,), FIRST),
