@@ -77,7 +77,7 @@ def _exceeded(spec: TuningJobSpec | TrialGroupSpec) -> Iterator[Violation]:
             (*at, "files"),
             _over("with the parameters' values put in, they can take", files, MAX_FILES_BYTES),
         )
-    yield from _of_pods(template, at, lengths, files + params * (3 if template.pass_params else 2))
+    yield from _of_pods(template, at, lengths, files + params * (2 if template.pass_params else 1))
 
 
 def _of_pods(
