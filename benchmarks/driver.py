@@ -87,14 +87,14 @@ class Trialyard:
         if work := self.scheduler.slow_work():
             work()
         for trial, _ in self.scheduler.review():
-            self._move(self.runs[trial.index], TrialPhase.STOPPED)
+            self.move(self.runs[trial.index], TrialPhase.STOPPED)
         if trial := self.scheduler.promote():
-            return self._move(self.runs[trial.index], TrialPhase.RUNNING)
+            return self.move(self.runs[trial.index], TrialPhase.RUNNING)
         if len(self.runs) < self.total:
-            return self._move(self._draw(), TrialPhase.RUNNING)
+            return self.move(self._draw(), TrialPhase.RUNNING)
         for trial, verdict in self.scheduler.settle() if idle else []:
             if verdict.decision is Decision.RESUME:
-                return self._move(self.runs[trial.index], TrialPhase.RUNNING)
+                return self.move(self.runs[trial.index], TrialPhase.RUNNING)
         return None
 
     def goes_on(self, run: Run) -> bool:
@@ -106,9 +106,9 @@ class Trialyard:
             ).decision
             run.due = self.scheduler.next_decision(trial) or math.inf
         if run.step == len(run.curve):
-            self._move(run, TrialPhase.SUCCEEDED)
+            self.move(run, TrialPhase.SUCCEEDED)
         elif decision is not Decision.CONTINUE:
-            self._move(run, TrialPhase.PAUSED if decision is Decision.PAUSE else TrialPhase.STOPPED)
+            self.move(run, TrialPhase.PAUSED if decision is Decision.PAUSE else TrialPhase.STOPPED)
         return run.step < len(run.curve) and decision is Decision.CONTINUE
 
     def _value(self, run: Run) -> float | None:
@@ -120,12 +120,17 @@ class Trialyard:
         self._changed = {self.runs[each.index] for each in changed if each.status.phase is TrialPhase.RUNNING}
         news = map(self.observe, sorted(changed, key=lambda each: each.index) if self.search.adaptive else ())
         run = self._launch(self.search.draw(index, list(news)))
-        self.runs.append(run)
-        self._trials[run] = TrialView(str(index), index, TrialGroupStatus(params=run.params))
-        self.scheduler.adopt(self._trials[run])
+        self.adopt(run)
         return run
 
-    def _move(self, run: Run, phase: TrialPhase) -> Run:
+    def adopt(self, run: Run) -> TrialView:
+        index = len(self.runs)
+        self.runs.append(run)
+        trial = self._trials[run] = TrialView(str(index), index, TrialGroupStatus(params=run.params))
+        self.scheduler.adopt(trial)
+        return trial
+
+    def move(self, run: Run, phase: TrialPhase) -> Run:
         trial = self._trials[run]
         trial.status.phase = phase
         self.scheduler.moved(trial)

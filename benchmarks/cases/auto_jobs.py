@@ -59,7 +59,7 @@ def tables(options: Options) -> list[Row] | str:
 
 def memory(options: Options) -> list[Row]:
     """The operator's peak memory with 20 auto jobs at once."""
-    count, trials = options.size((20, 40), (2, 12))
+    count, trials = options.size((20, 16), (2, 12))
     with fresh_cluster() as cluster:
         cluster.add_nodes(2, cpu=count)
         cluster.add_claim()

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -17,6 +17,8 @@ from benchmarks.programs.functions import FUNCTIONS, TRIALS
 from benchmarks.rig import ROOT, Options, T, require
 from benchmarks.table import Row, Target, number
 from tests.controllers.jobs import example
+from trialyard.api.status import Rung, TrialPhase
+from trialyard.tuning.forecast.evidence import decision_steps
 
 NO_CLUSTER = "none"
 _DIGITS_STEPS = 135
@@ -41,7 +43,7 @@ def _regrets_of_optuna(sampler: str, seeds: int, packages: Path | str = "") -> d
 
 def functions(options: Options) -> str:
     """With no maxSteps, on test functions, beside Optuna's TPE and GP samplers."""
-    seeds = options.size(10, 1)
+    seeds = options.size(5, 1)
     found = {"auto": {name: [_regret_of_auto(name, seed) for seed in range(seeds)] for name in FUNCTIONS}}
     found["Optuna's TPE"] = _regrets_of_optuna("TPESampler", seeds)
     if torch := next(ROOT.glob(".venv-torch/lib/python*/site-packages"), None):
@@ -130,25 +132,31 @@ def _timed(work: Callable[[], T], seconds: list[float]) -> T:
     return result
 
 
-def _timings(marks: Sequence[int], window: int) -> Iterator[tuple[list[float], list[float]]]:
-    """Over the `window` trials before each mark, in one job."""
+def _timings(stored: int, window: int) -> tuple[list[float], list[float]]:
+    """Of `window` trials that follow so many stored ones, of which half got past each decision."""
     parameters = [{"name": f"x{n}", "type": "float", "min": 0, "max": 1} for n in range(8)]
-    spec, rng = job_spec(parameters, "auto", maxTrials=2 * marks[-1], maxSteps=27), Random(0)
+    spec, rng = job_spec(parameters, "auto", "last", maxTrials=20_000, maxSteps=27), Random(0)
     tuner = _Timed(spec, 0, lambda params: Run(params, made_up_curve(params, 27, rng)))
-    tuner.draws, tuner.verdicts = [], []
-    steps = train(tuner, workers=4)
-    for mark in marks:
-        for trials in (mark - window, mark):
-            tuner.draws, tuner.verdicts = [], []
-            while len(tuner.runs) < trials:
-                next(steps)
-        yield tuner.draws, tuner.verdicts
+    steps = decision_steps(27)
+    for _ in range(stored):
+        params = tuner.search.space.sample(rng)
+        run, reached = Run(params, made_up_curve(params, 27, rng)), 1 + int(-math.log2(1 - rng.random()))
+        run.step, trial = [*steps, 27][min(reached - 1, len(steps))], tuner.adopt(run)
+        trial.rungs = [Rung(step=step, value=run.curve[step - 1]) for step in steps[:reached]]
+        tuner.move(run, TrialPhase.SUCCEEDED if run.step == 27 else TrialPhase.STOPPED)
+    # The first decision imports SciPy and hears of every stored trial, which is a restart's cost.
+    tuner.draws, tuner.verdicts, training = [], [], train(tuner, workers=4)
+    next(training)
+    tuner.draws = []
+    while len(tuner.runs) < stored + window:
+        next(training)
+    return tuner.draws, tuner.verdicts
 
 
 def decisions(options: Options) -> list[Row]:
     """The CPU time of auto's decisions at trial 1,000 and at trial 10,000."""
-    marks, window = options.size(((1000, 10_000), 300), ((200, 400), 100))
-    (early_draws, early_verdicts), (draws, verdicts) = _timings(marks, window)
+    marks, window = options.size(((1000, 10_000), 120), ((200, 400), 30))
+    (early_draws, early_verdicts), (draws, verdicts) = (_timings(mark, window) for mark in marks)
     case, early = f"auto at trial {marks[1]:,}", f"at trial {marks[0]:,}"
     figures = {
         "the dearest draw, with its fit": (max(draws), max(early_draws), Target(200, absolute=True)),

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from threading import Lock
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from trialyard.tuning.schedulers.base import rank_key
 from trialyard.tuning.search.base import Observation
 
 # These bound the cost of a decision, however long the job.
-MOST_POINTS, MOST_LIVE = 160, 112
+MOST_POINTS, MOST_LIVE = 100, 96
 _MOST_LEARNED = 50
 # The first trials are drawn at random, so they show the whole space.
 _FIRST_KEPT = 20
@@ -34,7 +34,7 @@ def decision_steps(max_steps: int | None) -> list[Step]:
     return steps if steps[-1] > 0.45 * max_steps else [*steps, round(0.7 * max_steps)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Run:
     """A trial. Its losses are the objective with lower as better, and infinite where that was not finite."""
 
@@ -45,19 +45,15 @@ class Run:
     losses: tuple[tuple[int, float], ...] = ()
     violation: float | None = None
     others: tuple[float, ...] = ()
+    # The latest of the losses, and those that the model sees.
+    level: int = field(init=False)
+    loss: float = field(init=False)
+    points: tuple[tuple[int, float], ...] = field(init=False)
 
-    @property
-    def level(self) -> int:
-        return self.losses[-1][0] if self.losses else -1
-
-    @property
-    def loss(self) -> float:
-        return self.losses[-1][1] if self.losses else math.inf
-
-    @property
-    def points(self) -> tuple[tuple[int, float], ...]:
-        """The first compares it with all other trials, and the last two give its trend."""
-        return (self.losses[0], *self.losses[-2:]) if len(self.losses) > 3 else self.losses
+    def __post_init__(self) -> None:
+        self.level, self.loss = self.losses[-1] if self.losses else (-1, math.inf)
+        # The first compares it with all other trials, and the last two give its trend.
+        self.points = (self.losses[0], *self.losses[-2:]) if len(self.losses) > 3 else self.losses
 
 
 class Outlook(NamedTuple):
@@ -177,7 +173,7 @@ def refit_point(evidence: Evidence) -> int:
     """The settings are fitted again whenever the losses have grown by a share: at this count, most lately."""
     count, share = evidence.losses, 0.3 if evidence.last else 0.1
     if count >= MOST_POINTS:
-        return count - count % (MOST_POINTS // 2)
+        return count - count % MOST_POINTS
     point = 0
     while (following := point + max(1, int(point * share))) <= count:
         point = following

@@ -30,9 +30,6 @@ class Points(NamedTuple):
     chances: Array
     others: Array
 
-    def at(self, places: Indexes) -> "Points":
-        return Points(self.rows[places], self.chances[places], self.others[places])
-
 
 class Inputs:
     """Turns trials into the model's data."""
@@ -117,31 +114,34 @@ class Forecast:
                 data.features[places], places, 0 * places
             ).mean.max()
 
-    def of_points(self, points: Points, start_steps: float = 0) -> tuple[Array, Array]:
-        """Their gains, and their expected scores. `start_steps` is what starting a trial costs."""
-        first, count = min(run.points[0][0] for run in self.runs), len(points.rows)
-        features, levels = self._inputs.features(points.rows), np.full(count, first)
-        gain, mean, _ = self._gains(
-            features, np.full(count, -1), levels, np.full(count, -start_steps), points.others
-        )
+    def of_points(self, points: Points) -> tuple[Array, Array]:
+        """Their gains, and their expected scores."""
+        gain, mean, _ = self._gains(*self._as_subjects(points, 0))
         return gain * points.chances, mean
 
-    def of_runs(self, indexes: Sequence[int], going: int | None, resume_steps: float) -> dict[int, Outlook]:
-        """Of unfinished trials. All but the one that is `going` would first have to be resumed."""
-        places = [self._places[index] for index in indexes if index in self._places]
-        runs = [self.runs[place] for place in places]
-        if not runs:
-            return {}
+    def outlooks(
+        self, runs: Sequence[Run], delays: Sequence[float], rivals: Points, start_steps: float
+    ) -> tuple[dict[int, Outlook], float]:
+        """Those of unfinished trials, and the gain of the best new point. Each first costs its delay."""
         evidence = self._evidence
-        levels = np.array([min(run.level + 1, evidence.last) for run in runs])
-        done = [evidence.steps[level - 1] if level else 0 for level in levels]
-        at = np.array(done) - [0 if run.index == going else resume_steps for run in runs]
-        found = self._gains(self._data.features[places], np.array(places), levels, at, self.others[places])
+        places = np.array([self._places[run.index] for run in runs], np.intp)
+        levels = np.array([min(run.level + 1, evidence.last) for run in runs], np.intp)
+        at = np.array([0, *evidence.steps])[levels] - delays
+        own = self._data.features[places], places, levels, at, self.others[places]
+        subjects = map(np.concatenate, zip(own, self._as_subjects(rivals, start_steps), strict=True))
+        found = self._gains(*subjects)
         outlooks = {}
-        for run, gain, mean, chance in zip(runs, *(each.tolist() for each in found), strict=True):
+        for run, gain, mean, chance in zip(runs, *(each.tolist() for each in found), strict=False):
             keeps = _CHANCE_TO_MEND if evidence.breaks(run) else 1
             outlooks[run.index] = Outlook(gain * keeps, chance * keeps, (keeps == 1, mean))
-        return outlooks
+        return outlooks, float((found[0][len(runs) :] * rivals.chances).max(initial=0))
+
+    def _as_subjects(
+        self, points: Points, start_steps: float
+    ) -> tuple[Array, Indexes, Indexes, Array, Array]:
+        first, count = self._data.levels.min(), len(points.rows)
+        new = np.full(count, -1), np.full(count, first), np.full(count, -start_steps)
+        return self._inputs.features(points.rows), *new, points.others
 
     def _gains(
         self, features: Array, runs: Indexes, levels: Indexes, at: Array, others: Array

@@ -43,12 +43,13 @@ class Forecaster:
         return refit_point(self._evidence) != self._fitted_at
 
     def outlooks(
-        self, indexes: Sequence[int], going: int | None, resume_steps: float, start_steps: float
+        self, going: int | None, resume_steps: float, start_steps: float
     ) -> tuple[dict[int, Outlook], float]:
-        """Those of these trials, and the gain of a new one."""
-        forecast, rivals = Forecast(self._inputs, self._settings), self._rivals
-        of_new = float(forecast.of_points(rivals, start_steps)[0].max()) if len(rivals.rows) else 0.0
-        return forecast.of_runs(indexes, going, resume_steps), of_new
+        """Those of the live trials, and a new one's gain. All but `going` would first have to resume."""
+        forecast = Forecast(self._inputs, self._settings)
+        live = [run for run in forecast.runs if run.index >= 0 and not run.phase.ended]
+        delays = [0 if run.index == going else resume_steps for run in live]
+        return forecast.outlooks(live, delays, self._rivals, start_steps)
 
     def propose(self, rng: Random, is_free: Callable[[Params], bool], number: int) -> Params | None:
         """The best point that is free, if one was found. `number` counts the points that it has drawn."""

@@ -66,7 +66,8 @@ class _Kernel:
         self.of_runs, self.of_levels = _pairs(self.between, data.runs), _pairs(self.smooth, data.levels)
         self.same_run = data.runs[:, None] == data.runs
         matrix = self.of_runs * self.of_levels + _pairs(self.trend, data.levels)
-        matrix += self.same_run * _pairs(self.own, data.levels)
+        left, right = self.same_run.nonzero()
+        matrix[left, right] += self.own[data.levels[left], data.levels[right]]
         matrix.flat[:: len(matrix) + 1] += self.noise**2 + _JITTER
         self.root: Array = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
 
@@ -90,7 +91,8 @@ class Posterior:
 
         def whitened(levels: Indexes) -> Array:
             smooth, own, trend = (
-                k[data.levels][:, levels] for k in (kernel.smooth, kernel.own, kernel.trend)
+                k.take(levels, axis=1).take(data.levels, axis=0)
+                for k in (kernel.smooth, kernel.own, kernel.trend)
             )
             return _solve(kernel.root, near * smooth + same_run * own + trend)
 

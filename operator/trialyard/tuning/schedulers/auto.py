@@ -15,7 +15,7 @@ from trialyard.tuning.search.auto import AutoSearch
 # How many times more another trial must promise. A stop cannot be undone, so it takes more.
 _TO_PAUSE, _TO_STOP = 1.2, 4.0
 # Each paused trial keeps a checkpoint. One that promises less than this share of a new one is not kept.
-_MOST_PAUSED, _HOPELESS = 48, 1e-4
+_MOST_PAUSED, _HOPELESS = 32, 1e-4
 # When no new trial is left: the least gain, in standard deviations of the scores, that a full trial is worth.
 _LEAST_GAIN = 0.02
 
@@ -162,12 +162,12 @@ class AutoRule(Scheduler):
         """Brings the outlooks up to date, and returns the gain of a new trial."""
         if (forecaster := self._search.forecaster) is None:
             return 0
-        costs, live = self._pausing.costs, [run.index for run in self._evidence.live() if run.losses]
+        costs = self._pausing.costs
         # The fewer trials are left to draw, the more each is worth.
         start_steps = self._max_steps / max(1, self._undrawn)
         if self._job.spec.timeout and not self._job.spec.max_total_steps:
             start_steps += costs.start
-        self._outlooks, of_new = forecaster.outlooks(live, going, sum(costs), start_steps)
+        self._outlooks, of_new = forecaster.outlooks(going, sum(costs), start_steps)
         if not self._undrawn:
             of_new = max(of_new, _LEAST_GAIN / self._max_steps)
         worth = (index for index, outlook in self._outlooks.items() if outlook.gain > of_new)
