@@ -149,7 +149,9 @@ def _figure(results: Sequence[Result], baselines: dict[Table, Result]) -> str:
     if results[0].method == BASELINE:
         return f"1 ({misses})"
     ratio = geometric_mean(fmean(each.costs) / fmean(baselines[each.table].costs) for each in results)
-    costs = [each.costs for result in results for each in (result, baselines[result.table]) if each.steps[1:]]
+    costs = [each.costs for result in results for each in (result, baselines[result.table])]
+    if min(map(len, costs)) < 2:
+        return f"{ratio:.2f} ({misses})"
     error = math.sqrt(sum(variance(each) / len(each) / fmean(each) ** 2 for each in costs)) / len(results)
     return f"{ratio:.2f} ± {ratio * error:.2f} ({misses})"
 

@@ -83,7 +83,12 @@ class AutoRule(Scheduler):
         if run.index == self._carried or (leads and (self._job.spec.timeout or not pauses)):
             return GO_ON
         if (own := self._outlooks.get(run.index)) is None:
-            why = self._why_by_rank(run)
+            waits = pauses and self._undrawn
+            why = (
+                "too few trials have a value yet to tell how good that is"
+                if waits
+                else self._why_by_rank(run)
+            )
         else:
             why = self._why_by_model(run, own, of_new, pauses)
             pauses &= leads or own.gain >= _HOPELESS * of_new
@@ -103,7 +108,9 @@ class AutoRule(Scheduler):
     def slow_work(self) -> Callable[[], None] | None:
         forecaster = self._search.forecaster
         due = forecaster is None or (forecaster.is_stale and not self._undrawn)
-        return self._search.refit if due and self._search.knows_enough else None
+        # With no trial left to draw, waiting would bring no more evidence.
+        ready = self._search.knows_enough or (not self._undrawn and self._evidence.valued > 1)
+        return self._search.refit if due and ready else None
 
     def review(self) -> list[tuple[TrialView, Verdict]]:
         if self._paused and not self._has_weighed:
