@@ -108,7 +108,7 @@ def test_run_logs_pull_and_rerun(cluster, store, tmp_path_factory):
 
     for name, said in (("plain", "storage.url needs the SDK"), ("old", "too old")):
         wait_for(lambda name=name: cluster.get("TuningJob", name)["status"]["phase"] == "Failed")
-        assert said in cluster.get("TuningJob", name)["status"]["message"]
+        assert said in str(cluster.get("TuningJob", name)["status"]["conditions"])
     assert PASSWORD not in json.dumps([cluster.list(kind) for kind in ("TuningJob", "TrialGroup", "Pod")])
 
 

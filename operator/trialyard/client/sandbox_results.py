@@ -92,7 +92,7 @@ class _Results:
 
 
 def _store_unusable(status: Json) -> bool:
-    said = f"{status.get('reason')} {status.get('message')}"
+    said = " ".join(each.get("message", "") for each in status.get("conditions", ()))
     return status.get("phase") == "Failed" and not status.get("best") and TrialReason.STORE_UNUSABLE in said
 
 
