@@ -146,10 +146,10 @@ class Trial:
         self._failure = self._failure or TrialError(str(why), SKIPPED)
         raise Skip
 
-    def _save_last(self) -> None:
+    def _save_last(self, *, just_reported: bool = False) -> None:
         save, self._save = self._save, None
         if save and not self._failure:
-            own_loop = not self._counted_by_loop or self.step != self._reported
+            own_loop = not just_reported and (not self._counted_by_loop or self.step != self._reported)
             try:
                 self._reporter.save_last(save, own_loop=own_loop)
             except TrialError as error:

@@ -14,4 +14,6 @@ def torch_on_path():
     assert (TORCH_BIN / "torchrun").exists(), "run `make install-torch` first"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(TORCH_BIN), prepend=os.pathsep)
+        patch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+        patch.setenv("HF_HUB_OFFLINE", "1")
         yield

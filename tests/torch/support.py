@@ -8,9 +8,9 @@ ROOT = Path(__file__).parents[2]
 TORCH_BIN = ROOT / ".venv-torch/bin"
 
 
-def example(name):
+def example(name, folder="pytorch"):
     """The TuningJob or TrialGroup of an example, without its claim."""
-    return list(yaml.safe_load_all((ROOT / "examples/pytorch" / name).read_text()))[-1]
+    return list(yaml.safe_load_all((ROOT / "examples" / folder / name).read_text()))[-1]
 
 
 def status_of(cluster, manifest):

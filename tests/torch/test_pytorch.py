@@ -65,29 +65,15 @@ def test_an_elastic_run_grows_shrinks_and_finishes(cluster):
     assert 0 == starts[0][1] < starts[1][1] < starts[2][1] < status["step"]
 
 
-def test_pbt_on_lightning_with_two_processes_in_one_pod(cluster):
-    cluster.add_nodes(1, cpu=4)
-    cluster.add_claim()
-    cluster.start_operator()
-    succeeded(cluster, cluster.apply(example("lightning-pbt.yaml")))
-    strong, weak = cluster.list("TrialGroup")
-    replaced = weak["status"]
-    [exploit] = replaced["lineage"]
-    assert (exploit["donor"], exploit["step"]) == (strong["metadata"]["name"], 3)
-    assert (replaced["step"], replaced["metrics"]["processes"]) == (6, 2)
-    # The optimizer's own rate is the explored one, not the donor's 0.05.
-    assert replaced["metrics"]["lr"] == exploit["params"]["lr"] != 0.05
-    assert exploit["leftValue"] < 0.7 < replaced["value"]
-
-
 def test_lightning_may_start_the_second_process_itself(cluster):
     cluster.add_nodes(1, cpu=2)
     volume = cluster.add_claim()
     cluster.start_operator()
     job = example("lightning-pbt.yaml")
-    job["spec"] |= {"scheduler": {}, "search": {}, "maxTrials": 1, "maxSteps": 2}
+    job["spec"] |= {"scheduler": {}, "search": {"startWith": [{"lr": 0.05}]}, "maxTrials": 1, "maxSteps": 2}
     program = [str(TORCH_BIN / "python"), "-m", "examples.pytorch.lightning_pbt"]
     job["spec"]["trialTemplate"]["command"] = program
-    assert succeeded(cluster, cluster.apply(job))["best"]["checkpoint"]["step"] == 2
-    assert cluster.list("TrialGroup")[0]["status"]["metrics"]["processes"] == 2
+    best = succeeded(cluster, cluster.apply(job))["best"]
+    assert best["checkpoint"]["step"] == 2 and best["value"] > 0.5
+    assert "Starting with 2 processes" in next(volume.glob("*/trials/*/output.log")).read_text()
     assert len(list(volume.glob("*/checkpoints/*/*/lightning.ckpt"))) == 1

@@ -37,6 +37,7 @@ COMMANDS = {
         "logs": "Print a trial's output, running or finished.",
         "pull": "Fetch a job's best checkpoint and results into a folder.",
         "report": "Write a job's charts to one HTML file.",
+        "export": "Copy a job's trials to MLflow or TensorBoard.",
         "ui": "Show the namespace's jobs, live, in a browser.",
     },
     "Share a cluster": {

@@ -143,6 +143,8 @@ def _after_interval(trial: Trial, now: float) -> Outcome:
 def _no_metric(trial: Trial) -> str:
     assert trial.attempt and trial.workload.objective
     metric = trial.workload.objective.metric
+    if trial.status.sdk and (reported := trial.status.metrics):
+        return f"the program never reported {metric!r}; it reported {', '.join(reported)}"
     if trial.status.sdk:
         return f"the program imports trialyard_sdk, so its log is not read, and it never reported {metric!r}"
     verb = "writing" if trial.workload.definition.has_source else "printing"

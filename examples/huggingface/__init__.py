@@ -1,0 +1,1 @@
+"""A fine-tune under the Trainer of Hugging Face Transformers."""

@@ -1,0 +1,1 @@
+"""Copies a job to where people compare runs. A destination is one file with a `Destination`."""
