@@ -20,10 +20,12 @@ class Costs(NamedTuple):
 
 def timed(rung: Rung, trial: TrialView) -> Rung:
     status = trial.status
-    if status.attempts and status.last_report_time:
-        seconds = epoch(status.last_report_time) - epoch(status.attempts[-1].placed_at)
-        rung.attempt, rung.seconds, rung.save_seconds = status.attempt, round(seconds, 3), trial.save_seconds
-    return rung
+    if not (status.attempts and status.last_report_time):
+        return rung
+    seconds = round(epoch(status.last_report_time) - epoch(status.attempts[-1].placed_at), 3)
+    return rung.model_copy(
+        update={"attempt": status.attempt, "seconds": seconds, "save_seconds": trial.save_seconds}
+    )
 
 
 class PauseCost:
