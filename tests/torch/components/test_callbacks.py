@@ -1,4 +1,4 @@
-"""The callbacks in the real frameworks, in one process, with a stand-in for the SDK's link to the operator."""
+"""The callbacks in the real frameworks, in one process, with a stand-in for the link to the operator."""
 
 import contextlib
 import io
