@@ -72,7 +72,7 @@ def value_for(schema, rng):
     if "enum" in schema:
         return rng.choice(schema["enum"])
     if kind == "array":
-        return [value_for(schema["items"], rng) for _ in range(rng.randrange(3))]
+        return [value_for(schema.get("items", {}), rng) for _ in range(rng.randrange(3))]
     if kind == "object":
         return {name: value_for(schema["properties"][name], rng) for name in schema.get("required", ())}
     if kind == "string":

@@ -104,7 +104,7 @@ def test_kubectl_get_shows_the_columns(cluster):
 
 def test_kubectl_explain_describes_fields_of_every_kind(cluster):
     for field, words in {
-        "tj.spec.parameters.values": "strings, numbers or booleans",
+        "tj.spec.parameters.values": "A choice's strings, numbers",
         "tj.spec.trialTemplate.bundles.cpu": "500m",
         "tg.status.lineage.donor": "checkpoint was taken",
     }.items():

@@ -106,7 +106,8 @@ def test_a_mistake_is_named_once_with_file_and_line(manifest, right, wrong, mess
     ],
 )
 def test_a_warning_does_not_fail(manifest, right, wrong, message):
-    manifest.write_text(re.sub(right, wrong, manifest.read_text()))
+    asha = "algorithm: random\n  scheduler:\n    asha: {graceSteps: 1}"
+    manifest.write_text(re.sub(right, wrong, manifest.read_text().replace("algorithm: auto", asha)))
 
     result = run("validate", "job.yaml")
 

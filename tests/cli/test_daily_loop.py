@@ -109,6 +109,7 @@ def test_a_large_folder_goes_to_the_volume_and_the_winner_comes_home(cluster, pr
     claim = cluster.get("PersistentVolumeClaim", "shared")["metadata"]["uid"]
     abandoned = volume / ".code" / f"{claim_storage.short_hash(claim, 8)}-1.tar.gz.partial"
     others = volume / ".code/0123-of-another-cluster.tar.gz"
+    others.parent.mkdir(exist_ok=True)
     for each in (abandoned, others):
         each.touch()
         os.utime(each, (0, 0))

@@ -74,7 +74,8 @@ def test_run_with_json_prints_only_the_final_status(jobs):
 def test_running_a_file_again_reads_the_finished_job(jobs):
     assert "TuningJob asha unchanged" in jobs.read("run", jobs.cluster.dir / "asha.yaml")
     changed = manifests.write(jobs.cluster.dir / "changed.yaml", manifests.sdk_job("asha"))
-    assert "kubectl delete tuningjobs asha" in one_line_failure("run", changed, *jobs.user)
+    refusal = one_line_failure("run", changed, *jobs.user)
+    assert "spec.parameters" in refusal and "--new" in refusal and "[" not in refusal
 
 
 def test_two_jobs_side_by_side(jobs):

@@ -84,7 +84,8 @@ def test_a_job_from_before_the_limits_opens_and_fails_where_its_status_cannot_be
     )
     for job in (large, fine):
         cluster.patch("TuningJob", job.name, {"status": {"phase": "Running"}}, subresource="status")
-    cluster.start_operator(forked=True)
+    # Without the file of parameters, whose size would have the pod refused before any status is.
+    cluster.start_operator(prelude="from trialyard.manifests import pods; pods.add_files = lambda *_: None")
     fine.until_counts(running=1)
     large.ended("Failed")
     assert "too large" in large.condition("Failed")["message"]

@@ -153,7 +153,7 @@ def test_a_start_that_raises_gives_its_booking_back(cluster):
     raises_once = """
 from trialyard.model.job import Job
 
-def broken(self, now, take_next=Job.take_next):
+def broken(*_, take_next=Job.take_next):
     Job.take_next = take_next
     raise RuntimeError("once")
 

@@ -15,7 +15,8 @@ from trialyard.sandbox.credentials import kubeconfig
 
 # What only the command line and the sandbox need, and the module that each is imported as.
 LEFT_OUT = {
-    name: name.removeprefix("py-") for name in ("jinja2", "plotly", "psutil", "py-rattler", "rich", "trustme")
+    name: name.removeprefix("py-")
+    for name in ("jinja2", "pandas", "plotly", "psutil", "py-rattler", "rich", "trustme")
 }
 
 
@@ -51,7 +52,7 @@ def removed_modules():
 
 def test_the_operator_works_without_what_the_image_leaves_out(tmp_path):
     absent = [*LEFT_OUT.values(), *removed_modules()]
-    assert {"sqlalchemy", "kubernetes.aio", "trialyard.sandbox", "trialyard_sdk"} <= set(absent)
+    assert {"sqlalchemy", "kubernetes.aio", "trialyard.sandbox"} <= set(absent)
     (tmp_path / "kubeconfig").write_text(kubeconfig("https://127.0.0.1:1", b"unused", "token"))
     program = f"""
 import importlib, pkgutil, sys

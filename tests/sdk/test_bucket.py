@@ -170,7 +170,7 @@ def test_a_store_that_goes_away_delays_the_trial_and_old_checkpoints_go(operator
 )
 def test_an_unusable_store_fails_the_trial_at_its_start(operator, pod, change, said):
     operator.assign()
-    source = "import sys; sys.modules[os.environ.get('WITHOUT')] = None; run(lambda _: print('trains'))"
+    source = "import sys; sys.modules[os.environ.get('WITHOUT', '-')] = None; run(lambda _: print('trains'))"
     output = operator.run(source, code=1, **pod() | change)
     error = operator.finished[0]["error"]
     assert error["reason"] == "StoreUnusable" and said in error["message"]

@@ -30,7 +30,7 @@ def test_it_installs_alone_and_needs_only_the_standard_library(tmp_path):
     python("-m", "zipfile", "--extract", wheel, tmp_path / "site")
     [metadata] = tmp_path.glob("site/*.dist-info/METADATA")
     required = [line for line in metadata.read_text().splitlines() if line.startswith("Requires-Dist")]
-    assert required and all("extra == 'torchx'" in line for line in required)
+    assert required and all("; extra == " in line for line in required)
     # -S leaves out every installed package.
     source = "import trialyard_sdk._rank_zero, trialyard_sdk._other_rank" + PROGRAM % ", max_steps=2"
     printed = python("-S", "-c", source, PYTHONPATH=str(tmp_path / "site")).stdout

@@ -27,7 +27,7 @@ from trialyard.kube.client import ApiError
 from trialyard.kube.kinds import Kind
 
 _API_VERSION = re.compile(r"([a-z0-9][-a-z0-9.]*/)?[a-z0-9]+")
-_ADVICE_FOR_KUBECTL = re.compile(r"Forbidden: |; delete it and apply it again")
+_FIXED_FIELD = re.compile(r"([\w.]+): Forbidden: cannot be changed")
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,9 @@ async def _write(planned: _Planned, *, dry_run: bool = False) -> Applied:
         refuse_invalid(planned.file, planned.document)
         if before and planned.is_ours and error.status == 422:
             cause = error.message.partition(" is invalid: ")[2] or error.message
-            raise name_in_use(before, f"and {_ADVICE_FOR_KUBECTL.sub('', cause)}") from error
+            if fixed := _FIXED_FIELD.findall(cause):
+                cause = f"{', '.join(fixed)} cannot be changed"
+            raise name_in_use(before, f"and {cause}") from error
         again = (
             f"; to start afresh, `kubectl delete {kind.plural} {body['metadata']['name']}`" if before else ""
         )
