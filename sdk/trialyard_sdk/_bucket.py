@@ -44,12 +44,6 @@ class Missing(BucketError):
     pass
 
 
-def local_files(folder: Path) -> dict[str, Path]:
-    """A store has no links, so a link stands for what it points to."""
-    paths = (Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names)
-    return {path.relative_to(folder).as_posix(): path for path in paths if path.is_file()}
-
-
 class _Pool(ThreadPoolExecutor):
     """A trial from `current` ends as the interpreter exits, when a plain pool takes no more work."""
 
@@ -72,6 +66,7 @@ class Bucket:
     def __init__(self, url: str) -> None:
         self.url, (scheme, _, _) = url.rstrip("/"), url.partition(":")
         self._patience = float(os.environ.get("TRIALYARD_STORE_SECONDS") or _PATIENCE_SECONDS)
+        self._gave_up_at = -math.inf
         options = {"auto_mkdir": True} if scheme == "file" else {}
         try:
             import fsspec
@@ -160,6 +155,11 @@ class Bucket:
                     self._call("abort the upload of", f"{folder}/{name}", self._abort)
             self.delete(f"{folder}{UPLOADS}/{note}")
 
+    def check(self, checkpoint: str) -> None:
+        """Uses each right that a trial needs. A clean-up of that checkpoint takes what a kill leaves."""
+        self.write(f"{checkpoint}{UPLOADS}/0-probe", b'["probe"]' if self._is_s3 else b"[]")
+        self.abort_uploads(checkpoint)
+
     def complete(self, checkpoint: str, folders: Iterable[str] = ()) -> dict[str, int]:
         """Once all its objects are there. `folders` are the empty ones, which no object shows."""
         files = self.sizes(checkpoint)
@@ -195,18 +195,23 @@ class Bucket:
 
     def _call(self, verb: str, key: str, function: Callable[..., Any], *arguments: Any, **more: Any) -> Any:
         what, failures, deadline = f"cannot {verb} {self.url}/{key}", 0, 0.0
+        # What follows a failed call, its clean-up and its repetition, must not each wait as long again.
+        patient = time.monotonic() > self._gave_up_at + _LONGEST_WAIT_SECONDS
         while True:
             try:
-                return function(f"{self._root}/{key}", *arguments, **more)
+                answer = function(f"{self._root}/{key}", *arguments, **more)
+                self._gave_up_at = -math.inf
+                return answer
             except Exception as error:
                 problem, detail = _lasting(error, what), _redacted(str(error) or type(error).__name__)
             # Raised out here, so that no traceback shows the library's own error, which may hold a key.
             if problem:
                 raise problem
-            if not failures:
+            if patient and not failures:
                 deadline = time.monotonic() + self._patience
                 print(f"trialyard-sdk: {what}: {detail}; trying again", file=sys.stderr, flush=True)
             elif time.monotonic() > deadline:
+                self._gave_up_at = time.monotonic()
                 raise BucketError(f"{what}: the store has been away for {self._patience:g} s ({detail})")
             time.sleep(random.SystemRandom().uniform(0.5, 1) * min(2**failures / 2, _LONGEST_WAIT_SECONDS))
             failures = min(failures + 1, 10)

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from trialyard_sdk import _checkpoints
-from trialyard_sdk._bucket import NAME, UPLOADS, Bucket, BucketError, Missing, inside, local_files
+from trialyard_sdk._bucket import NAME, Bucket, BucketError, Missing, inside
 from trialyard_sdk._errors import StorageError, TrialError, warn
 from trialyard_sdk._protocol import Assignment
 from trialyard_sdk._rank_connections import RankConnections
@@ -30,6 +30,21 @@ def _failing_as(reason: str) -> Iterator[None]:
     except (BucketError, OSError) as error:
         message = str(error) if isinstance(error, BucketError) else f"the pod's own disk failed: {error}"
         raise (StorageError(message) if reason == "StorageError" else TrialError(message, reason)) from None
+
+
+def local_files(folder: Path, *, linked_folders: bool) -> dict[str, Path]:
+    """A store has no links, so a link stands for what it points to, unless it leads back up."""
+
+    def walk(here: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+        for path in here.iterdir():
+            if path.is_file():
+                yield path
+            elif path.is_dir() and (linked_folders or not path.is_symlink()):
+                real = path.resolve()
+                if not any(each.is_relative_to(real) for each in above):
+                    yield from walk(path, (*above, real))
+
+    return {path.relative_to(folder).as_posix(): path for path in walk(folder, (folder.resolve(),))}
 
 
 def _remove_all(folder: Path, but: str = "") -> None:
@@ -84,7 +99,7 @@ class BucketStore:
             return
         began = time.monotonic()
         try:
-            files = local_files(self._trial_dir)
+            files = local_files(self._trial_dir, linked_folders=False)
             states = {name: _state(path) for name, path in files.items()}
             changed = {name: path for name, path in files.items() if states[name] != self._synced.get(name)}
             self._bucket.upload(changed, self._key(self._trial_dir), self._attempt)
@@ -129,7 +144,9 @@ class BucketStore:
                 return  # Another process of this pod has taken it, or none has saved.
             try:
                 with _failing_as("StorageError"):
-                    self._bucket.upload(local_files(local), self._key(folder / order.partition(".")[0]))
+                    self._bucket.upload(
+                        local_files(local, linked_folders=True), self._key(folder / order.partition(".")[0])
+                    )
             finally:
                 shutil.rmtree(local, ignore_errors=True)
         elif save:
@@ -157,14 +174,10 @@ class BucketStore:
         return {match[1] for match in found if match}
 
     def _check(self, assignment: Assignment, rank_zero: bool) -> None:
-        """Writes, lists and deletes, under a name that the clean-up takes should this process be killed."""
         assert assignment.checkpoint_dir
         bucket, folder = self._bucket, self._key(assignment.checkpoint_dir)
         if rank_zero:
-            probe = f"{folder}/a{assignment.attempt}-t0-0{UPLOADS}/0-probe"
-            bucket.write(probe, b"[]")
-            bucket.names(folder)
-            bucket.delete(probe)
+            bucket.check(f"{folder}/a{assignment.attempt}-t0-0")
         self._checked = True
 
     def _fetch_trial_dir(self, assignment: Assignment) -> None:
@@ -175,7 +188,9 @@ class BucketStore:
         _remove_all(folder.parent)
         folder.mkdir(parents=True, exist_ok=True)
         self._bucket.download(self._key(folder), self._bucket.sizes(self._key(folder)), folder)
-        self._synced = {name: _state(path) for name, path in local_files(folder).items()}
+        self._synced = {
+            name: _state(path) for name, path in local_files(folder, linked_folders=False).items()
+        }
         self._trial_dir, self._attempt, self._sync_due = folder, attempt, time.monotonic() + _SYNC_SECONDS
 
     def _copy_of(self, checkpoint: Path) -> Path:

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +15,8 @@ from tests.sdk.fake_operator import output_of
 from trialyard.api.trialgroup import Storage, TrialTemplate
 from trialyard.manifests.bucket_pods import bucket_command, bucket_container, interpreter
 from trialyard.sandbox.ports import Ports
+from trialyard_sdk import _bucket
+from trialyard_sdk._bucket_store import local_files
 
 SAVES = """
     def train(trial):
@@ -157,6 +160,37 @@ def test_a_store_that_goes_away_delays_the_trial_and_old_checkpoints_go(operator
     (operator.volume / "end").touch()
     output_of(program)
     assert operator.finished[0]["error"] is None
+
+
+def test_calls_in_a_row_wait_for_a_store_only_once(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(_bucket, "time", clock)
+    bucket = _bucket.Bucket(f"file://{tmp_path}")
+
+    def away(_path):
+        raise ConnectionError
+
+    def waited():
+        began = clock.now
+        with pytest.raises(_bucket.BucketError, match="away for 300 s"):
+            bucket._call("write", "key", away)
+        return clock.now - began
+
+    assert 300 < waited() + waited() + waited() <= 310
+    clock.sleep(60)
+    assert waited() > 300
+
+
+def test_links_neither_loop_nor_bring_a_data_set_into_the_trials_folder(tmp_path):
+    for name in ("data/set", "own/deep/file"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    for name, target in {"up": "..", "deep/self": ".", "data": "../data", "copy": "deep/file"}.items():
+        (tmp_path / "own" / name).symlink_to(target)
+
+    assert sorted(local_files(tmp_path / "own", linked_folders=True)) == ["copy", "data/set", "deep/file"]
+    assert sorted(local_files(tmp_path / "own", linked_folders=False)) == ["copy", "deep/file"]
 
 
 @pytest.mark.parametrize(
