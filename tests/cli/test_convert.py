@@ -175,6 +175,7 @@ def with_trial(**fields):
         (experiment(parameters=[]), "cannot run: spec.parameters"),
         (sweep({"distribution": "beta"}), "parameters.x.distribution: beta has no counterpart"),
         (sweep({"distribution": "log_uniform", "min": 1, "max": 1000}), "these are exponents"),
+        (sweep(0.1), "parameters.x: must be a mapping"),
         ("a: b", "neither a Katib Experiment nor one W&B sweep"),
     ],
 )
@@ -241,6 +242,17 @@ def test_hyperband_becomes_asha(convert):
 
     assert (spec["scheduler"], spec["maxSteps"]) == ({"asha": {"graceSteps": 3, "reductionFactor": 3}}, 27)
     assert (spec["search"], spec["maxTrials"]) == ({"algorithm": "tpe"}, 7)
+
+
+def test_a_field_with_nothing_after_it_is_as_good_as_left_out(convert):
+    body = experiment(earlyStopping=None, algorithm={"algorithmName": "grid", "algorithmSettings": None})
+    body["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"]["containers"][0]["args"] = None
+
+    assert convert(body) == convert(EXPERIMENT)
+    assert convert(SWEEP + "command:\nname: Café 2\n") == convert(SWEEP + "name: cafe-2\n")
+    assert convert(sweep({"value": None}, command=["${args_json}"]))["spec"]["parameters"][0]["values"] == [
+        None
+    ]
 
 
 def test_a_sweep_saved_on_windows_means_the_same(convert, tmp_path):

@@ -33,6 +33,8 @@ def command(file: BinaryIO, image: str | None, lossy: bool) -> None:
     """
     try:
         conversions = _conversions(file, image)
+        text = dump([each.manifest for each in conversions])
+        converted = read_documents(text.encode())
     except DocumentError as error:
         raise Failure(f"{file.name}:{error.line}: {error.cause}") from error
     except (Refused, yaml.YAMLError) as error:
@@ -43,8 +45,7 @@ def command(file: BinaryIO, image: str | None, lossy: bool) -> None:
             one_line(f"{'Changed' if note.changes_meaning else 'Note'}: {note.where}: {note.text}"),
             stderr=True,
         )
-    text = dump([each.manifest for each in conversions])
-    for document in read_documents(text.encode()):
+    for document in converted:
         if isinstance(problems := checked(document), list):
             raise Failure(one_line(f"{file.name} converts to a job that cannot run: {problems[0]}"))
     if not lossy and any(note.changes_meaning for note in notes):
@@ -54,7 +55,10 @@ def command(file: BinaryIO, image: str | None, lossy: bool) -> None:
 
 def _conversions(file: BinaryIO, image: str | None) -> list[Conversion]:
     data = file.read(MAX_FILE_BYTES + 1)
-    bodies = [document.body for document in read_documents(data)]
+    documents = read_documents(data)
+    for warning in (each for document in documents for each in document.warnings if each.loses_a_field):
+        show(one_line(f"Warning: {file.name}:{warning.line}: {warning.message}"), stderr=True)
+    bodies = [document.body for document in documents]
     if experiments := [body for body in bodies if body.get("kind") == "Experiment"]:
         if image:
             raise Failure("--image is for a W&B sweep; an Experiment names its own image")
@@ -63,7 +67,8 @@ def _conversions(file: BinaryIO, image: str | None) -> list[Conversion]:
             conversions[0].note(str(kind), "is left out; apply it with kubectl")
         return conversions
     if len(bodies) != 1 or not {"method", "parameters"} & bodies[0].keys():
-        raise Failure(f"{file.name} holds neither a Katib Experiment nor one W&B sweep")
+        needed = "`kind: Experiment`, or `method` and `parameters`"
+        raise Failure(f"{file.name} holds neither a Katib Experiment nor one W&B sweep: it needs {needed}")
     if image is None:
         raise Failure("a W&B sweep names no image: give one with --image")
     return [convert_sweep(load_sweep(data), image, Path(file.name).stem)]

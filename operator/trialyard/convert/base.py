@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from trialyard.api.base import Json
 from trialyard.api.names import API_VERSION
@@ -30,6 +30,14 @@ class Foreign(BaseModel):
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_fields(cls, fields: object) -> object:
+        """`description:` with nothing after it is as good as left out. A `value` may be null."""
+        if not isinstance(fields, dict):
+            return fields
+        return {name: each for name, each in fields.items() if each is not None or name == "value"}
+
 
 F = TypeVar("F", bound=Foreign)
 
@@ -51,7 +59,9 @@ class Conversion:
             found = model.model_validate(value)
         except ValidationError as error:
             first = error.errors()[0]
-            raise Refused(dotted((*path, *first["loc"])) or "the file", first["msg"]) from error
+            cause = "must be a mapping" if first["type"] == "model_type" else first["msg"]
+            where = dotted((*path, *first["loc"])) or "the file"
+            raise Refused(where, cause.removeprefix("Value error, ")) from error
         for unknown in _unknown_fields(found, path):
             self.change(dotted(unknown), "has no counterpart")
         return found

@@ -35,6 +35,8 @@ def convert_experiment(body: Json) -> Conversion:
     out.metadata = {
         key: metadata[key] for key in ("name", "generateName", "namespace", "labels") if key in metadata
     }
+    if metadata.get("annotations"):
+        out.note("metadata.annotations", "are left out")
     out.spec["objective"] = _objective(out, spec)
     out.spec["parameters"] = [_parameter(each, index) for index, each in enumerate(spec.parameters)]
     out.spec["search"] = _search(out, spec)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from trialyard.api.base import Json
 from trialyard.api.names import TRIAL_CONTAINER
+from trialyard.api.placeholders import format_value
 from trialyard.convert.base import Conversion, Refused, given
 from trialyard.convert.katib_schema import TrialTemplate
 
@@ -39,6 +40,8 @@ def trial_template(out: Conversion, template: TrialTemplate) -> Json:
     ):
         if condition and not any(f'type=="{word}"' in condition for word in usual):
             out.change(f"spec.trialTemplate.{field}", "has no counterpart: a trial ends by its exit code")
+    if template.trial_spec.get("metadata"):
+        out.note(f"{_WHERE}.metadata", f"is left out, since there is no {kind}; that of its pods stays")
     if template.retain:
         out.note(
             "spec.trialTemplate.retain", "only the pods of the best trials and of the latest failures stay"
@@ -48,7 +51,7 @@ def trial_template(out: Conversion, template: TrialTemplate) -> Json:
         converted = (_from_job if kind == "Job" else _from_pytorch_job)(
             out, spec, template.primary_container_name
         )
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise Refused(_WHERE, f"is not shaped like a {kind}: {error!r}") from error
     seconds = spec.pop("activeDeadlineSeconds", None)
     converted |= given(retries=spec.pop("backoffLimit", None) or None, timeout=seconds and f"{seconds}s")
@@ -134,10 +137,10 @@ def _pods(out: Conversion, template: Json, primary: str, where: str) -> _Pods:
     )
     if trial is None:
         raise Refused("spec.trialTemplate.primaryContainerName", f"{where} has no container {primary}")
-    program = _as_katib_runs({field: trial.pop(field) for field in _PROGRAM if field in trial})
+    program = _as_katib_runs(given(**{field: trial.pop(field, None) for field in _PROGRAM}))
     for variable in program.get("env", ()):
         if "value" in variable:
-            variable["value"] = str(variable["value"])
+            variable["value"] = "" if variable["value"] is None else format_value(variable["value"])
     bundle = _bundle(out, trial, f"{where}.spec.containers")
     trial["name"] = TRIAL_CONTAINER
     spec |= given(containers=[each for each in containers if each != {"name": TRIAL_CONTAINER}])

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from trialyard.convert.base import Conversion, Foreign, Refused, given
 _TRIALS_WITHOUT_CAP, _STEPS_WITHOUT_CAP, _PARALLELISM = 100, 1_000_000, 4
 # A normal distribution has no bounds there. Fewer than one draw in 10,000 lies beyond this many deviations.
 _DEVIATIONS = 4
+_VARIABLE = re.compile(r"\$\{envvar:(\w+)\}")
 _DEFAULT_COMMAND = ["${env}", "${interpreter}", "${program}", "${args}"]
 _PREFIXES = {
     "${args}": "--",
@@ -73,7 +75,8 @@ class _Sweep(Foreign):
 def convert_sweep(body: Json, image: str, default_name: str) -> Conversion:
     out = Conversion()
     sweep = out.read(_Sweep, body)
-    name = re.sub(r"[^a-z0-9]+", "-", (sweep.name or default_name).lower())[:MAX_NAME].strip("-")
+    letters = unicodedata.normalize("NFKD", sweep.name or default_name).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^a-z0-9]+", "-", letters.lower())[:MAX_NAME].strip("-")
     out.metadata = {"name": name or "sweep"}
     out.spec["objective"] = given(
         metric=sweep.metric.name, mode=sweep.metric.goal[:3], goal=sweep.metric.target
@@ -199,7 +202,9 @@ def _program(out: Conversion, sweep: _Sweep) -> Json:
                 f"command[{index}]", f"{word} converts only as the last word, and with no lists or null"
             )
         else:
-            words += _WORDS.get(word, [re.sub(r"\$\{envvar:(\w+)\}", r"$(\1)", word)])
+            for variable in _VARIABLE.findall(word):
+                out.note(f"command[{index}]", f"{variable} has a value only once trialTemplate.env sets it")
+            words += _WORDS.get(word, [_VARIABLE.sub(r"$(\1)", word)])
     return {"command": words}
 
 
