@@ -1,7 +1,8 @@
 import pytest
 
 from trialyard.api.times import stamp
-from trialyard.cli.log_filters import OwnOutput, TerminalText
+from trialyard.cli.terminal_text import TerminalText
+from trialyard.client.pod_log import OwnOutput
 
 LONG = b"x" * 200_000
 SHARED = [

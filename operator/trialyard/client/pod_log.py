@@ -1,17 +1,59 @@
-"""Picks one trial's output from a pod's log, and keeps a log from steering the terminal."""
+"""One trial's own output, from the log of a pod that may have run others too."""
 
-import codecs
 import re
+from collections.abc import Callable
 
+from trialyard.api.base import Json
 from trialyard.api.names import SDK_MARKER
 from trialyard.api.times import epoch
+from trialyard.client.cluster import Cluster
+from trialyard.kube.client import ApiError
+from trialyard.kube.logs import stream_log
+from trialyard.results.job import Trial
 
 _TURN = re.compile(rb"trialyard-sdk: (?:begin|end) (\S+)(?: attempt \d+)?\r?\n")
 _STAMP = re.compile(rb"(\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:\d\d)) ")
 _LONGEST_HELD = 64 * 1024
-# Colours, clearing a line and redrawing it are what progress bars need; any other control is spelled out.
-_CONTROL = re.compile(r"(\x1b\[[0-9;]*[mK])|[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-_UNFINISHED_ESCAPE = re.compile(r"\x1b(\[[0-9;]{0,64})?$")
+
+
+def first_pod(stored: Json) -> str | None:
+    """Of a TrialGroup that has pods: rank 0's."""
+    pods, bundles = Trial.read(stored, whole=False).status.pods, stored["spec"]["bundles"]
+    first = min(pods, key=lambda p: (bool(bundles[p.bundle].get("service")), p.bundle, p.index), default=None)
+    return first.name if first else None
+
+
+async def copy_output(
+    cluster: Cluster,
+    trial: Trial,
+    pod: str,
+    write: Callable[[bytes], None],
+    *,
+    follow: bool = False,
+    tail: int | None = None,
+) -> bool:
+    """False where the pod has not started, or is gone."""
+    status = trial.status
+    inherited = status.attempts and not status.pods_created
+    own = OwnOutput(trial.name, epoch(status.attempts[-1].placed_at) if inherited else None)
+    try:
+        async for chunk in stream_log(
+            cluster.api,
+            cluster.namespace,
+            pod,
+            follow=follow,
+            timestamps=True,
+            tail=tail,
+            allow_silence=not tail,
+        ):
+            write(own.feed(chunk))
+    except ApiError as error:
+        if error.status not in (400, 404):
+            raise
+        return False
+    finally:
+        write(own.finish())
+    return True
 
 
 class OwnOutput:
@@ -51,23 +93,3 @@ class OwnOutput:
         # What follows its closing mark is still the trial's, such as a traceback, until another begins.
         self._own = mark[1] == self._trial
         return before
-
-
-class TerminalText:
-    """Decodes a log for a terminal, chunk by chunk."""
-
-    def __init__(self, *, colour: bool) -> None:
-        self._colour = colour
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._held = ""
-
-    def feed(self, chunk: bytes) -> str:
-        text = self._held + self._decoder.decode(chunk)
-        cut = found.start() if (found := _UNFINISHED_ESCAPE.search(text)) else len(text)
-        self._held = text[cut:]
-        return _CONTROL.sub(self._replacement, text[:cut])
-
-    def _replacement(self, found: re.Match[str]) -> str:
-        if found[1]:
-            return found[1] if self._colour or found[1].endswith("K") else ""
-        return found[0].encode("unicode_escape").decode()
