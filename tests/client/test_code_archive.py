@@ -56,6 +56,12 @@ def test_ignored_files_environments_and_results_stay_behind(tmp_path, repository
     assert shipped(root) == sorted([*WANTED, ".gitignore", "pkg/.gitignore"])
 
 
+def test_a_home_folder_keeps_its_hidden_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    fill(tmp_path, "train.py", ".ssh/id_ed25519", ".kube/config", ".netrc", "pkg/.settings")
+    assert shipped(tmp_path) == ["pkg/.settings", "train.py"]
+
+
 def test_git_decides_from_above_the_folder_and_inside_nested_repositories(tmp_path):
     fill(
         tmp_path, "src/a.py", "src/a.bin", "src/forced.bin", "src/deleted.py", "src/lib/b.py", "src/lib/b.tmp"

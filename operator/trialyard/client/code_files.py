@@ -27,6 +27,9 @@ def shipped_files(root: Path) -> Iterator[str]:
         if folder.name and not is_shipped(folder):
             return None
         names = frozenset(os.listdir(root / folder))
+        if root / folder == Path.home().resolve():
+            # A notebook often starts there, beside .ssh, .aws and .kube.
+            return frozenset(name for name in names if name.startswith("."))
         if "pyvenv.cfg" in names or "conda-meta" in names:
             return None if folder.name else _OF_ENVIRONMENT
         if folder.name and _holds_results(names):
