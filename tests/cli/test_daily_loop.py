@@ -12,7 +12,7 @@ from tests.harness import wait_for
 from trialyard.client import claim_storage
 from trialyard.client.cluster import in_cluster
 from trialyard.client.code_store import code_of
-from trialyard.client.submit import submit
+from trialyard.client.submit import Submission
 from trialyard.client.target import Target
 
 # Trial 0 spoils its copy of the code. With -S, Python has no SDK but the one that is shipped.
@@ -80,7 +80,7 @@ def test_edit_and_run_again_with_no_storage(cluster, project):
 
     async def with_the_first_code(there):
         code = await code_of(there, cluster.get("TuningJob", "loop"))
-        await submit(there, group("alone", "cat note"), code=code)
+        await Submission.prepare(group("alone", "cat note"), code=code).apply(there)
 
     in_cluster(Target(), with_the_first_code)
     for name in ("loop", "loop-2"):

@@ -38,7 +38,7 @@ def sdk_job(cluster, name, points, **spec):
     template = {"image": "i", "command": ["python", "train.py"], "env": env, "bundles": [{"cpu": 1}]}
     parameters = [
         {"name": "x", "type": "float", "min": 0, "max": 1000},
-        {"name": "note", "type": "choice", "values": ["=1+1", "<b>"]},
+        {"name": "note", "type": "choice", "values": ["=1+1", "<b>", None]},
     ]
     search = {"startWith": [{"x": x} for x in points]}
     common = {"parameters": parameters, "search": search, "maxTrials": len(points), "maxSteps": 3}
@@ -84,8 +84,9 @@ def test_retry_add_rerun_and_the_same_answers_from_the_folder(cluster, user, tmp
     further = json.loads(trialyard("rerun", winner.trial, "--max-steps", 5, "-o", "json").stdout)["best"]
     assert (further["value"], further["params"]) == (25, winner.params)
     assert (further["metrics"]["seed"], further["metrics"]["first"]) == (winner.metrics["seed"], 0)
-    job.add(x=6)
-    assert job.wait().best.value == 18
+    job.add(x=6, note=None)
+    assert (job.wait().best.value, job.best.params["note"]) == (18, None)
+    assert cluster.get("TuningJob", "loop")["spec"]["search"]["startWith"][-1] == {"x": 6, "note": None}
     wait_for(lambda: job.status.swept, what="the clean-up")
     volume = cluster.sandbox.volume_dir(cluster.namespace, "shared")
     assert (volume / winner.checkpoint.path.removeprefix("/mnt/trialyard/") / "step").read_text() == "3"

@@ -77,6 +77,16 @@ def test_a_folder_of_the_first_release_opens(tmp_path):
     assert "small-f5344-2" in answer("report", "--out", "-")
 
 
+def test_a_folder_of_the_first_release_keeps_its_schedule_and_makes_up_no_ranges(tmp_path):
+    folder = shutil.copytree(RELEASE, tmp_path / "pbt")
+    schedule = [{"afterStep": 0, "untilStep": 3, "trial": "small-f5344-0", "params": {"rate": 0.5}}]
+    best = json.loads((folder / "best.json").read_text()) | {"schedule": schedule, "scheduleComplete": True}
+    (folder / "best.json").write_text(json.dumps(best))
+
+    assert json.loads(trialyard("best", "--from", folder, "-o", "json").stdout)["schedule"] == schedule
+    assert "The search space" not in trialyard("report", "--from", folder, "--out", "-").stdout
+
+
 @pytest.mark.parametrize(
     ("file", "change", "said"),
     [

@@ -14,9 +14,9 @@ from trialyard.client.reading import InCluster, Source
 from trialyard.results.analysis.lineage import Schedule
 from trialyard.results.best import BestTrial, best_json, best_trial_of
 from trialyard.results.job import Job
-from trialyard.results.summary import warnings
+from trialyard.results.summary import caveats
 from trialyard.results.text import number, scalar, visible
-from trialyard.results.winner import confirmed_text, notes
+from trialyard.results.winner import confirmed_text
 
 
 @click.command("best")
@@ -63,9 +63,9 @@ def show_best(job: Job, winner: BestTrial) -> None:
         click.echo(f"  {visible(program.line)}")
     if job.status.front:
         _show_front(job)
-    if caveats := [*warnings(job), *notes(job), *(("Next", each) for each in winner.advice)]:
+    if remarks := [*caveats(job), *(("Next", each) for each in winner.advice)]:
         show()
-        show(labelled(*caveats))
+        show(labelled(*remarks))
 
 
 def _heading(text: str) -> None:

@@ -30,7 +30,7 @@ class ParameterTable:
     def _in_columns(self) -> Table:
         result = table(*self._headers, *map(scalar, self._names), right=self._right)
         for cells, params in self._rows:
-            result.add_row(*cells, *(scalar(params.get(name)) for name in self._names))
+            result.add_row(*cells, *(scalar(params.get(name, "-")) for name in self._names))
         return result
 
     def _as_list(self) -> Table:

@@ -24,7 +24,9 @@ def column(title: str, key: str, values: list[Scalar | None], wide: bool) -> Col
     if key == "seconds":
         texts = [duration(float(value or 0)) for value in values]
     else:
-        texts = [scalar(value, digits=5 if key == "value" else 4) for value in values]
+        texts = [
+            "-" if value is None else scalar(value, digits=5 if key == "value" else 4) for value in values
+        ]
     if key != "trial" and not wide:
         texts = [text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "..." for text in texts]
     texts.insert(0, scalar(title))

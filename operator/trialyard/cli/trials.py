@@ -78,6 +78,7 @@ def _print_table(job: Job, listing: TrialTable, *, wide: bool) -> None:
     if wide:
         titles |= {key: short_name(key) for key in listing.metric_columns}
         titles |= {"seconds": "TIME", "attempt": "ATTEMPT", "nodes": "NODES", "reason": "REASON"}
+        titles |= {"confirms": "CONFIRMS"} if job.spec.confirm else {}
     rows = [row | {"phase": "Running (silent)"} if row["reason"] == SILENT else row for row in listing.rows]
     columns = [column(title, key, [row.get(key) for row in rows], wide) for key, title in titles.items()]
 

@@ -111,7 +111,7 @@ async def add(
         raise TrialyardError(f"cannot add this point: {error}") from error
 
     def grown(spec: Json) -> Json:
-        return {"search": {"startWith": [*spec["search"].get("startWith", ()), given]}}
+        return {"search/startWith": [*spec["search"].get("startWith", ()), given]}
 
     return f"{name} tries {assignments(given)} next{await _append(api, job, 1, grown)}."
 
@@ -128,7 +128,7 @@ def _parsed(job: Job, name: str, text: str) -> Value:
 
 
 async def _append(api: Api, job: Job, trials: int, grown: Callable[[Json], Json]) -> str:
-    """`grown` makes a patch of the spec as it is. Returns what else the user should know."""
+    """`grown` gives the fields to set in the spec as it is. Returns what else the user should know."""
     stored, more, remark = job.stored, dict[str, object](stop=False), ""
     if job.status.phase.ended and (budget := job.spec.max_total_steps):
         length = job.spec.max_steps or (job.status.best and job.status.best.step) or 1
@@ -157,10 +157,12 @@ def _trial(job: Job, known: Sequence[Trial], word: str) -> Trial:
     raise TrialyardError(f"{job.name} has no trial {word!r}{hint}")
 
 
-async def _patch(api: Api, kind: Kind, stored: Json, spec: Json) -> None:
+async def _patch(api: Api, kind: Kind, stored: Json, fields: Json) -> None:
+    """`fields` go by their paths in the spec. A merge patch would drop each null from a point."""
     metadata = stored["metadata"]
     # The UID makes the server refuse it for a later object of the same name.
-    body = {"metadata": {"uid": metadata["uid"]}, "spec": spec}
-    patched = await api.patch(kind, metadata["namespace"], metadata["name"], body)
-    if dropped := [field for field, value in spec.items() if value and field not in patched["spec"]]:
+    values = {"/metadata/uid": metadata["uid"]} | {f"/spec/{path}": value for path, value in fields.items()}
+    patch = [{"op": "add", "path": path, "value": value} for path, value in values.items()]
+    spec = (await api.patch(kind, metadata["namespace"], metadata["name"], patch))["spec"]
+    if dropped := [path for path, value in fields.items() if value and path.partition("/")[0] not in spec]:
         raise TrialyardError(f"this cluster's CRDs have no spec.{dropped[0]}: upgrade Trialyard there")

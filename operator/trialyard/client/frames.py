@@ -39,7 +39,7 @@ def html_of(found: Snapshot) -> str:
     rows = [row("th", "trial", "phase", "step", job.metric, *job.parameter_names)]
     for trial in job.top_trials(found.trials, _SHOWN_TRIALS):
         status, params = trial.status, job.ordered(trial.params)
-        values = (scalar(params.get(name)) for name in job.parameter_names)
+        values = (scalar(params.get(name, "-")) for name in job.parameter_names)
         rows.append(row("td", trial.name, status.phase, number(status.step), number(status.value), *values))
     table = f"<table>{''.join(rows)}</table>" if rows[1:] else ""
     remarks = (

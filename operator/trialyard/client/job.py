@@ -52,6 +52,8 @@ class Trial:
     metrics: dict[str, float]
     seconds: float
     checkpoint: str | None
+    #: Under `confirm`, the trial whose point it runs again.
+    confirms: str | None
 
 
 class Job:

@@ -23,7 +23,7 @@ from trialyard.results.cluster import read_trials
 from trialyard.results.folder import write_results
 from trialyard.results.job import Job, Trial
 from trialyard.results.saved import UNFINISHED
-from trialyard.results.winner import notes as winner_notes
+from trialyard.results.summary import caveats
 
 RESULTS, CHECKPOINT = Path("trialyard-results"), "checkpoint"
 
@@ -56,7 +56,7 @@ async def pull(
     job = Job.read(await cluster.get(TUNING_JOB, name))
     trials = await read_trials(cluster.api, job)
     notes = [] if job.ended else [f"{job.name} has not ended; these are its results so far."]
-    notes += [f"Note: {text}." for _, text in winner_notes(job)]
+    notes += [f"{label}: {text.rstrip('.')}." for label, text in caveats(job)]
     parent = RESULTS if target is None else target if target.exists() else target.parent
     draft = parent / f".{job.name}.{secrets.token_hex(4)}.partial"
     try:
@@ -115,6 +115,8 @@ async def _fetch_checkpoint(
     notes = [
         f"{CHECKPOINT}/{name} was left out: it is no file, or links outside the folder." for name in left_out
     ]
+    if any(each.checkpoint and each.trial != best.trial for each in job.status.front or ()):
+        notes.append("The checkpoints of the front's other trials stay on the job's storage.")
     return notes if any(into.iterdir()) else [*notes, f"{best.trial} saved nothing in its checkpoint."]
 
 

@@ -1,9 +1,12 @@
 """One trial of a job, as a job of its own."""
 
+from itertools import count
+
 from trialyard.api.again import Origin, RerunSpec
 from trialyard.api.base import Json
 from trialyard.api.fields import MAX_NAME
 from trialyard.api.names import API_VERSION
+from trialyard.api.nulls import spec_with_nulls
 from trialyard.api.status import Checkpoint
 from trialyard.client.cluster import Cluster
 from trialyard.client.code_store import code_of
@@ -78,16 +81,12 @@ def _start(job: Job, trial: Trial, max_steps: int | None) -> tuple[Checkpoint | 
 
 
 def _spec(job: Job, trial: Trial, start: Checkpoint | None, max_steps: int | None) -> Json:
-    given, status = job.stored["spec"], trial.status
+    given, status = spec_with_nulls(job.stored), trial.status
     template = {key: value for key, value in given["trialTemplate"].items() if key != "code"}
+    names, grown = map(job.spec.trial_template.bundle_name, count()), status.memory or {}
     template["bundles"] = [
-        bundle
-        | (
-            {"memory": memory}
-            if (memory := (status.memory or {}).get(job.spec.trial_template.bundle_name(index)))
-            else {}
-        )
-        for index, bundle in enumerate(template["bundles"])
+        bundle | {"memory": grown[name]} if name in grown else bundle
+        for bundle, name in zip(template["bundles"], names, strict=False)
     ]
     rerun = RerunSpec(
         trial=trial.name,

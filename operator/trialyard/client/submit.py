@@ -1,6 +1,5 @@
 """Starts a manifest's jobs: under another name, with changed fields, or with a folder of code."""
 
-import asyncio
 import copy
 import json
 import re
@@ -66,23 +65,6 @@ class Submission:
     async def apply(self, cluster: Cluster, progress: Progress = no_progress) -> list[Applied]:
         """`progress` hears of an upload to a job's storage."""
         return await apply_all(cluster, self.source, self.documents, self.archive, self.new, progress)
-
-
-async def submit(
-    cluster: Cluster,
-    manifest: Json | Sequence[Document],
-    *,
-    code: str | Path | Archive | None = None,
-    name: str | None = None,
-    new: bool = False,
-    set: Sequence[str] = (),
-    source: str = "the manifest",
-) -> Json:
-    """Returns the first job, as it is stored. `code_store.code_of` gives an earlier job's code."""
-    submission = await asyncio.to_thread(
-        Submission.prepare, manifest, code=code, name=name, new=new, set=set, source=source
-    )
-    return next(each.stored for each in await submission.apply(cluster) if each.is_ours)
 
 
 def _rename(jobs: Sequence[Document], name: str, source: str) -> None:

@@ -106,7 +106,8 @@ def _merged(base: Json, patch: Mapping[str, Any]) -> Json:
     """As a merge patch: None removes a field."""
     merged = dict(base)
     for key, value in patch.items():
-        merged[key] = _merged(merged.get(key) or {}, value) if isinstance(value, dict) else value
+        own = merged[key] if isinstance(merged.get(key), dict) else {}
+        merged[key] = _merged(own, value) if isinstance(value, dict) else value
     return {key: value for key, value in merged.items() if value is not None}
 
 

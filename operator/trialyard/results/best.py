@@ -14,7 +14,7 @@ from trialyard.manifests.files import filled
 from trialyard.manifests.launch import Launch
 from trialyard.manifests.pods import trial_pod
 from trialyard.manifests.seeds import seed_in_job
-from trialyard.results.analysis.lineage import Schedule, schedule_of
+from trialyard.results.analysis.lineage import Schedule, Segment, schedule_of
 from trialyard.results.analysis.ranges import range_advice
 from trialyard.results.env_values import declared_env, is_literal
 from trialyard.results.job import Job, Trial, number_in
@@ -75,10 +75,7 @@ class BestTrial:
 
 
 def best_trial_of(job: Job, trials: Sequence[Trial], *, env_values: bool = False) -> BestTrial | None:
-    """`trials` need be whole only under PBT.
-
-    `env_values` is for the user's own terminal.
-    """
+    """`trials` need be whole only under PBT. `env_values` is for the user's own terminal."""
     best, template = job.status.best, job.spec.trial_template
     if best is None:
         return None
@@ -92,14 +89,24 @@ def best_trial_of(job: Job, trials: Sequence[Trial], *, env_values: bool = False
     seed = seed_in_job(job.spec, job.id, number_in(best.trial))
     launch = Launch(workload, best.trial, "", 1, params, seed, members, until_step=best.step or None)
     sdk = trial is None or trial.status.sdk
+    schedule = schedule_of(trial, by_name) if trial and job.spec.scheduler.pbt else _saved_schedule(job)
     return BestTrial(
         best,
         params,
         template.storage.claim_name if template.storage else None,
         [_program(job, launch, member, sdk=sdk, env_values=env_values) for member in members],
-        schedule_of(trial, by_name) if trial and job.spec.scheduler.pbt else None,
+        schedule,
         range_advice(job, trials),
     )
+
+
+def _saved_schedule(job: Job) -> Schedule | None:
+    saved = job.saved_best or {}
+    segments = [
+        Segment(each["trial"], each["afterStep"], each["untilStep"], each["params"])
+        for each in saved.get("schedule", ())
+    ]
+    return Schedule(segments, saved["scheduleComplete"]) if segments else None
 
 
 def _program(job: Job, launch: Launch, member: Member, *, sdk: bool, env_values: bool) -> Program:
@@ -131,12 +138,15 @@ def _program(job: Job, launch: Launch, member: Member, *, sdk: bool, env_values:
     wanted = [name for name in (*ours, "TRIALYARD_SEED", *declared) if name in values]
 
     bundle, image = template.bundle_name(member.bundle), container.get("image", "")
-    remark = "To train with its last parameters" if job.spec.scheduler.pbt else "To repeat it"
+    pbt = job.spec.scheduler.pbt or _saved_schedule(job)
+    remark = "To train with its last parameters" if pbt else "To repeat it"
     if len(template.bundles) > 1:
         remark += f", bundle {bundle}"
     remark += f", in image {image}"
     if "command" not in container:
         remark += ", after the image's own entrypoint"
+    if code := template.code:
+        remark += ", in the folder that was shipped" + (f" (commit {code.commit})" if code.commit else "")
     if template.files:
         remark += ", with the files that `best -o json` holds"
     if to_set := [name for name in unknown if name in values]:

@@ -64,11 +64,9 @@ class Redactor:
             return [self.status(item) for item in value]
         if not isinstance(value, dict):
             return value
-        return {
-            key: self.text(item)
-            if key in _FREE_TEXT
-            else item
-            if key in ("params", "metrics")
-            else self.status(item)
-            for key, item in value.items()
-        }
+        return {key: self._field(key, item) for key, item in value.items()}
+
+    def _field(self, key: str, item: Any) -> Any:
+        if key in _FREE_TEXT and isinstance(item, str):
+            return self.text(item)
+        return item if key in ("params", "metrics") else self.status(item)

@@ -41,7 +41,7 @@ def pieced_together(folder: Path) -> tuple[Job, list[Trial]]:
     }
     stored = {"apiVersion": API_VERSION, "kind": "TuningJob", "metadata": metadata, "status": status}
     job = Job.read(stored | {"spec": _spec(groups, best)})
-    return replace(job, spec_known=False), sorted(map(Trial.read, groups), key=lambda trial: trial.number)
+    return replace(job, saved_best=best), sorted(map(Trial.read, groups), key=lambda trial: trial.number)
 
 
 def _group(row: dict[str, str], texts: set[str], tail: str | None) -> Json:

@@ -68,10 +68,13 @@ class ResultsFolder:
     def update(self, stored: Json) -> None:
         self.layout = Layout.on(self._storage, stem(self._name, id_of(stored)))
         status = stored.get("status") or {}
-        best = (status.get("best") or status).get("checkpoint")
-        kept = self._storage.keep != "none"
         #: Where the best checkpoint lies on the sandbox's volume.
-        self.checkpoint = self._volume / self.layout.relative(best["path"]) if best and kept else None
+        self.checkpoint = self._checkpoint_of(status.get("best") or status)
+        self._of_front = set(filter(None, map(self._checkpoint_of, status.get("front") or ())))
+
+    def _checkpoint_of(self, result: Json) -> Path | None:
+        saved, kept = result.get("checkpoint"), self._storage.keep != "none"
+        return self._volume / self.layout.relative(saved["path"]) if saved and kept else None
 
     def to_fetch(self) -> dict[str, Path]:
         """Folders of a bucket, and where on the sandbox's disk they are looked for."""
@@ -104,6 +107,18 @@ class ResultsFolder:
             if source.is_dir():
                 self._copy(source, source.name)
                 done.add(source)
+        front = [path for path in self._of_front - {self.checkpoint} if path.is_dir()]
+        if front and checkpoints not in done:
+
+            def unwanted(folder: str, names: list[str]) -> list[str]:
+                within = any(map(Path(folder).is_relative_to, front))
+                return (
+                    []
+                    if within
+                    else [n for n in names if not any(p.is_relative_to(Path(folder, n)) for p in front)]
+                )
+
+            self._copy(checkpoints, checkpoints.name, unwanted)
         return done
 
     def copy_other_files(self, done: Collection[Path]) -> None:

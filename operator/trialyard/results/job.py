@@ -10,7 +10,15 @@ from trialyard.api.base import Json, Params
 from trialyard.api.names import CONFIRMS_LABEL, FIRST_RERUN, ID_ANNOTATION, rerun_place
 from trialyard.api.nulls import spec_with_nulls
 from trialyard.api.problems import explain
-from trialyard.api.status import Best, Condition, Result, TrialGroupStatus, TrialPhase, TuningJobStatus
+from trialyard.api.status import (
+    Best,
+    Condition,
+    ConfirmedPoint,
+    Result,
+    TrialGroupStatus,
+    TrialPhase,
+    TuningJobStatus,
+)
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model import conditions, ranking
@@ -98,8 +106,8 @@ class Job:
     stored_status: Json
     redactor: Redactor
     stored: Json
-    # False for a folder of release 0.1, whose spec is pieced together from its results.
-    spec_known: bool = True
+    # Only of a folder of release 0.1, whose spec is pieced together from its results: its best.json.
+    saved_best: Json | None = None
 
     @classmethod
     def read(cls, stored: Json) -> "Job":
@@ -137,6 +145,10 @@ class Job:
             and (self.status.observed_generation or 0) >= self.generation
             and not retries
         )
+
+    @property
+    def spec_known(self) -> bool:
+        return self.saved_best is None
 
     @property
     def metric(self) -> str:
@@ -191,18 +203,23 @@ class Job:
     def top_trials(self, trials: Collection[Trial], count: int) -> list[Trial]:
         """Each point once."""
         standing = {each.trial for each in self._confirmed}
-        points = self.status.confirmation.points if self.status.confirmation else []
-        replaced = {
-            points[rerun_place(number)[0]].trial
-            for number in map(number_in, standing)
-            if number >= FIRST_RERUN
-        }
+        replaced = {point.trial for point in map(self.confirmed_point, standing) if point}
         counted = (
             trial
             for trial, _ in self.with_values(self.with_deleted(trials))
             if trial.name in standing or not (trial.is_rerun or trial.name in replaced)
         )
         return heapq.nsmallest(count, counted, key=self.sort_key)
+
+    def confirmed_point(self, trial_name: str) -> ConfirmedPoint | None:
+        """The point that this trial found, or ran again."""
+        points, number = (
+            self.status.confirmation.points if self.status.confirmation else [],
+            number_in(trial_name),
+        )
+        if number >= FIRST_RERUN:
+            points = points[rerun_place(number)[0] :][:1]
+        return next((each for each in points if number >= FIRST_RERUN or each.trial == trial_name), None)
 
     def _recorded(self, best: Best) -> Trial:
         ended = {
@@ -219,7 +236,9 @@ class Job:
             checkpoint=best.checkpoint,
             last=Result(step=best.step or 0, value=best.value, metrics=best.metrics),
         )
-        return Trial(best.trial, self.uid, self.id, best.params, status)
+        point = self.confirmed_point(best.trial)
+        confirms = point.trial if point and point.trial != best.trial else None
+        return Trial(best.trial, self.uid, self.id, best.params, status, confirms=confirms)
 
     def ordered(self, params: Params) -> Params:
         return _as_given(params, self.spec)

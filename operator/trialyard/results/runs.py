@@ -11,6 +11,7 @@ from trialyard.api.base import Params
 from trialyard.api.times import epoch
 from trialyard.results.job import Job, Trial
 from trialyard.results.saved import Snapshot
+from trialyard.results.trial_table import kept_checkpoint
 
 # Trackers count steps in integers.
 FRACTIONAL_STEP_SCALE = 1000
@@ -115,12 +116,13 @@ def _of_trial(job: Job, trial: Trial, partial: bool) -> Run:
             for name, given in then.items():
                 if isinstance(given, int | float):
                     curves.setdefault(f"params/{name}", {})[step] = float(given)
+    checkpoint = kept_checkpoint(job, trial, as_ended=False)
     tags = {
         "trialyard.phase": status.phase.value,
         "trialyard.reason": status.reason or "",
         "trialyard.message": job.redactor.text(status.message or ""),
         "trialyard.params": json.dumps(params),
-        "trialyard.checkpoint": status.checkpoint.path if status.checkpoint else "",
+        "trialyard.checkpoint": checkpoint.path if checkpoint else "",
         "trialyard.confirms": trial.confirms or "",
         BEST_TAG: json.dumps(job.status.best is not None and job.status.best.trial == trial.name),
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trialyard.api.names import GROUP, RESULT_ANNOTATION
+from trialyard.api.nulls import spec_with_nulls
 from trialyard.api.times import epoch, stamp
 from trialyard.results.env_values import without_env_values
 from trialyard.results.first_release import pieced_together
@@ -35,7 +36,8 @@ def job_text(job: Job, trials: int, now: float) -> str:
         key: value for key, value in metadata.get("annotations", {}).items() if key not in _LEFT_OUT
     }
     metadata["annotations"] = annotations | {_SAVED_AT: stamp(now), _SAVED_TRIALS: str(trials)}
-    spec = job.stored["spec"] | {"trialTemplate": without_env_values(job.stored["spec"]["trialTemplate"])}
+    spec = spec_with_nulls(job.stored)
+    spec = spec | {"trialTemplate": without_env_values(spec["trialTemplate"])}
     return (
         json.dumps(job.stored | {"metadata": metadata, "spec": spec, "status": job.stored_status}, indent=2)
         + "\n"

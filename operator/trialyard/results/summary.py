@@ -55,12 +55,15 @@ def remarks(job: Job, trials: Collection[Trial], now: float) -> Iterator[tuple[s
     for condition in job.true_conditions:
         if condition.type in ("Complete", "Suspended") and condition.reason != "Completed":
             yield "Ended" if condition.type == "Complete" else "Note", _in_words(condition)
-    yield from warnings(job)
-    yield from winner.notes(job) if job.ended else ()
+    yield from caveats(job) if job.ended else _warnings(job)
 
 
-def warnings(job: Job) -> Iterator[tuple[str, str]]:
+def caveats(job: Job) -> list[tuple[str, str]]:
     """Why the result may not be what it seems, each with a label."""
+    return [*_warnings(job), *winner.notes(job)]
+
+
+def _warnings(job: Job) -> Iterator[tuple[str, str]]:
     for condition in job.true_conditions:
         if condition.type == "Failed":
             yield "Ended", _in_words(condition)

@@ -29,7 +29,7 @@ def number(value: float | None, digits: int = 5) -> str:
 
 def scalar(value: Value, digits: int = 4) -> str:
     """A parameter's value, shortened for a table."""
-    if isinstance(value, bool | list | dict):
+    if value is None or isinstance(value, bool | list | dict):
         return visible(format_value(value))
     if isinstance(value, str):
         return visible(value).replace("\n", "\\n").replace("\t", "\\t") or '""'
@@ -39,7 +39,7 @@ def scalar(value: Value, digits: int = 4) -> str:
 
 
 def assignments(params: Mapping[str, Value]) -> str:
-    return " ".join(f"{name}={'null' if value is None else scalar(value)}" for name, value in params.items())
+    return " ".join(f"{name}={scalar(value)}" for name, value in params.items())
 
 
 def duration(seconds: float) -> str:

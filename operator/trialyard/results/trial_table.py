@@ -2,9 +2,11 @@
 
 import csv
 import io
+import json
 import operator
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
@@ -41,10 +43,11 @@ class BadQuery(ValueError):
 
 def kept_checkpoint(job: Job, trial: Trial, *, as_ended: bool) -> Checkpoint | None:
     """An ended trial's status names its checkpoint for good, but storage.keep decides whether that stays."""
-    status, storage, best = trial.status, job.spec.trial_template.storage, job.status.best
+    status, storage = trial.status, job.spec.trial_template.storage
     if storage is None or storage.keep == "all" or not (as_ended or status.phase.ended):
         return status.peak.checkpoint if status.peak else status.checkpoint
-    return best.checkpoint if storage.keep == "best" and best and best.trial == trial.name else None
+    kept = (job.status.best, *(job.status.front or ())) if storage.keep == "best" else ()
+    return next((each.checkpoint for each in kept if each and each.trial == trial.name), None)
 
 
 def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
@@ -63,6 +66,7 @@ def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
         "nodes": status.nodes,
         "seconds": round(trial.seconds_run(now), 3),
         "checkpoint": checkpoint.path if checkpoint else None,
+        "confirms": trial.confirms,
         "params": job.ordered(trial.params),
         "metrics": status.metrics | ((result and result.metrics) or {}),
     }
@@ -82,7 +86,8 @@ class TrialTable:
         metrics = sorted({name for each in self.records.values() for name in each["metrics"]})
         self.parameter_columns = [f"params.{name}" for name in job.parameter_names]
         self.metric_columns = [f"metrics.{name}" for name in metrics]
-        self.columns = [*_FIXED, *self.parameter_columns, *self.metric_columns]
+        confirms = ["confirms"] if job.spec.confirm else []
+        self.columns = [*_FIXED, *confirms, *self.parameter_columns, *self.metric_columns]
         self._numeric = {*_FIXED_NUMBERS, *self.metric_columns} | {
             f"params.{each.name}" for each in job.spec.parameters if all(map(is_number, each.values or ()))
         }
@@ -139,7 +144,8 @@ def short_name(column: str) -> str:
 
 
 def _flat(nested: Json) -> Row:
-    row: Row = {key: nested[key] for key in _FIXED} | {"nodes": " ".join(nested["nodes"]) or None}
+    row: Row = {key: nested[key] for key in (*_FIXED, "confirms")}
+    row["nodes"] = " ".join(nested["nodes"]) or None
     for group in ("params", "metrics"):
         row |= {
             f"{group}.{name}": value if isinstance(value, Scalar) else format_value(value)
@@ -149,13 +155,26 @@ def _flat(nested: Json) -> Row:
 
 
 def _passes(cell: Scalar | None, comparison: str, wanted: str) -> bool:
-    compare = _COMPARISONS[comparison]
+    compare, number = _COMPARISONS[comparison], _as_number(wanted)
     if cell is None:
         return comparison == "!="
-    if isinstance(cell, bool | str):
-        return compare(format_value(cell), wanted.lower() if isinstance(cell, bool) else wanted)
-    number = _as_number(wanted)
-    return comparison == "!=" if number is None else compare(cell, number)
+    if not isinstance(cell, bool | str):
+        return comparison == "!=" if number is None else compare(cell, number)
+    if number is not None and comparison[0] in "<>":
+        # As text, null would be above 4, and "10" below it.
+        own = _as_number(format_value(cell))
+        return own is not None and compare(own, number)
+    return compare(
+        _spelled_alike(format_value(cell)),
+        _spelled_alike(wanted.lower() if isinstance(cell, bool) else wanted),
+    )
+
+
+def _spelled_alike(text: str) -> str:
+    """A list or a map, however it is spaced and ordered."""
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(text), sort_keys=True) if text.startswith(("[", "{")) else text
+    return text
 
 
 def _as_number(text: str) -> float | None:

@@ -20,6 +20,7 @@ from trialyard.results.runs import BEST_TAG, Run, Runs, safe_name
 
 _JOB, _RUN, _SCALE, _DIGEST = (f"trialyard.{key}" for key in ("job_key", "run", "step_scale", "exported"))
 _PARENT = "mlflow.parentRunId"
+_CERTIFICATE = "MLFLOW_TRACKING_SERVER_CERT_PATH"
 # Stands for the job in the tag that otherwise names a trial.
 _THE_JOB = "(job)"
 _STATUSES = {"Succeeded": "FINISHED", "Stopped": "KILLED", "Failed": "FAILED", "Running": "RUNNING"}
@@ -52,7 +53,10 @@ class Mlflow:
         token = os.environ.get("MLFLOW_TRACKING_TOKEN", "").strip()
         basic = user and "Basic " + b64encode(f"{user}:{password}".encode()).decode()
         self._headers = {"Authorization": basic or f"Bearer {token}"} if basic or token else {}
-        self._tls = ssl.create_default_context(cafile=os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH"))
+        try:
+            self._tls = ssl.create_default_context(cafile=os.environ.get(_CERTIFICATE) or None)
+        except OSError as error:
+            raise TrialyardError(f"{_CERTIFICATE} names no certificate: {error.strerror}") from error
         self._written: list[str] = []
 
     def write(self, runs: Runs) -> int:
@@ -164,7 +168,7 @@ class Mlflow:
             ) as response:
                 status, body = response.status, await response.read()
         except aiohttp.ClientSSLError as error:
-            advice = "MLFLOW_TRACKING_SERVER_CERT_PATH names a certificate to trust"
+            advice = f"{_CERTIFICATE} names a certificate to trust"
             raise TrialyardError(f"cannot talk TLS with MLflow at {self._url}: {error}; {advice}") from error
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Away(f"cannot reach MLflow at {self._url}: {str(error) or 'no answer'}") from error

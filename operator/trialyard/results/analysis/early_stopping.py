@@ -37,7 +37,8 @@ def stopped_early(trial: Trial) -> bool:
 
 def savings(job: Job, trials: Sequence[Trial]) -> Savings | None:
     """Against running each stopped trial to maxSteps, or else as far as the longest trial went."""
-    if not (job.spec.scheduler.asha or job.spec.scheduler.median):
+    by_auto = job.spec.search.algorithm == "auto" and job.spec.max_steps
+    if not (job.spec.scheduler.asha or job.spec.scheduler.median or by_auto):
         return None
     steps = [trial.status.step or 0 for trial in trials if not trial.confirms]
     full_length = job.spec.max_steps or max(steps, default=0)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from trialyard.api.parameters import Parameter
 from trialyard.api.placeholders import format_value
+from trialyard.api.reasons import TrialReason
 from trialyard.api.status import TrialPhase
 from trialyard.results.analysis.samples import numeric
 from trialyard.results.job import Job, Trial
@@ -58,7 +59,7 @@ def failure_groups(job: Job, trials: Sequence[Trial]) -> list[FailureGroup]:
             reason = status.reason or "Failed"
             # The kernel ends a program wherever it happens to be.
             alike[reason, "" if reason == "OOMKilled" else _error(status.message or "")].append(trial)
-        elif status.phase.ended or status.step is not None:
+        elif (status.phase.ended or status.step is not None) and status.reason != TrialReason.SKIPPED:
             others.append(trial)
     largest = sorted(alike.items(), key=lambda item: -len(item[1]))[:MOST_GROUPS]
     return [

@@ -43,7 +43,7 @@ def range_advice(job: Job, trials: Sequence[Trial]) -> list[str]:
 
 def edges(job: Job, trials: Sequence[Trial]) -> list[Edge]:
     """The range that matters most comes first."""
-    if job.status.best is None:
+    if job.status.best is None or not job.spec_known:
         return []
     found = samples(job, trials)
     result: list[Edge] = []

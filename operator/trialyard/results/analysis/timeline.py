@@ -125,7 +125,7 @@ def results_over_time(job: Job, trials: Sequence[Trial], now: float) -> list[Res
     """Each trial's value, at the end of its last attempt; under PBT, also both sides of each replacement."""
     by_name = {trial.name: trial for trial in trials}
     clock, results = _Clock(job, now), []
-    for trial, value in job.with_values(trials):
+    for trial, value in job.with_values(each for each in trials if not each.confirms):
         status = trial.status
         left = status.attempts[-1].ended_at if status.attempts else status.completion_time
         results.append(Result(clock.at(left), trial.name, value))

@@ -37,7 +37,7 @@ def render_comparison(jobs: Jobs, now: float) -> str:
             "elapsed": progress.elapsed(job, now),
             "steps": job.status.total_steps or sum(map(trained, trials)),
             "space": {parameter.name: parameter for parameter in job.spec.parameters},
-            "notes": [*range_advice(job, trials), *(text for _, text in summary.warnings(job))],
+            "notes": [*range_advice(job, trials), *(text for _, text in summary.caveats(job))],
         }
         for job, trials in jobs
     ]

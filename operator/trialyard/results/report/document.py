@@ -65,6 +65,9 @@ def span(parameter: Parameter) -> str:
         text = f"{number(parameter.min)} to {number(parameter.max)}"
         text += ", log scale" if parameter.log else ""
         text += f", in steps of {number(parameter.step)}" if parameter.step else ""
+        if normal := parameter.normal:
+            unit = " in powers of ten" if parameter.log else ""
+            text += f", normal around {number(normal.mean)} with a deviation of {number(normal.stddev)}{unit}"
     if when := parameter.when:
         among = " or ".join(style.shortened(value, 60) for value in when.values[:_MOST_CHOICES])
         text += f"; only where {when.parameter} is {among}"

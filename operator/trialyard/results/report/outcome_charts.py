@@ -52,12 +52,9 @@ def confirmed_means(job: Job) -> Json | None:
     if not points:
         return None
     row = {best.trial: index for index, (best, _) in enumerate(points)}
-    runs = [
-        (rerun.value, row[point.trial])
-        for point in (job.status.confirmation.points if job.status.confirmation else ())
-        for rerun in point.reruns
-        if rerun.value is not None and point.trial in row
-    ]
+    # A rerun may stand for its point.
+    found = [(point, row[name]) for name in row if (point := job.confirmed_point(name))]
+    runs = [(each.value, at) for point, at in found for each in point.reruns if each.value is not None]
     traces = [
         marks(
             runs,
@@ -66,8 +63,8 @@ def confirmed_means(job: Job) -> Json | None:
             name="One seed",
         ),
         marks(
-            [(best.value, row[best.trial]) for best, _ in points],
-            [hover(best.trial, [f"{text(job.metric)} {number(best.value)}"]) for best, _ in points],
+            [(point.value, at) for point, at in found],
+            [hover(point.trial, [f"{text(job.metric)} {number(point.value)}"]) for point, _ in found],
             {"color": style.INK, "symbol": "diamond-open", "size": 9},
             name="In the search",
         ),

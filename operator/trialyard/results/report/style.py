@@ -44,7 +44,7 @@ def text(value: Value, longest: int = 64) -> str:
 
 
 def shortened(value: Value, longest: int) -> str:
-    shown = "null" if value is None else scalar(value)
+    shown = scalar(value)
     return shown if len(shown) <= longest else shown[: longest - 1] + "…"
 
 
