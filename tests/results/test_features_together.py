@@ -10,8 +10,9 @@ from tests.cli.commands import trialyard
 from tests.model.simulation import Simulation
 from trialyard.api.names import CONFIRMS_LABEL
 from trialyard.client.rerun import _start
+from trialyard.client.sandbox_folder import ResultsFolder
 from trialyard.manifests.seeds import trial_seed
-from trialyard.results.folder import ResultsFolder, write_results
+from trialyard.results.folder import write_results
 from trialyard.results.job import Job, Trial
 from trialyard.results.report.outcome_charts import confirmed_means
 

@@ -15,12 +15,12 @@ from trialyard.client.cluster import Cluster
 from trialyard.client.errors import TrialyardError
 from trialyard.client.extract import extract
 from trialyard.client.run import Run
+from trialyard.client.sandbox_folder import ResultsFolder, holds_files
 from trialyard.client.storage import open_storage, template_of
 from trialyard.kube.client import Api, ApiError
 from trialyard.kube.kinds import TUNING_JOB, Kind
 from trialyard.manifests.layout import CODE_FOLDER
 from trialyard.results.cluster import read_trials
-from trialyard.results.folder import ResultsFolder, holds_files
 from trialyard.results.job import Job, ReadError, Trial
 from trialyard.results.watch import watching
 

@@ -1,23 +1,14 @@
-"""Writes a results folder. Under `run --sandbox` that is done as trials end; each file is replaced whole."""
+"""Writes a results folder. Each file is replaced whole."""
 
 import json
-import os
-import shutil
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
-from trialyard.api.base import Json
-from trialyard.api.names import stem
 from trialyard.api.status import TrialPhase
-from trialyard.api.trialgroup import Storage, TrialTemplate
-from trialyard.manifests.layout import Layout
 from trialyard.results import saved
 from trialyard.results.best import best_json, best_trial_of
-from trialyard.results.env_values import Redactor
-from trialyard.results.job import Job, Trial, id_of
+from trialyard.results.job import Job, Trial
 from trialyard.results.report.page import render
-from trialyard.results.saved import UNFINISHED
 from trialyard.results.trial_table import TrialTable
 
 
@@ -25,167 +16,27 @@ def write_results(
     folder: Path, job: Job, trials: Sequence[Trial], now: float, *, report: bool = True
 ) -> None:
     """All that the API server knows, into a folder that exists. `trials` must have been read whole."""
-    _write(folder / "trials.csv", TrialTable(job, trials, now, as_ended=True).csv())
+    write_file(folder / "trials.csv", TrialTable(job, trials, now, as_ended=True).csv())
     if best := best_trial_of(job, trials):
-        _write(folder / "best.json", json.dumps(best_json(job, best), indent=2) + "\n")
+        write_file(folder / "best.json", json.dumps(best_json(job, best), indent=2) + "\n")
     else:
         (folder / "best.json").unlink(missing_ok=True)
     if failed := [(t.name, t.status) for t in trials if t.status.phase == TrialPhase.FAILED]:
         tails = (f"== {name}: {each.reason}\n{each.log_tail or each.message}\n" for name, each in failed)
-        _write(folder / "failures.log", job.redactor.text("\n".join(tails)))
+        write_file(folder / "failures.log", job.redactor.text("\n".join(tails)))
     else:
         (folder / "failures.log").unlink(missing_ok=True)
-    _write(folder / "status.json", json.dumps(job.stored_status, indent=2) + "\n")
-    _write(folder / saved.TRIALS, saved.trials_text(job, trials))
-    _write(folder / saved.JOB, saved.job_text(job, len(trials), now))
+    write_file(folder / "status.json", json.dumps(job.stored_status, indent=2) + "\n")
+    write_file(folder / saved.TRIALS, saved.trials_text(job, trials))
+    write_file(folder / saved.JOB, saved.job_text(job, len(trials), now))
     if report:
-        _write(folder / "report.html", render(job, trials, now))
+        write_file(folder / "report.html", render(job, trials, now))
 
 
-def _write(path: Path, text: str) -> None:
+def write_file(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
         partial.write_bytes(text.encode())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-class ResultsFolder:
-    """Of one job or lone TrialGroup. `volumes` holds a folder for each namespace, and in it each claim."""
-
-    def __init__(self, parent: Path, stored: Json, volumes: Path) -> None:
-        metadata, spec = stored["metadata"], stored["spec"]
-        self._parent, self._name, self._volumes = parent, metadata["name"], volumes
-        template = TrialTemplate.model_validate(spec.get("trialTemplate", spec), extra="ignore")
-        self._redactor = Redactor(template)
-        self._storage = template.storage or Storage(claim_name="none", keep="none")
-        self._volume = volumes / metadata["namespace"] / (self._storage.claim_name or ".bucket")
-        self._copied: Path | None = None
-        self.path: Path | None = None
-        self.update(stored)
-
-    def update(self, stored: Json) -> None:
-        self.layout = Layout.on(self._storage, stem(self._name, id_of(stored)))
-        status = stored.get("status") or {}
-        #: Where the best checkpoint lies on the sandbox's volume.
-        self.checkpoint = self._checkpoint_of(status.get("best") or status)
-        self._of_front = set(filter(None, map(self._checkpoint_of, status.get("front") or ())))
-
-    def _checkpoint_of(self, result: Json) -> Path | None:
-        saved, kept = result.get("checkpoint"), self._storage.keep != "none"
-        return self._volume / self.layout.relative(saved["path"]) if saved and kept else None
-
-    def to_fetch(self) -> dict[str, Path]:
-        """Folders of a bucket, and where on the sandbox's disk they are looked for."""
-        folders = [self.checkpoint, self._volume / self.layout.trial_dir("")]
-        return {self.layout.absolute(str(each.relative_to(self._volume))): each for each in folders if each}
-
-    def write_job(self, job: Job, trials: Sequence[Trial], now: float) -> None:
-        self._drop_outdated_checkpoint()
-        write_results(self._made(), job, trials, now, report=False)
-
-    def write_status(self, status: Json) -> None:
-        _write(self._made() / "status.json", json.dumps(self._redactor.status(status), indent=2) + "\n")
-
-    def write_report(self, job: Job, trials: Sequence[Trial], now: float) -> None:
-        _write(self._made() / "report.html", render(job, trials, now))
-
-    def copy_checkpoint(self) -> None:
-        self._drop_outdated_checkpoint()
-        if self.checkpoint and self.checkpoint != self._copied and self.checkpoint.is_dir():
-            self._copy(self.checkpoint, "checkpoint")
-            self._copied = self.checkpoint
-
-    def copy_trial_files(self) -> set[Path]:
-        """Returns what on the volume is now safe here, or is not to outlive the job."""
-        trials, checkpoints = (
-            self._volume / path for path in (self.layout.trial_dir(""), self.layout.checkpoints(""))
-        )
-        done = {self._volume / self.layout.stem / "result.json", *checkpoints.glob("*/a*-t*")}
-        for source in [trials, checkpoints] if self._storage.keep == "all" else [trials]:
-            if source.is_dir():
-                self._copy(source, source.name)
-                done.add(source)
-        front = [path for path in self._of_front - {self.checkpoint} if path.is_dir()]
-        if front and checkpoints not in done:
-
-            def unwanted(folder: str, names: list[str]) -> list[str]:
-                within = any(map(Path(folder).is_relative_to, front))
-                return (
-                    []
-                    if within
-                    else [n for n in names if not any(p.is_relative_to(Path(folder, n)) for p in front)]
-                )
-
-            self._copy(checkpoints, checkpoints.name, unwanted)
-        return done
-
-    def copy_other_files(self, done: Collection[Path]) -> None:
-        """Whatever else trials wrote to any claim."""
-        if holds_files(self._volumes, done):
-
-            def unwanted(folder: str, names: list[str]) -> list[str]:
-                return [name for name in names if not holds_files(Path(folder, name), done)]
-
-            self._copy(self._volumes, "volumes", unwanted)
-
-    def mark_finished(self) -> None:
-        if self.path:
-            (self.path / UNFINISHED).unlink(missing_ok=True)
-
-    def _made(self) -> Path:
-        """NAME, else NAME-2 and so on: an earlier run's results are never written over."""
-        if self.path is None:
-            self._parent.mkdir(parents=True, exist_ok=True)
-            number = 1
-            while self.path is None:
-                path = self._parent / (self._name if number == 1 else f"{self._name}-{number}")
-                with suppress(FileExistsError):
-                    path.mkdir()
-                    self.path = path
-                number += 1
-            _write(
-                self.path / UNFINISHED,
-                "This run is still going, or ended before all its results were saved here.\n"
-                f"The checkpoints and other files of its trials are under {self._volumes}\n",
-            )
-        return self.path
-
-    def _drop_outdated_checkpoint(self) -> None:
-        """checkpoint/ is always the one that best.json names."""
-        if self._copied and self._copied != self.checkpoint:
-            outdated = (self._made() / "checkpoint").rename(self._made() / ".checkpoint.outdated")
-            self._copied = None
-            shutil.rmtree(outdated)
-
-    def _copy(
-        self, source: Path, name: str, ignore: Callable[[str, list[str]], list[str]] | None = None
-    ) -> None:
-        partial = self._made() / f".{name}.partial"
-        try:
-            shutil.copytree(source, partial, symlinks=True, ignore=ignore, copy_function=_copy_file)
-            partial.rename(partial.with_name(name))
-        except shutil.Error as errors:
-            file, _target, why = errors.args[0][0]
-            raise OSError(f"{why.partition(':')[0]} for {Path(file).name}") from errors
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-
-
-def holds_files(path: Path, but: Collection[Path] = ()) -> bool:
-    if path in but:
-        return False
-    if path.is_symlink() or not path.is_dir():
-        return os.path.lexists(path)
-    return not os.access(path, os.R_OK) or any(holds_files(child, but) for child in path.iterdir())
-
-
-def _copy_file(source: str, target: str) -> None:
-    """A pipe or a socket holds no data. On the same disk a link takes neither time nor room."""
-    if os.path.isfile(source) or not os.path.lexists(source):
-        try:
-            os.link(source, target)
-        except OSError:
-            with open(shutil.copy2(source, target), "rb") as copy:
-                os.fsync(copy)
