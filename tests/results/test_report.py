@@ -136,7 +136,9 @@ def test_the_budget_the_front_and_the_confirmed_means():
         "best": top[0],
         "top": top,
         "totalSteps": 70,
-        "confirmation": {"points": [{"trial": "job-1", "params": {}, "value": 0.8, "reruns": reruns}, top[1]]},
+        "confirmation": {
+            "points": [{"trial": "job-1", "params": {}, "value": 0.8, "reruns": reruns}, top[1]]
+        },
         "front": [{"trial": "job-0", "params": {}, "values": {"accuracy": 0.9, "mb": 5}}],
     }
     objective = {"metric": "accuracy", "mode": "max", "others": [{"metric": "mb", "mode": "min"}]}
