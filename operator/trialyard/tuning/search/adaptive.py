@@ -18,6 +18,8 @@ _NEIGHBOURS_TRIED = 16
 
 class AdaptiveSearch:
     adaptive = True
+    # Seeds its random numbers, with the job's seed and the trial's index.
+    _stream = "adaptive"
 
     def __init__(self, space: Space, starts: Sequence[Params], seed: int) -> None:
         self.size = size_with(space, starts)
@@ -45,7 +47,7 @@ class AdaptiveSearch:
             point = dict(self.starts[index])
         else:
             self._give_up(index)  # the index comes again if its trial could not be created
-            rng = Random(f"adaptive/{self.seed}/{index}")
+            rng = Random(f"{self._stream}/{self.seed}/{index}")
             point = self._free_near(self.propose(index, rng), rng)
         self._take(index, point)
         self.note(Observation(index, point, TrialPhase.PENDING))

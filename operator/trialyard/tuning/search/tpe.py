@@ -1,31 +1,29 @@
 """Tree-structured Parzen estimation: which trials count as evidence, and in what order."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
 from trialyard.api.base import Params
 from trialyard.api.status import TrialPhase
+from trialyard.tuning.search.adaptive import AdaptiveSearch
 from trialyard.tuning.search.base import Observation
-from trialyard.tuning.search.earlier import fitted, points_done
-from trialyard.tuning.search.explore import perturb
-from trialyard.tuning.search.random_search import RandomSearch, UnusedPoints
-from trialyard.tuning.search.space import PointKey, Space, point_key
+from trialyard.tuning.search.earlier import fitted
+from trialyard.tuning.search.random_search import RandomSearch
+from trialyard.tuning.search.space import Space
 
-RANDOM_START = 10
+_RANDOM_START = 10
 # A draw costs the same in a job of any size: the model sees the best trials and the latest.
 _BEST_KEPT, _LATEST_KEPT = 25, 275
-_NEIGHBOURS_TRIED = 16
 # The model's proposals range widely, so this many draws first go beside an earlier job's best.
 _FIRST_NEAR_EARLIER = 2
 # With further objectives. The other draws aim at the best on the job's own metric.
 _SHARE_FOR_FRONT = 0.75
 
 
-class TpeSearch:
-    adaptive = True
+class TpeSearch(AdaptiveSearch):
+    _stream = "tpe"
 
     def __init__(
         self,
@@ -37,43 +35,29 @@ class TpeSearch:
         others: Sequence[bool] = (),
     ) -> None:
         """`others` says of each further objective whether it is maximised."""
+        super().__init__(space, starts, seed)
         self._random = RandomSearch(space, starts, seed)
-        self.size = self._random.size
-        self._space = space
-        self._starts = starts
-        self._seed = seed
         self._signs = [-1 if each else 1 for each in (maximize, *others)]
         self._earlier: list[Observation] = []
-        self._unused = UnusedPoints(space, seed)
         self._trials: dict[int, Observation] = {}
-        self._taken = Counter(point_key(point) for point in starts)
 
     def learn(self, earlier: Sequence[Observation]) -> None:
-        nearest = ((each, fitted(self._space, each.params)) for each in earlier)
+        nearest = ((each, fitted(self.space, each.params)) for each in earlier)
         self._earlier = [replace(each, params=params) for each, params in nearest if params]
-        self._taken.update(map(point_key, points_done(self._space, self._starts, earlier)))
+        super().learn(earlier)
         self._random.learn(earlier)
-        self.size = self._random.size
 
-    def draw(self, index: int, news: Sequence[Observation] = ()) -> Params:
-        for trial in news:
-            self._note(trial)
-        if index < len(self._starts):
-            point = dict(self._starts[index])
-        else:
-            self._forget(index)  # the index comes again if its trial could not be created
-            point = self._propose(index)
-        self._note(Observation(index, point, TrialPhase.PENDING))
-        return dict(point)
+    def note(self, trial: Observation) -> None:
+        self._trials[trial.index] = trial
 
-    def _propose(self, index: int) -> Params:
-        rng = Random(f"tpe/{self._seed}/{index}")
+    def propose(self, index: int, rng: Random) -> Params:
+        self._trials.pop(index, None)
         # What an earlier job lacked is drawn anew each time, so that no one value gets the credit.
-        earlier = [replace(each, params=self._space.sample(rng, each.params)) for each in self._earlier]
+        earlier = [replace(each, params=self.space.sample(rng, each.params)) for each in self._earlier]
         ranked = self._ranked([each for each in (*earlier, *self._trials.values()) if _has_value(each)], rng)
-        if ranked and ranked[0].index < 0 and index - len(self._starts) < _FIRST_NEAR_EARLIER:
+        if ranked and ranked[0].index < 0 and index - len(self.starts) < _FIRST_NEAR_EARLIER:
             point = ranked[0].params
-        elif len(ranked) < RANDOM_START:
+        elif len(ranked) < _RANDOM_START:
             point = self._random.draw(index)
         else:
             # Optuna and NumPy take a second and tens of MiB to import, which other jobs need not pay.
@@ -83,8 +67,8 @@ class TpeSearch:
             latest = set(sorted(known)[-_LATEST_KEPT:])
             ranked = [t for place, t in enumerate(ranked) if place < _BEST_KEPT or t.index in latest]
             unranked = [known[i] for i in sorted(latest) if not _has_value(known[i])]
-            point = propose(self._space, ranked, unranked, rng)
-        return self._unused_near(point, rng)
+            point = propose(self.space, ranked, unranked, rng)
+        return point
 
     def _ranked(self, trials: list[Observation], rng: Random) -> list[Observation]:
         """Those that break a constraint come last, the worst last of all."""
@@ -103,29 +87,6 @@ class TpeSearch:
             for place, (_, index) in enumerate(costs):
                 worst[index] = max(worst[index], weight * place)
         return worst
-
-    def _unused_near(self, point: Params, rng: Random) -> Params:
-        """In a small space the model keeps proposing its best point, so try those beside it."""
-        nearby = point
-        for _ in range(_NEIGHBOURS_TRIED):
-            if point_key(nearby) not in self._taken and not self._space.excludes(nearby):
-                return nearby
-            name = rng.choice(list(point))
-            moved = perturb(self._space.dimensions[name].axis, point[name], rng)
-            nearby = self._space.sample(rng, point | {name: moved})
-        return self._unused.draw(rng, self._taken)
-
-    def _note(self, trial: Observation) -> None:
-        self._forget(trial.index)
-        self._trials[trial.index] = trial
-        self._taken[point_key(trial.params)] += 1
-
-    def _forget(self, index: int) -> None:
-        if (trial := self._trials.pop(index, None)) is not None:
-            key: PointKey = point_key(trial.params)
-            self._taken[key] -= 1
-            if not self._taken[key]:
-                del self._taken[key]
 
 
 def _has_value(trial: Observation) -> bool:
