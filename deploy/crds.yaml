@@ -2990,6 +2990,12 @@ spec:
                                 for one seed.
                               type: number
                           type: object
+                        memory:
+                          additionalProperties:
+                            type: string
+                          description: By bundle, the memory that the trial had been
+                            given. Its reruns get the same.
+                          type: object
                         metrics:
                           additionalProperties:
                             type: number
@@ -3069,8 +3075,8 @@ spec:
                   type: object
                 type: array
               endedUnder:
-                description: What must be raised to reopen a job that has maxTotalSteps
-                  or `confirm`.
+                description: What must be raised to reopen the job, where `total`
+                  does not tell.
                 properties:
                   timeout:
                     description: Its timeout.
@@ -3142,6 +3148,19 @@ spec:
                 description: 'What its trials'' names, its seed and its folder come
                   from: its first UID, also after a restore.'
                 type: string
+              lastSweep:
+                description: 'Of a reopened job: which checkpoints were left after
+                  it last ended.'
+                properties:
+                  keptTrials:
+                    description: The numbers of the trials that kept a checkpoint.
+                    items:
+                      type: integer
+                    type: array
+                  time:
+                    description: When the job had ended.
+                    type: string
+                type: object
               learned:
                 description: What was read of the jobs in search.learnFrom. It outlives
                   them.

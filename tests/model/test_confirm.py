@@ -117,3 +117,30 @@ def test_a_reopened_job_confirms_only_new_points_even_with_every_trial_deleted()
     assert sorted(name.rpartition("-")[2] for name in cluster.groups) == ["20200", "20201", "20202", "3"]
     assert list(on_volume(cluster)) == [status["best"]["trial"]] == [next(iter(cluster.groups))]
     assert [each["confirmed"]["seeds"] for each in status["top"][:3]] == [3, 3, 3]
+
+
+def test_a_stopped_job_that_is_resumed_confirms_and_its_new_winner_has_weights():
+    cluster = job(room=1, maxTrials=2)
+    cluster.until(lambda: cluster.job.points)
+    cluster.edit(stop=True)
+    assert cluster.finish()["best"]["params"] == {"x": LUCKY}
+
+    cluster.edit(stop=False)
+    cluster.round()
+    cluster.restart()
+
+    best = cluster.finish()["best"]
+    assert (best["params"], best["confirmed"]["seeds"]) == ({"x": STEADY}, 3)
+    assert on_volume(cluster) == {best["trial"]: (MAX_STEPS, best["value"])}
+
+
+def test_a_rerun_waits_for_the_memory_that_its_point_needed():
+    cluster = job(room=1, maxTrials=1, confirm={"top": 1, "seeds": 1})
+    cluster.until(lambda: cluster.job.ranking)
+    cluster.job.trials[0].status.memory = {"bundle-0": "8Gi"}
+
+    cluster.until(lambda: 20_000 in cluster.job.trials)
+    cluster.restart()
+
+    rerun = cluster.job.trials[20_000]
+    assert (rerun.status.memory, rerun.has_begun) == ({"bundle-0": "8Gi"}, False)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.model.simulation import MAX_STEPS, Simulation
+from trialyard.model.kueue import QueueRead
 from trialyard.model.pods import Exit
 from trialyard.model.trial import Stage
 from trialyard.model.workload import Workload
@@ -168,3 +169,65 @@ def test_unsetting_stop_goes_on_with_the_rest_even_if_nothing_had_a_value():
     assert cluster.finish()["phase"] == "Failed"
     cluster.edit(stop=False)
     assert cluster.finish()["trials"]["succeeded"] == 4
+
+
+@pytest.mark.parametrize("during_confirm", [True, False])
+def test_a_point_that_is_added_after_the_goal_runs(during_confirm):
+    objective = {"metric": "score", "mode": "max", "goal": 3}
+    cluster = Simulation(
+        objective=objective, maxTrials=None, maxTotalSteps=24, confirm={"top": 1, "seeds": 2}
+    )
+    cluster.score = lambda x, step: step
+    cluster.until(lambda: cluster.job.points) if during_confirm else cluster.finish()
+    before = len([number for number in points(cluster) if number < 20_000])
+
+    cluster.edit(maxTotalSteps=100, search={"startWith": [{"x": 0.125}]})
+    cluster.finish()
+
+    assert [x for number, x in points(cluster).items() if before <= number < 20_000] == [0.125]
+
+
+def test_a_job_says_so_if_an_added_point_could_not_run():
+    cluster = Simulation(maxTrials=1, maxTotalSteps=MAX_STEPS)
+    cluster.until(lambda: cluster.job.ranking)
+    cluster.edit(search={"startWith": [{"x": 0.125}]})
+    assert "PointNotRun" in [each["type"] for each in cluster.finish()["conditions"]]
+
+    cluster.edit(maxTotalSteps=2 * MAX_STEPS)
+
+    assert "PointNotRun" not in [each["type"] for each in cluster.finish()["conditions"]]
+    assert points(cluster)[1] == 0.125
+
+
+def test_a_job_with_only_a_timeout_counts_the_trials_that_ran_and_goes_on_when_that_is_raised():
+    cluster = Simulation(maxTrials=None, maxSteps=None, timeout="12s", search={"algorithm": "auto"}, room=1)
+    ended = cluster.finish()
+    assert ended["total"] == ended["done"] > 0
+    cluster.edit(search={"algorithm": "auto", "startWith": [{"x": 0.125}]})
+    assert cluster.finish()["total"] == ended["done"] + 1
+
+    cluster.edit(timeout="20s")
+
+    assert cluster.finish()["done"] > ended["done"] + 1
+
+
+def test_a_trial_that_is_retried_from_the_start_has_its_whole_timeout():
+    cluster = Simulation(maxTrials=1, template={"timeout": "20s"})
+    cluster.until(lambda: cluster.job.ranking)
+    cluster.now += 15
+    crash(cluster, 0)
+    assert cluster.finish()["trials"]["failed"] == 1
+
+    cluster.edit(retry=[{}])
+
+    assert cluster.finish()["trials"]["succeeded"] == 1
+
+
+def test_under_kueue_an_added_point_joins_the_line_once_and_others_follow_it():
+    cluster = Simulation(maxTrials=3)
+    cluster.apply(QueueRead({"kueue.x-k8s.io/queue-name": "team"}))
+    cluster.edit(search={"startWith": [{"x": 0.125}]})
+
+    cluster.answer_job()
+
+    assert [trial.index for trial in cluster.job.kueue.waits] == [0, 1, 2, 3]

@@ -87,3 +87,20 @@ def test_without_max_steps_a_finished_trial_says_how_long_one_is(budget, finishe
     assert status["trials"]["succeeded"] == finished
     # A log is read a moment after its step was trained.
     assert status["totalSteps"] <= budget + 3
+
+
+def test_the_leader_goes_over_the_budget_for_steps_that_were_lost():
+    cluster = Simulation(maxTrials=1, maxTotalSteps=MAX_STEPS, scheduler={"pbt": {"interval": 2}})
+    cluster.until(lambda: cluster.job.budget.spent == 1)
+    cluster.evict(next(iter(cluster.processes)))
+
+    assert cluster.finish()["best"]["step"] == MAX_STEPS
+
+
+def test_each_start_that_a_small_budget_offers_has_a_trial():
+    cluster = Simulation(maxSteps=None, maxTotalSteps=5, room=4)
+    offered = cluster.job.startable()
+    for _ in range(offered):
+        cluster.plan()
+
+    assert cluster.job.holding == offered

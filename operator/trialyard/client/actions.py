@@ -130,9 +130,12 @@ def _parsed(job: Job, name: str, text: str) -> Value:
 async def _append(api: Api, job: Job, trials: int, grown: Callable[[Json], Json]) -> str:
     """`grown` gives the fields to set in the spec as it is. Returns what else the user should know."""
     stored, more, remark = job.stored, dict[str, object](stop=False), ""
-    if job.status.phase.ended and (budget := job.spec.max_total_steps):
+    if budget := job.spec.max_total_steps:
         length = job.spec.max_steps or (job.status.best and job.status.best.step) or 1
-        if (needed := math.ceil((job.status.total_steps or 0) + trials * length)) > budget:
+        # What is left may be promised to the trials that run.
+        spent = job.status.total_steps or 0
+        taken = max(spent, min(spent + job.status.trials.running * length, budget))
+        if (needed := math.ceil(taken + trials * length)) > budget:
             more["maxTotalSteps"], remark = needed, f"; maxTotalSteps is raised to {needed:,} for that"
     # The server refuses a patch that would drop an entry which another has just appended.
     for tries_left in reversed(range(_TRIES)):

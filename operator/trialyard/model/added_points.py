@@ -6,9 +6,9 @@ from trialyard.api.base import Params
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.problems import explain
 from trialyard.api.tuningjob import SearchSpec, TuningJobSpec
-from trialyard.model.confirming import SearchResumed
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import Job
+from trialyard.model.reopening import TrialRequested
 from trialyard.model.trial import Notice
 from trialyard.tuning.search.base import StartError
 from trialyard.tuning.search.space import Space
@@ -34,7 +34,7 @@ class PointsAdded(JobEvent):
     def change(self, job: Job, now: float) -> Then:
         if job.appended_read == len(job.appended):
             return
-        status, space = job.status, _space(job.spec)
+        status, space, requests = job.status, _space(job.spec), job.requests
         for point in job.appended[job.appended_read :]:
             numbers = status.added or []
             is_new, position = len(job.added) == len(numbers), job.appended_read
@@ -55,8 +55,9 @@ class PointsAdded(JobEvent):
                 status.added = [*numbers, number]
                 job.requests += 1
                 job.added_since_end += job.finished
-                yield SearchResumed()
         job.set_spec(job.spec)
+        if job.requests > requests:
+            yield TrialRequested()
 
 
 def _space(spec: TuningJobSpec) -> Space:

@@ -13,7 +13,10 @@ AMBIGUOUS_METRIC, UNUSED_PARAMETER, REPORTS_MISSING = "AmbiguousMetric", "Unused
 CHECKPOINT_NOT_SAVED, TRIALS_FAILED, BEST_UNFINISHED = "CheckpointNotSaved", "TrialsFailed", "BestUnfinished"
 RESULT_RESTORED, DANGLING_OPTION = "ResultRestored", "DanglingOption"
 CANNOT_LEARN, NOT_CONFIRMED, NO_FRONT = "CannotLearn", "NotConfirmed", "NoFront"
+POINT_NOT_RUN = "PointNotRun"
+# Reasons of warnings.
 PERCENT_AND_GOAL = "PercentAndGoal"
+WINNER_UNSAVED = OTHER_STEP, REMOVED_EARLIER = "OtherStep", "RemovedEarlier"
 
 
 def holding(conditions: list[Condition], *types: str) -> Condition | None:

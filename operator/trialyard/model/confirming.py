@@ -43,7 +43,8 @@ class PointsChosen(JobEvent):
     def change(self, job: Job, now: float) -> None:
         assert job.status.confirmation and job.spec.confirm
         job.status.confirmation.points += [
-            ConfirmedPoint(**dict(record.entry_of(trial))) for trial in self.trials
+            ConfirmedPoint(**dict(record.entry_of(trial)), memory=trial.status.memory)
+            for trial in self.trials
         ]
         names = ", ".join(trial.name for trial in self.trials)
         job.notices.append(Notice("Confirming", f"{names} run again under {job.spec.confirm.seeds} seeds"))
@@ -68,10 +69,14 @@ def is_over(job: Job) -> bool:
     return job.idle and not (job.count(*LIVE) or _unchosen(job) or job.stored_points < len(job.points))
 
 
+def has_reruns_left(job: Job) -> bool:
+    return bool(job.undrawn_reruns or _unchosen(job))
+
+
 def seconds_needed(job: Job) -> float:
     """For the reruns that would follow if the search ended now."""
     trials, confirm = _top(job), job.spec.confirm
-    if not (confirm and trials and (job.undrawn_reruns or _unchosen(job))):
+    if not (confirm and trials and has_reruns_left(job)):
         return 0
     longest = max(
         each.status.running_seconds

@@ -7,7 +7,7 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Condition, JobPhase, Limits, Run, TrialPhase
 from trialyard.api.times import epoch, stamp
 from trialyard.api.units import seconds
-from trialyard.model import conditions, confirming, reopening, standings, warnings
+from trialyard.model import conditions, confirming, standings, warnings
 from trialyard.model.clock import Clock
 from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
@@ -17,11 +17,6 @@ from trialyard.model.workload import Workload
 
 _MOST_RUNS = 100
 _SAVE_CHECK_PATIENCE = 60.0
-# The conditions that a reopened job works out again.
-_OF_ONE_END = (
-    *(conditions.COMPLETE, conditions.FAILED, conditions.WILL_SUCCEED, conditions.WILL_FAIL),
-    *(conditions.TRIALS_FAILED, conditions.BEST_UNFINISHED, conditions.NOT_CONFIRMED, conditions.NO_FRONT),
-)
 
 
 class EndDecided(WorkloadEvent):
@@ -39,7 +34,7 @@ class EndDecided(WorkloadEvent):
             conditions.set_condition(workload.status.conditions, kind, self.reason, self.message, now)
             spec, workload.record_of = workload.spec, None
             workload.status.total = workload.planned
-            if spec.max_total_steps or spec.confirm:
+            if spec.max_total_steps or spec.confirm or workload.status.forgone or total(workload) is None:
                 workload.status.total = len(workload.trials) - workload.count(Stage.WITHDRAWN)
                 workload.status.ended_under = limits(workload)
 
@@ -52,50 +47,6 @@ def total(job: Job) -> int | None:
     """None while only a budget says how many trials there will be."""
     is_known = job.confirms or job.total < MAX_TRIALS or job.spec.max_trials
     return job.planned if is_known else None
-
-
-class Reopened(JobEvent):
-    """Applies to a finished job whose spec now allows more trials or more time, or asks for certain ones."""
-
-    def change(self, job: Job, now: float) -> None:
-        status, timeout = job.status, job.spec.timeout
-        end = conditions.holding(status.conditions, conditions.COMPLETE, conditions.FAILED)
-        if not (job.finished and end and status.completion_time) or job.status_lost:
-            return
-        run = Run(
-            start_time=status.start_time or status.completion_time, completion_time=status.completion_time
-        )
-        spent = (status.timeout_spent or 0) + epoch(run.completion_time) - epoch(run.start_time)
-        more_time = end.reason == TrialReason.TIMEOUT and (timeout is None or seconds(timeout) > spent)
-        # The last operator may have begun the further trials, and died before it stored the reopening.
-        more_time &= bool(job.undrawn or job.undrawn_reruns or job.count(*LIVE))
-        more_trials = job.planned - job.added_since_end > max(status.total or 0, status.done)
-        if before := status.ended_under:
-            # Its end may have come before the timeout, or with trials left that no steps were left for.
-            more_time &= (seconds(timeout) if timeout else math.inf) > seconds(before.timeout or "0s")
-            more_steps = (job.spec.max_total_steps or math.inf) > (before.total_steps or math.inf)
-            can_go_on = ((job.undrawn or status.forgone) and job.budget.starts) or len(
-                job.trials
-            ) > status.done
-            more_trials = bool((more_steps or job.total - job.added_since_end > before.trials) and can_go_on)
-        if not reopening.is_due(job, end, more_time or more_trials):
-            return
-        status.conditions = conditions.without(status.conditions, *_OF_ONE_END)
-        status.phase, status.swept, status.completion_time = JobPhase.PENDING, False, None
-        begin_run(job, run, now, spent if more_time else None)
-        job.trials_end, status.ended_under = None, None
-        for trial in (*job.best_candidates(), *(job.trials[n] for n in job.trials if n >= status.drawn)):
-            # Another may now take its place.
-            job.note_untidy(trial)
-        confirming.SearchResumed().change(job, now)
-        job.opening_failures = job.opening_failures and 0
-        job.notices.append(Notice("Reopened", f"it goes on to {_extent(job)}"))
-        job.changes.check_workload = True
-
-
-def _extent(job: Job) -> str:
-    steps = job.spec.max_total_steps
-    return f"{steps} steps" if steps and total(job) is None else f"{job.planned} trials"
 
 
 def begin_run(job: Job, last: Run, now: float, timeout_spent: float | None = None) -> None:

@@ -252,8 +252,10 @@ class Job(Workload):
             return super().take_next(now, shape)
         for number in () if Write.GROUP in self.refusals else self.added:
             added = self.trials.get(number)
-            if self.drawable if added is None else added.stage is Stage.QUEUED and not added.has_begun:
-                return added or self.draw(now)
+            if added is None and self.drawable:
+                return self.draw(now)
+            if added and added.stage is Stage.QUEUED and not (added.has_begun or added in self.kueue.waits):
+                return added
         if self.drawable and self.scheduler.takes_turns and Write.GROUP not in self.refusals:
             return self.draw(now)
         if queued := super().take_next(now):
@@ -317,6 +319,8 @@ class Job(Workload):
     def add(self, trial: Trial) -> None:
         self.undrawn -= trial.index < self.total
         self.undrawn_reruns.pop(trial.index, None)
+        if trial.is_rerun and not trial.has_begun and rerun_place(trial.index)[0] < len(self.points):
+            trial.status.memory = self.point_of(trial).memory
         super().add(trial)
 
     def remove(self, trial: Trial) -> None:

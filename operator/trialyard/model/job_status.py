@@ -3,7 +3,7 @@
 from trialyard.api.status import JobPhase, Run, TrialCounts, TrialPhase
 from trialyard.api.times import stamp
 from trialyard.manifests.launch import is_group
-from trialyard.model import conditions, endings, record, silence, waits, warnings
+from trialyard.model import conditions, endings, record, silence, swept, waits, warnings
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import Job
 from trialyard.model.trial import ENDED, LIVE, Notice, Stage, Trial
@@ -59,7 +59,7 @@ class Swept(JobEvent):
 
     def change(self, job: Job, now: float) -> None:
         job.status.swept = job.finished
-        record.forget_swept(job)
+        swept.forget(job)
 
 
 def _has_been_drawn(trial: Trial) -> bool:

@@ -104,16 +104,6 @@ def _front(job: Job) -> Iterator[FrontTrial]:
             yield entry
 
 
-def forget_swept(job: Job) -> None:
-    """So that no trial of a reopened job is shown with a checkpoint that was removed."""
-    status, storage = job.status, job.template.storage
-    if status.swept and storage and storage.keep != "all":
-        kept = {each.trial for each in (status.best, *(status.front or ())) if each}
-        for trial in job.trials.values():
-            if (result := result_of(trial.status)) and trial.name not in kept:
-                result.checkpoint = trial.status.checkpoint = None
-
-
 def recover_steps(job: Job, restored: bool) -> None:
     """Those of trials whose own status is gone. The job's sum may be a moment behind or ahead of theirs."""
     status, budget = job.status, job.budget

@@ -31,7 +31,7 @@ def _outcome(trial: Trial, seed: int, objective: Objective) -> Rerun:
     if status.phase is TrialPhase.FAILED:
         return Rerun(seed=seed, failed=status.reason not in NOT_ITS_FAULT or None)
     # A trial's timeout is a budget, so what it has by then is its result.
-    if not (ran_to_end(status, objective) or status.reason in (TrialReason.TIMEOUT, "Skipped")):
+    if not (ran_to_end(status, objective) or status.reason in (TrialReason.TIMEOUT, TrialReason.SKIPPED)):
         return Rerun(seed=seed)
     counts = sort_key(status, objective) is not None
     return Rerun(seed=seed, value=status.value) if counts else Rerun(seed=seed, failed=True)
@@ -82,7 +82,8 @@ def trials_of(
     valued = (each for each in points[place].reruns if each.value is not None)
     ordered = sorted(valued, key=lambda each: rank_key(each.value, objective.mode))
     reruns = (trials.get(rerun_index(place, each.seed)) for each in ordered)
-    best = next((trial for trial in reruns if trial and result_of(trial.status)), None)
+    # The first that has a checkpoint: an earlier end of the job may have removed some.
+    best = max((trial for trial in reruns if trial and result_of(trial.status)), key=_is_saved, default=None)
     if not (finder and result_of(finder.status)):
         return [best] if best else []
     if best is None:

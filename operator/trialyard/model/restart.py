@@ -5,7 +5,7 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Member, Result, TrialGroupStatus, TrialPhase
 from trialyard.api.times import epoch
 from trialyard.api.tuningjob import Objective
-from trialyard.model import attempts, conditions, identity, record, writes
+from trialyard.model import attempts, conditions, identity, record, swept, writes
 from trialyard.model.added_points import PointsAdded
 from trialyard.model.confirming import SearchResumed
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
@@ -167,12 +167,13 @@ def _load_job(job: Job) -> Then:
             job.add(gone)
     if restored and not job.finished:
         status.drawn = 0
-    record.forget_swept(job)
+    swept.forget(job)
     record.recover_steps(job, restored)
     job.plan_reruns(len(job.points))
     if status.observed_generation != job.generation:
         yield SearchResumed()
-    ended = sorted(job.among(*ENDED), key=lambda trial: trial.status.completion_time or "")
+    judged = (trial for trial in job.among(*ENDED) if trial.status.reason != TrialReason.SKIPPED)
+    ended = sorted(judged, key=lambda trial: trial.status.completion_time or "")
     opening = [trial.stage is Stage.FAILED for trial in ended[:OPENING_TRIALS]]
     job.opening_failures = len(opening) if all(opening) and len(ended) <= OPENING_TRIALS else None
     job.has_begun = any(trial.has_begun for trial in job.trials.values())

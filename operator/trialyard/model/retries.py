@@ -10,9 +10,9 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Exploit, TrialGroupStatus, TrialPhase
 from trialyard.api.times import stamp
 from trialyard.model import attempts, conditions, memory
-from trialyard.model.confirming import SearchResumed
 from trialyard.model.events import JobEvent, Then, TrialEvent
 from trialyard.model.job import Job
+from trialyard.model.reopening import TrialRequested
 from trialyard.model.trial import Notice, Outcome, Stage, Trial
 
 
@@ -61,7 +61,7 @@ class RetryDue(JobEvent):
             if trial.name in self.stored and not trial.unstored:
                 resized += [trial] if trial.stage is Stage.FAILED or trial in named else []
                 yield Retried(trial, self.stored[trial.name], is_best=trial in kept)
-                yield SearchResumed()
+                yield TrialRequested()
         if request.memory is not None:
             yield from (memory.Resized(trial, request.memory, entry) for trial in resized)
         if wanted(job) or any(trial.status.retry == entry for trial in job.unsettled):
@@ -112,7 +112,9 @@ class Retried(TrialEvent):
 def _forget_training(trial: Trial, now: float) -> None:
     status = trial.status
     status.checkpoint = status.step = status.value = status.peak = status.last = status.thinned = None
-    status.history, status.metrics = [], {}
+    status.history, status.metrics, status.not_finite = [], {}, None
+    # It gets the whole of its timeout again.
+    status.running_seconds, status.reports = 0, 0
     if status.exploits:
         # Its weights no longer come from a donor.
         anew = Exploit(step=0, donor=trial.name, params=status.params or {}, time=stamp(now))

@@ -37,8 +37,10 @@ class RoomGiven(WorkloadEvent):
         back = last and paused and last.stage is Stage.QUEUED and workload.has_shape(last, self.shape)
         trial = last if back else workload.take_next(now, self.shape)
         assert trial, "the plan has more starts than were asked for"
-        if trial.stage is Stage.PAUSED and not workload.has_shape(trial, self.shape):
-            yield Decided(trial, Verdict(Decision.RESUME, TrialReason.PROMOTED))
+        if not workload.has_shape(trial, self.shape):
+            # It has other memory, so it waits for room of its own size.
+            if trial.stage is Stage.PAUSED:
+                yield Decided(trial, Verdict(Decision.RESUME, TrialReason.PROMOTED))
         elif self.pod is None:
             implied = trial.uid is None and not is_group(workload.definition)
             yield FirstPlaced(trial, self.slots) if implied else Placed(trial, self.slots)

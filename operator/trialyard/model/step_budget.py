@@ -13,6 +13,8 @@ from trialyard.model.trial import ACTIVE, HOLDING, LIVE, WAITING, Stage, Trial
 
 # Where nothing says how long a trial is, or how many to run at once.
 _FIRST_TRIALS = 4
+# Of such a trial: the step that it is at, and the one that it ends before a stop reaches it.
+_UNKNOWN_CLAIM = 2
 
 
 def rounded(steps: float) -> Step:
@@ -55,7 +57,7 @@ class StepBudget:
             return MAX_TRIALS
         free = max(0, rounded(self.left - self._promised))
         if self._length is None:
-            return max(0, min(int(free), self._at_once - len(self._claims)))
+            return max(0, min(math.ceil(int(free) / _UNKNOWN_CLAIM), self._at_once - len(self._claims)))
         return int(free // self._length)
 
     @property
@@ -67,8 +69,9 @@ class StepBudget:
     def overdrawn(self) -> bool:
         return self._promised + (2 * self.spent if self._length is None else 0) > self.left
 
-    def can_finish(self, trial: Trial) -> bool:
-        return self._claims[trial][1] <= self.left
+    def can_finish(self, trial: Trial, has_finished: bool) -> bool:
+        """A job with no finished trial has no winner, so for that one it may go over."""
+        return self._claims[trial][1] <= self.left + (0 if has_finished else self._max_steps or 0)
 
     def note(self, trial: Trial) -> None:
         if trial.is_rerun:
@@ -116,8 +119,7 @@ class StepBudget:
         status, scheduler = trial.status, trial.scheduler
         at = (status.step if trial.stage in HOLDING else status.checkpoint and status.checkpoint.step) or 0
         if self._length is None or (self._max_steps is None and at > self._length):
-            # The step that it is at, and the one that it ends before a stop reaches it.
-            need: Step = 2
+            need: Step = _UNKNOWN_CLAIM
         else:
             need = rounded(max(0, self._length - max(0, at)))
         if trial.paused_by_rule:

@@ -112,7 +112,8 @@ class OnlyPausedLeft(JobEvent):
                 if verdict.decision is Decision.STOP or not job.saves_last_steps:
                     yield Decided(job.trials[trial.index], verdict)
             return
-        able = [each for each in paused if each.status.value is not None and job.budget.can_finish(each)]
+        valued = [each for each in paused if each.status.value is not None]
+        able = [each for each in valued if job.budget.can_finish(each, job.count(Stage.SUCCEEDED) > 0)]
         able.sort(key=lambda each: merit(result_of(each.status), job.objective))
         if leader := job.scheduler.leader(able) if able else None:
             job.budget.leader = job.trials[leader.index]

@@ -3,7 +3,7 @@
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Result, TrialPhase
-from trialyard.model import conditions, reruns, standings
+from trialyard.model import conditions, reruns, standings, swept
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import OPENING_TRIALS, Job
 from trialyard.model.ranking import breaches, ran_to_end, result_of, violation
@@ -55,6 +55,9 @@ def at_end(job: Job) -> Then:
     if failed := job.count(Stage.FAILED):
         message = f"{failed} of {job.count(*ENDED)} trials failed. {job.latest_failure()}"
         yield Warned(conditions.TRIALS_FAILED, "SomeFailed", message.partition("\n")[0])
+    if count := sum(number not in job.trials for number in job.added):
+        points = "an added point" if count == 1 else f"{count} added points"
+        yield Warned(conditions.POINT_NOT_RUN, "JobEnded", f"it ended before {points} could run")
     best, storage = next(standings.of(job), None), job.template.storage
     if best is None or no_winner(job):
         return
@@ -74,7 +77,10 @@ def at_end(job: Job) -> Then:
             f"{best.name} has no checkpoint of step {result.step}, at which it was the best; "
             f"its checkpoint of step {kept.step} is {kept.path}"
         )
-        yield Warned(conditions.CHECKPOINT_NOT_SAVED, "OtherStep", message)
+        yield Warned(conditions.CHECKPOINT_NOT_SAVED, conditions.OTHER_STEP, message)
+    elif best.status.sdk and swept.was_removed(best, job.status.last_sweep):
+        message = f"{best.name} was not the best when the job last ended, so storage.keep kept nothing of it"
+        yield Warned(conditions.CHECKPOINT_NOT_SAVED, conditions.REMOVED_EARLIER, message)
 
 
 def _unconfirmed(job: Job, best: Trial) -> tuple[str, str] | None:

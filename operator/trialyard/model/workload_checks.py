@@ -14,6 +14,7 @@ from trialyard.model.events import JobEvent, Then, WorkloadEvent
 from trialyard.model.job import Job
 from trialyard.model.job_status import JobStarted
 from trialyard.model.leaving import DELETED, Stopped
+from trialyard.model.reopening import Reopened
 from trialyard.model.settings import TemplateChanged
 from trialyard.model.trial import LIVE, Notice, Outcome, Stage
 from trialyard.model.variants import Variant
@@ -88,7 +89,7 @@ class SpecAnswered(JobEvent):
     def change(self, job: Job, now: float) -> Then:
         if job.finished or not job.end_decided:
             yield PointsAdded()
-            yield endings.Reopened()
+            yield Reopened()
             job.status.observed_generation = job.generation
 
 

@@ -1451,7 +1451,7 @@ spec:
                   timeout:
                     type: string
                     description: Its timeout.
-                description: What must be raised to reopen a job that has maxTotalSteps or `confirm`.
+                description: What must be raised to reopen the job, where `total` does not tell.
               fitsAtOnce:
                 type: integer
                 description: How many of these trials the pool could hold, were it free of all trials.
@@ -1713,6 +1713,11 @@ spec:
                               type: integer
                               description: Under how many more the point failed, was not finite or broke a constraint.
                           description: How its point did under the seeds of `confirm`.
+                        memory:
+                          type: object
+                          additionalProperties:
+                            type: string
+                          description: By bundle, the memory that the trial had been given. Its reruns get the same.
                         reruns:
                           type: array
                           items:
@@ -1884,6 +1889,18 @@ spec:
                 type: boolean
                 description: Whether the checkpoints that storage.keep does not name were removed after the job
                   ended.
+              lastSweep:
+                type: object
+                properties:
+                  time:
+                    type: string
+                    description: When the job had ended.
+                  keptTrials:
+                    type: array
+                    items:
+                      type: integer
+                    description: The numbers of the trials that kept a checkpoint.
+                description: 'Of a reopened job: which checkpoints were left after it last ended.'
               startTime:
                 type: string
                 description: When the job started, or was last resumed or reopened. Its timeout counts from here.

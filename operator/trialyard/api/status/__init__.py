@@ -22,6 +22,7 @@ from trialyard.api.status.job import (
     Limits,
     Rerun,
     Run,
+    Sweep,
     TrialCounts,
     TuningJobStatus,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "Rung",
     "Step",
     "Successor",
+    "Sweep",
     "TrialCounts",
     "TrialGroupStatus",
     "TrialPhase",

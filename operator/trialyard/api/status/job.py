@@ -98,6 +98,8 @@ class Rerun(StatusModel):
 
 
 class ConfirmedPoint(Best):
+    memory: dict[str, str] | None = None
+    """By bundle, the memory that the trial had been given. Its reruns get the same."""
     reruns: list[Rerun] = Field(default_factory=list)
     """The reruns of this trial's point that have ended."""
 
@@ -143,6 +145,13 @@ class Limits(StatusModel):
     """Its timeout."""
 
 
+class Sweep(StatusModel):
+    time: str
+    """When the job had ended."""
+    kept_trials: list[int] = Field(default_factory=list)
+    """The numbers of the trials that kept a checkpoint."""
+
+
 class Run(StatusModel):
     start_time: str
     """When the job started, or was resumed or reopened."""
@@ -165,7 +174,7 @@ class TuningJobStatus(StatusModel):
     deleted: DeletedTrials | None = None
     """The part of those that no TrialGroup shows any more."""
     ended_under: Limits | None = None
-    """What must be raised to reopen a job that has maxTotalSteps or `confirm`."""
+    """What must be raised to reopen the job, where `total` does not tell."""
     fits_at_once: int | None = None
     """How many of these trials the pool could hold, were it free of all trials."""
     waiting: Waiting | None = None
@@ -205,6 +214,8 @@ class TuningJobStatus(StatusModel):
     """Trials that are left out: the job had ended early, and was reopened for a retry or a new point."""
     swept: bool = False
     """Whether the checkpoints that storage.keep does not name were removed after the job ended."""
+    last_sweep: Sweep | None = None
+    """Of a reopened job: which checkpoints were left after it last ended."""
     start_time: str | None = None
     """When the job started, or was last resumed or reopened. Its timeout counts from here."""
     completion_time: str | None = None
