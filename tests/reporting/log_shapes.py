@@ -178,7 +178,53 @@ READ_RIGHT = {
         "  Epoch   mem   box\n  {s}/99   1.2G   {t}: 100%|##| 4/4\n"
         "  Class   N   mAP: 100%|##| 2/2\n  all   90   {v}\n  cat   40   {t}\n  dog   50   {u}",
     ),
+    "a table once more, for the best weights": Shape(
+        "AP95",
+        "  Epoch   box\n  {s}/9   {t}\n  Class   Box(P   AP95): 100%|##| 2/2\n  all   {u}   {v}",
+        tail="Validating best.pt...\n  Class   Box(P   AP95): 100%|##| 2/2\n  all   0.5   {best}",
+    ),
+    "a table as lists": Shape("auc", "[{s}, {v}, '00:12']", 0, head="['epoch', 'auc', 'time']"),
+    "a column for each split": Shape("f1", "Epoch {s}\n| | train | val | test |\n| f1 | {t} | {v} | {u} |"),
+    "a row for each split": Shape(
+        "f1", "Epoch {s}\n| on | f1 |\n| train | {t} |\n| vali | {v} |\n| test | {u} |"
+    ),
+    "the split after the value": Shape(
+        "f1", "epoch={s} f1={t} phase=train\nepoch={s} f1={v} phase=val\nepoch={s} f1={u} phase=test"
+    ),
+    "the split after the name": Shape("f1", "epoch {s} f1 (val): {v} f1 (train): {t}"),
+    "a unit after the name": Shape("Acc", "Epoch {s} Acc (%): {v}"),
+    "a sentence": Shape("accuracy", "Epoch {s}, the accuracy is {v}"),
+    "the step after the name": Shape("Loss", "Loss after epoch {s}: {v}", 0),
+    "pairs": Shape("top1", "epoch {s} [('loss', {t}), ('top1', {v})]"),
+    "the epoch of the best": Shape("dice", "epoch: {s} dice: {v} best dice: {best} at epoch: 2", 2, 2),
+    "the best round again": Shape(
+        "auc", "[10:01:02] [{s}]\tauc: {v}", 10, 10, tail="Stopped, best iteration is:\n [13]\tauc: 0.99"
+    ),
+    "an epoch's last batch": Shape("val_f1", "Epoch {s}/9, Step 391/391, val_f1: {v}"),
+    "iterations, and batches of validation": Shape(
+        "mIoU",
+        "Iter(train) [{s}/1600] loss: {t}\nIter(val) [5/50] eta: 9\nIter(val) [50/50] mIoU: {v}",
+        400,
+        400,
+    ),
+    "one count before each table": Shape(
+        "AP", "iter: {s}  total_loss: {t}\n| AP | AR |\n| {v} | {u} |", 499, 500
+    ),
+    "PaddlePaddle": Shape(
+        "acc",
+        "Epoch {s}/4\nstep 40/93 - acc: {u} - 9ms/step\nstep 93/93 - loss: {u} - acc: {t} - 9ms/step\n"
+        "Eval begin...\nstep 10/15 - acc: {u} - 5ms/step\nstep 15/15 - acc: {v} - 5ms/step",
+    ),
     "CSV": Shape("auc", "{s},{t},{v}", 3, 3, head="epoch,loss,auc"),
+}
+
+# Only once a line of validation has come is it known that the others are of training.
+TRAINING_UNNAMED = {
+    "Megatron": Shape(
+        "lm loss", "iteration {s}/900 | lm loss: {t}\nvalidation at iteration {s} | lm loss: {v}"
+    ),
+    "AllenNLP": Shape("f1", "Epoch {s}/9\nf1: {t} ||: 100%|##| 9/9\nValidating\nf1: {v} ||: 100%|##| 3/3", 0),
+    "torchtitan": Shape("loss", "step: {s}  loss: {t}\nvalidate step: {s}  loss: {v}", 10, 10),
 }
 
 # The warning that each must get.
@@ -193,6 +239,7 @@ UNSURE = {
     "a count of another name": ("StepsCounted", Shape("f1", "num_updates={s} f1={v}", 50, 50)),
     "a count before its name": ("StepsCounted", Shape("f1", "after {s} steps\nf1={v}", 50, 50)),
     "a count with no name": ("StepsCounted", Shape("loss", "[1, {s:5}] loss: {v}", 2000, 2000)),
+    "a count in brackets": ("StepsCounted", Shape("f1", "writer.py:48] [{s}] f1={v}", 500, 500)),
     "rounds from 0 that skip": ("StepsCounted", Shape("valid-auc", "[{s}]\tvalid-auc:{v}", 0, 25)),
     "a report before the first heading": ("StepsCounted", Shape("f1", "Epoch {s}\nf1={v}", head="f1=0.1")),
     "a box with no stepMetric": (
@@ -212,14 +259,6 @@ UNSURE = {
         Shape("loss", "epoch {s} train loss={v}", head="epoch 0 val loss=2"),
     ),
     "lines with and without a sign": ("MixedLines", Shape("loss", "iter {s} loss={t}\nTest loss {v}")),
-    "Megatron's two losses": (
-        "RepeatedAtStep",
-        Shape("lm loss", "iteration {s}/900 | lm loss: {t}\nvalidation at iteration {s} | lm loss: {v}"),
-    ),
-    "AllenNLP's two bars": (
-        "RepeatedAtStep",
-        Shape("f1", "Epoch {s}/9\nf1: {t} ||: 100%|##| 9/9\nValidating\nf1: {v} ||: 100%|##| 3/3", 0),
-    ),
     "sections and no steps": ("MixedLines", Shape("f1", "Training\nf1={t}\nValidation\nf1={v}")),
     "steps and epochs": ("MixedSteps", Shape("f1", "epoch={s} f1={v}", head="step=0 f1=0.1")),
     "a mean and a spread": ("TwoValues", Shape("f1", "epoch={s} f1={v} (0.01)")),

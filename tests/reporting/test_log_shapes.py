@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from tests.reporting.log_shapes import READ_RIGHT, UNSURE, Shape, printed
+from tests.reporting.log_shapes import READ_RIGHT, TRAINING_UNNAMED, UNSURE, Shape, printed
 from trialyard.api.tuningjob import Objective
 from trialyard.reporting.lines import file_lines
 from trialyard.reporting.parser import ReportParser
@@ -69,6 +69,14 @@ def test_other_output_changes_nothing(name):
         lines.append(line)
     parser = ReportParser(objective_of(shape))
     assert (points(parser.read("\n".join(lines).encode())), parser.warnings) == (expected, {})
+
+
+@pytest.mark.parametrize("name", TRAINING_UNNAMED)
+def test_lines_that_name_no_data_give_way_to_validation(name):
+    log, expected = printed(TRAINING_UNNAMED[name], Random(name))
+    reports, warnings = followed(TRAINING_UNNAMED[name], log, restarts=True)
+    assert (points(reports[1:]), list(warnings)) == (expected, ["MixedLines"])
+    assert points(ReportParser(objective_of(TRAINING_UNNAMED[name])).read(log.encode())) == expected
 
 
 @pytest.mark.parametrize("name", UNSURE)

@@ -7,14 +7,16 @@ TRAINING, TEST, VALIDATION = "training", "test", "validation"
 _WORTH = {TRAINING: 0, TEST: 1, VALIDATION: 2}
 _SPLITS = {"tr": TRAINING, "te": TEST, "va": VALIDATION, "ev": VALIDATION, "de": VALIDATION}
 
-_WORD = r"train(?:ing)?|val(?:id(?:ation|ating)?)?|eval(?:uation|uating)?|test(?:ing)?|dev"
+_WORD = r"train(?:ing)?|val(?:i|id(?:ation|ating|ate)?)?|eval(?:uation|uating|uate)?|test(?:ing)?|dev"
 _IN_NAME = re.compile(rf"(?<![a-z])(?:{_WORD})(?![a-z])")
 # A word of its own. Not a part of a path, nor another metric, as `train_loss=1` and `test: 0.6` are.
 _LABEL = re.compile(
     rf"(?<![\w./-])(?:{_WORD})(?:_\w++(?![\"']? *+[:=]| ++[-0-9]))?"
     r"(?![\w/-]|\.\w|[\"']? *+(?:=|:? *+-?[0-9]++\.[0-9]))"
 )
-_BEST = re.compile(r"(?<![\w/-])best [^.|]{0,24}$")
+_FIELD = re.compile(rf"\b(?:mode|phase|split|stage|subset)[\"']? *+[:=] *+[\"']?({_WORD})\b")
+_BEST = re.compile(r"(?<![\w/-])(?:best|highest|lowest) [^.|]{0,24}$")
+_FRACTION = re.compile(r"[0-9]\.[0-9]")
 _SEARCHED_BEFORE = 512
 
 _BATCHES = re.compile(
@@ -64,16 +66,38 @@ def split_label(before: str) -> str | None:
     """The nearest word that names some data, such as `train` or `valid_1`."""
     if not ("val" in before or "train" in before or "test" in before or "dev" in before):
         return None
-    labels: list[str] = _LABEL.findall(before)
+    labels = split_labels(before)
     return labels[-1] if labels else None
+
+
+def split_field(line: str) -> str | None:
+    """The value of a field such as `"split": "val"`, which may come after the metric."""
+    found = _FIELD.search(line) if "val" in line or "train" in line or "test" in line else None
+    return found[1] if found else None
+
+
+def split_labels(line: str) -> list[str]:
+    return _LABEL.findall(line)
+
+
+def is_validation_heading(line: str) -> bool | None:
+    """None unless the line is a heading: of an epoch, or of some data with no value after it."""
+    label = split_label(line)
+    if label and not _FRACTION.search(line, line.rindex(label)):
+        return split_of(label) == VALIDATION
+    return False if "epoch" in line else None
 
 
 def split_of(label: str | None) -> str | None:
     return _SPLITS[label[:2]] if label else None
 
 
+def worth(label: str) -> int:
+    return _WORTH[_SPLITS[label[:2]]]
+
+
 def is_called_best(before: str) -> bool:
-    return "best " in before and _BEST.search(before) is not None
+    return "est " in before and _BEST.search(before) is not None
 
 
 def batches(before: str) -> Batches | None:

@@ -14,10 +14,18 @@ from trialyard.reporting.steps import PrintedStep, StepFinder
 # This keeps one long line from holding up the operator.
 _LAST_MENTIONS = 16
 # A whole number after a space is too often something else, as in `loss 2 of 3`.
-_AFTER_SPACE = r"[ \t]++(?=[-+]?(?:[0-9]*+\.[0-9]|[0-9]++(?:%|e-[0-9])|(?i:nan|inf)\b))"
-_IN_NEXT_CELL = r" *+(?P<cell>[|\u2502]) *+(?=[^ |\u2502]++ *+[|\u2502] *+$)"
+_FRACTION_NEXT = r"(?=\[?[-+]?(?:[0-9]*+\.[0-9]|[0-9]++(?:%|e-[0-9])|(?i:nan|inf)\b))"
+_REMARK = r" ?\([%a-zA-Z][^()]{0,24}+\)"
+_AFTER_SPACE = rf"(?:{_REMARK}| is| ?-+>|[\"'],)?[ \t]++{_FRACTION_NEXT}"
+# As in `loss (val): 0.3`, `precision (mAP) = 0.3` and `loss after epoch 2: 0.3`.
+_AFTER_REMARK = rf"(?:{_REMARK}|\)| (?:after|at|for|in|on) (?i:epoch|step|iteration|round) [0-9/]++){IS}"
+_IN_NEXT_CELL = r" *+[|\u2502] *+(?=[^ |\u2502]++ *+[|\u2502] *+$)"
 # What follows the percentage of a progress bar, whose title may end in the metric's name.
 _PROGRESS = re.compile(r"%(?:\|[^|a-z]{0,512}+\| *+[0-9.]++\w?/| [\u2500\u2501])")
+# After a value, as in `(best 0.9 at epoch 3)`.
+_STEP_OF_BEST = re.compile(
+    r"\bbest\b[^|]{0,48}?(?:\bat|\bin|\bfrom|@|\() ?(?:epoch|step|iter)\w*+\W{0,3}[0-9]++"
+)
 _IN_BRACKETS = re.compile(r"%? ?\( *+(-?[0-9]++\.[0-9]++(?:e[-+]?[0-9]++)?|nan)%?\)")
 
 
@@ -55,7 +63,9 @@ class NameMatcher:
         self._steps = steps
         self._has_split = line_kinds.names_split(metric)
         self._signed = re.compile(rf"{whole_name(metric)}(?:{closing_quote(metric)})?{IS}")
-        self._unsigned = re.compile(rf"{whole_name(metric)}(?:{_AFTER_SPACE}|{_IN_NEXT_CELL})")
+        self._unsigned = re.compile(
+            rf"{whole_name(metric)}(?:(?P<prose>{_AFTER_SPACE})|{_AFTER_REMARK}|{_IN_NEXT_CELL})"
+        )
 
     def match(self, text: str) -> Match | None:
         found = self._mentions(self._signed, text)
@@ -67,15 +77,17 @@ class NameMatcher:
             return None
         if len(found) > 1:
             found = _likeliest(found)
-        last = found[-1]
+        last, line = found[-1], text.lower()
+        if "best" in line:
+            line = line[: last.end] + _STEP_OF_BEST.sub("", line[last.end :])
         second = _IN_BRACKETS.match(text, last.end)
         return Match(
             last.value,
             is_percent(text, last.end),
-            self._steps.on_line(text.lower()),
-            last.label,
+            self._steps.on_line(line),
+            last.label or (None if self._has_split else line_kinds.split_field(line)),
             unsigned,
-            unsigned and not last.sign["cell"],
+            unsigned and bool(last.sign["prose"]),
             last.called_best,
             len(found) > 1,
             line_kinds.batches(last.before),
@@ -87,7 +99,7 @@ class NameMatcher:
         for sign in deque(pattern.finditer(text), maxlen=_LAST_MENTIONS):
             if (number := read_number(text, sign.end())) and not _PROGRESS.match(text, number[1]):
                 before = line_kinds.text_before(text, sign.start())
-                label = None if self._has_split else line_kinds.split_label(before)
+                label = None if self._has_split else line_kinds.split_label(before + sign[0].lower())
                 found.append(_Mention(*number, before, label, line_kinds.is_called_best(before), sign))
         return found
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from trialyard.api.status import Step
-from trialyard.reporting.line_kinds import TRAINING, split_label, split_of
+from trialyard.reporting.line_kinds import TRAINING, is_validation_heading, split_label, split_of
 from trialyard.reporting.parser_state import ParserState
 from trialyard.reporting.steps import BRACKETED, EPOCH, LEADING, OTHER_NAMES, PrintedStep, StepFinder
 
@@ -18,6 +18,7 @@ _NAMED_COUNT = re.compile(
 )
 _COUNT_THEN_NAME = re.compile(rf"(?<![\w.])([0-9]{{1,15}}) ({_COUNTS})\b")
 _LEADING_COUNTS = re.compile(r"\W{0,12}+([0-9]{1,8})(?:[/,|] *+([0-9]{1,9}))?[\]):|]*+(?![-:./,0-9])")
+_IN_BRACKETS = re.compile(r" \[([0-9]{1,15})\] ")
 _STEP_ENDED = re.compile(r"done|end|finish|complete|took|time|sav")
 
 
@@ -38,7 +39,8 @@ class Numbering:
         self._step_metric, self._only_counts = step_metric, only_counts
         # A step inside an epoch may start again with each, so on other lines the epoch comes first.
         self._names = sorted(finder.names, key=lambda name: name != EPOCH)
-        self._lines: list[str] = []
+        # The latest of those that were passed over since the last report.
+        self.lines: list[str] = []
         self._searched = 0
         self._found: dict[str, PrintedStep] = {}
         self._resumed = step is not None
@@ -47,10 +49,12 @@ class Numbering:
         self._split_above: str | None = None
 
     def pass_over(self, text: str) -> None:
-        self._lines.append(text[:_LINE_WIDTH])
-        if len(self._lines) > _MOST_LINES:
+        self.lines.append(text[:_LINE_WIDTH])
+        if len(self.lines) > _MOST_LINES:
             self._search()
-            del self._lines[:-_LINES_KEPT]
+            if self._state.unlabelled_is_training or self._state.provisional:
+                self.under_validation()
+            del self.lines[:-_LINES_KEPT]
             self._searched = _LINES_KEPT
 
     def earlier(self) -> PrintedStep | None:
@@ -63,11 +67,30 @@ class Numbering:
         found = self._found.get(last.name) if last.name else next(iter(self._found.values()), None)
         return found if found and (found.step >= last.step or state.step_on_earlier_line) else last
 
+    def epoch_around(self, own: PrintedStep | None, text: str) -> PrintedStep | None:
+        """The epoch, where the step on a report's line only counts that epoch's batches."""
+        if own is None or own.sure or self._state.step_name not in (None, EPOCH):
+            return None
+        epoch = self._finder.latest(text.lower(), EPOCH) or self.earlier()
+        return epoch if epoch and epoch.name == EPOCH else None
+
+    def under_validation(self) -> bool:
+        """Whether the latest heading, such as `Validating...` or `Epoch 3`, opens a validation."""
+        headings = (is_validation_heading(line.lower()) for line in reversed(self.lines))
+        state = self._state
+        state.under_validation = next((each for each in headings if each is not None), state.under_validation)
+        return state.under_validation
+
+    def announces_best(self) -> bool:
+        """Whether the line above says that the best round is now printed again."""
+        above = self.lines[-1].lower().rstrip() if self.lines else ""
+        return "best " in above and above.endswith(":")
+
     def may_follow(self, text: str) -> bool:
         """Whether the line is in a block of names and values that has yet to give `stepMetric`."""
         if not self._step_metric or self._state.counting or not in_block(text):
             return False
-        lines = self._lines[-_LINES_KEPT:]
+        lines = self.lines[-_LINES_KEPT:]
         start = len(lines)
         while start and in_block(lines[start - 1]):
             start -= 1
@@ -81,7 +104,7 @@ class Numbering:
     def advance(self, printed: PrintedStep | None, label: str | None, text: str, *, own: bool) -> Step:
         """Moves on to a report's step."""
         self.step = self._count(label, text) if printed is None else self._take(printed, own=own)
-        self._lines.clear()
+        self.lines.clear()
         self._found.clear()
         self._searched = 0
         return self.step
@@ -99,11 +122,11 @@ class Numbering:
         return found if found and found.sure else None
 
     def _search(self) -> None:
-        if self._searched == len(self._lines) or self._state.counting or self._only_counts:
+        if self._searched == len(self.lines) or self._state.counting or self._only_counts:
             return
         # One line is searched again, since a number may stand under its name.
-        text = "\n".join(self._lines[max(0, self._searched - 1) :]).lower()
-        self._searched = len(self._lines)
+        text = "\n".join(self.lines[max(0, self._searched - 1) :]).lower()
+        self._searched = len(self.lines)
         for name in [self._state.step_name] if self._state.step_name else self._names:
             if found := self._finder.latest(text, name, self._found.get(name)):
                 self._found[name] = found
@@ -162,12 +185,12 @@ class Numbering:
 
     def _check_count(self, step: int, text: str) -> None:
         """Warns if the log has a count of its own that does not keep pace with the reports."""
-        lines = [*self._lines[-_LINES_KEPT:], text[:_LINE_WIDTH]]
-        before, self._counts = self._counts, _named_counts(lines) | _leading_counts(text)
+        lines = [*self.lines[-_LINES_KEPT:], text[:_LINE_WIDTH]]
+        before, counts = self._counts, _named_counts(lines) | _unnamed_counts(text)
+        self._counts = before | counts
         if self._counted == 1:
             return
         self.finish()
-        counts = self._counts
         rises = {name: count - before[name] for name, count in counts.items() if name in before}
         ahead = None if 1 in rises.values() else next((name for name in rises if rises[name] > 1), None)
         if ahead is None and not self._resumed and not self._only_counts and EPOCH not in before:
@@ -184,7 +207,7 @@ class Numbering:
 
     def _check_sections(self) -> None:
         """Warns if the line above each report says by turns that it is of training and of other data."""
-        above = self._lines[-1].lower() if self._lines else ""
+        above = self.lines[-1].lower() if self.lines else ""
         before, self._split_above = self._split_above, split_of(split_label(above))
         if self._split_above == TRAINING and before not in (None, TRAINING):
             self._warn(
@@ -203,7 +226,9 @@ def _named_counts(lines: list[str]) -> dict[str, int]:
     return counts | {name: int(count) for name, count in _NAMED_COUNT.findall(text)}
 
 
-def _leading_counts(text: str) -> dict[str, int]:
+def _unnamed_counts(text: str) -> dict[str, int]:
     leading = _LEADING_COUNTS.match(text)
-    counts = zip(("the first number", "the second number"), leading.groups() if leading else (), strict=False)
-    return {name: int(count) for name, count in counts if count}
+    counts = {"the first number": leading[1], "the second number": leading[2]} if leading else {}
+    if bracketed := _IN_BRACKETS.search(text[:_LINE_WIDTH]):
+        counts["the number in brackets"] = bracketed[1]
+    return {name: int(count) for name, count in counts.items() if count}

@@ -18,11 +18,14 @@ class ParserState:
     labels: list[str | None] = field(default_factory=list)
     """Those of the lines that were counted as the last step."""
     kind: Kind | None = None
-    """The last report's, as are `value` and `batches_done`."""
+    """The last report's, as are `value`, `batches_done` and `provisional`."""
     value: float | None = None
     batches_done: int | None = None
     best: float | None = None
+    provisional: bool = False
     past_first_step: bool = False
+    unlabelled_is_training: bool = False
+    under_validation: bool = False
     columns: list[str] | None = None
     further: list[str] = field(default_factory=list)
     """The metrics of `constraints` and `others` that the last report has a value of."""

@@ -18,7 +18,11 @@ LEADING, BRACKETED = "N:", "[N]"
 
 _LAST_MENTIONS = 16
 # Without the tab it may be a process's rank, as torchrun, mpirun and srun print it.
-_LEADING = re.compile(r"\s*+(?:([0-9]{1,15}):|\[([0-9]{1,15})\])\t")
+_LEADING = re.compile(r"(?:\s*+|[^\t]{0,120}[\]:|-] )(?:([0-9]{1,15}):|\[([0-9]{1,15})\])\t")
+# These count batches as a rule: `391/391`, and a progress line that starts with `step 20/391 - `.
+_ALL_DONE = re.compile(r"\[? *+([0-9]++) */ *+\1(?![0-9])")
+_PROGRESS_LINE = re.compile(r"step ++[0-9]++/[0-9]++ (?:- |\[[=>.]{3})")
+_LOSS = re.compile(r"loss[:= ]++-?[0-9]++\.[0-9]")
 # `3epoch`, `3/20epoch` and `3rd epoch`.
 _BEFORE_EPOCH = re.compile(r"(?<![\w./-])([0-9]{1,9})(?:/[0-9]{1,9})?(?:(?:st|nd|rd|th) )?$")
 _EPOCH_AFTER_NUMBER = re.compile(r"(?s:.*)epoch(?:(?<=[0-9]epoch)|(?<=[0-9](?:st|nd|rd|th) epoch))(?!\w)")
@@ -62,12 +66,15 @@ class StepFinder:
         for name in self.names:
             if name in line:
                 # The last one, since a progress bar for another step may stand before the report.
-                for _, _, step in _mentions(self._on_line[name], name, line):
-                    if self._given or name in USUAL_NAMES or isinstance(step, int):
+                for _, end, step in _mentions(self._on_line[name], name, line):
+                    if self._given or name == EPOCH:
                         return PrintedStep(step, name)
+                    if name in USUAL_NAMES or isinstance(step, int):
+                        inner = _ALL_DONE.match(line, end) or _PROGRESS_LINE.match(line)
+                        return PrintedStep(step, name, sure=not inner)
             if name == EPOCH and (epoch := _unusual_epoch(line)):
                 return epoch
-        if not self._given and (leading := _LEADING.match(line)):
+        if not self._given and "\t" in line and (leading := _LEADING.match(line)):
             return PrintedStep(int(leading[1] or leading[2]), LEADING if leading[1] else BRACKETED)
         return None
 
@@ -104,16 +111,20 @@ class StepFinder:
             if self._given or name == EPOCH or is_count:
                 sign, total = lines[start:end], after["total"]
                 in_prose = _ENDS_IN_WORD.search(before) and not names_split(before)
-                like_setting = bool(":" in sign or "=" in sign or in_prose)
+                like_setting = bool(":" in sign or "=" in sign or in_prose) and not _LOSS.search(
+                    after["rest"]
+                )
                 yield _Reached(step, int(total) if total else None, like_setting, end)
 
 
 @lru_cache(maxsize=64)
 def _last_mention(name: str, other_signs: str = "") -> re.Pattern[str]:
     word = re.escape(name)
+    # `Epoch(val) [2]` is the second epoch, but `Iter(val) [50/500]` counts the batches of a validation.
+    of_training = "" if name == EPOCH else "(?!val|test)"
     return re.compile(
         rf"(?s:.*){whole_name(name)}(?<!per {word})(?<!best {word})(?P<sign>"
-        rf"{closing_quote(name)}{IS}{other_signs}|(?:\([a-z]{{1,10}}\))?(?:{IS}| ++#?|(?=\[)))"
+        rf"{closing_quote(name)}{IS}{other_signs}|(?:\({of_training}[a-z]{{1,10}}\))?(?:{IS}| ++#?|(?=\[)))"
         r"(?=[^\n0-9]{0,24}+[0-9])"
     )
 

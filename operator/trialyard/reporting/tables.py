@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from trialyard.reporting import line_kinds
 from trialyard.reporting.matchers import Match
+from trialyard.reporting.names import whole_name
 from trialyard.reporting.numbers import read_step
 from trialyard.reporting.steps import PrintedStep
 from trialyard.sidecar.rows import ROW, json_row
@@ -35,6 +36,8 @@ class Table:
         # Single spaces part columns only where one is the step; else any sentence would be a header.
         if metric not in cells and any(word.lower() in step_names for word in text.split(maxsplit=1)[:1]):
             cells = [word for cell in cells for word in cell.split()]
+        # One bracket may enclose several columns, as in `Box(P  R  mAP)`.
+        cells = [cell if "(" in cell else cell.removesuffix(")") for cell in cells]
         return cls(cells, metric, step_names) if _is_header(cells) and cells.count(metric) == 1 else None
 
     def ends_at(self, text: str) -> bool:
@@ -73,6 +76,26 @@ class Table:
         )
 
 
+class SplitColumns:
+    """A row for each metric, under a header such as `train | validation | test`."""
+
+    def __init__(self, metric: str) -> None:
+        cells = rf"(?:[ \t|\u2502]++(?:{_NUMBER.pattern}|N/A)){{2,4}}+"
+        self._row = re.compile(rf"{whole_name(metric)}:?({cells})[ |\u2502]*+$")
+
+    def match(self, text: str, lines_above: Sequence[str]) -> Match | None:
+        if not (row := self._row.search(text)):
+            return None
+        cells = _BORDER.sub(" ", row[1]).split()
+        headers = (line_kinds.split_labels(line.lower()) for line in reversed(lines_above))
+        labels = next((each for each in headers if len(each) == len(cells)), [])
+        columns = [each for each in zip(labels, cells, strict=False) if each[1] != "N/A"]
+        if not columns:
+            return None
+        label, cell = max(columns, key=lambda column: line_kinds.worth(column[0]))
+        return Match(float(cell.rstrip("%")), cell.endswith("%"), None, label, unsigned=True)
+
+
 def row_match(text: str, metric: str, step_names: Sequence[str]) -> Match | None:
     """A row as the sidecar prints it. Its names are exact, so nothing is guessed."""
     row = json_row(text.removeprefix(ROW)) or {}
@@ -95,6 +118,8 @@ def _cells(text: str) -> list[str]:
     if len(text) > _WIDEST:
         return []
     text = _LOGGER_PREFIX.sub("", _PROGRESS_BAR.split(text, maxsplit=1)[0], count=1).strip()
+    if text.startswith("[") and text.endswith("]") and ", " in text:
+        return [cell.strip("'\"") for cell in text[1:-1].split(", ")]
     if _BORDER.search(text):
         return [cell.strip() for cell in _BORDER.split(text.strip("|\u2502\u2503"))]
     return text.split(",") if "," in text and " " not in text else _WIDE_GAP.split(text)
