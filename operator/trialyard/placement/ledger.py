@@ -5,52 +5,32 @@ Each change costs the same however many pods and trials there are.
 
 import itertools
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-import numpy as np
-
-from trialyard.placement.amounts import DEVICE, GPU, HOST_PORT, Amounts, is_shared_out
+from trialyard.placement.amounts import Amounts
 from trialyard.placement.devices.accounts import DeviceAccounts
 from trialyard.placement.entries import NOWHERE, Account, Entry, WaitMark
-from trialyard.placement.node_amounts import Ints, NodeAmounts, zeros
+from trialyard.placement.node_amounts import NodeAmounts
 from trialyard.placement.node_rules import Node
-from trialyard.placement.nodes import NodeTable
-from trialyard.placement.pod_counts import PodCounts, PodSet
+from trialyard.placement.pod_counts import PodSet
 from trialyard.placement.pod_labels import Labels
 from trialyard.placement.pods import PodFacts, Use
-from trialyard.placement.quota import Quotas, Stage
 from trialyard.placement.shape import DemandKey, PodNeed, Slot
+from trialyard.placement.totals import Totals
 
 # A pod still there this long after its grace period is stuck, and nobody waits for its room.
 _OVERDUE_SECONDS = 30
 
 
-class Ledger:
+class Ledger(Totals):
     def __init__(self) -> None:
-        self.nodes = NodeTable()
-        self.quotas = Quotas()
+        super().__init__()
         self.devices = DeviceAccounts(self)
-        self.allocatable = NodeAmounts(self._unused_row)
-        self.free = NodeAmounts(self._unused_row)
-        self.held = {use: NodeAmounts(self._zero_row) for use in Use}
-        # Of the pods that are not trials', by their Kubernetes priority.
-        self.by_priority: dict[tuple[int, Use], NodeAmounts] = {}
-        self.counts = PodCounts()
-        self.accounts: dict[str, Account] = {}
-        self.marks: dict[DemandKey, WaitMark] = {}
-        # Ordered sets. A leaving pod has the time by which it should be gone, once that is known.
-        self.warm: dict[Entry, None] = {}
-        self.leaving: dict[Entry, float | None] = {}
-        self.placeholders: dict[Entry, None] = {}
-        # Changes with the room that would be left were there no trials.
-        self.background_version = 0
         self._pods: dict[tuple[str, str], Entry] = {}
         self._bookings: dict[Slot, Entry] = {}
         self._on_node: dict[int, dict[Entry, None]] = {}
-        self._claim_nodes: dict[tuple[str, str], Counter[int]] = {}
         self._serials = itertools.count(1)
         self._undo: list[Callable[[], object]] | None = None
 
@@ -73,9 +53,6 @@ class Ledger:
 
     def on_node(self, node: int) -> list[Entry]:
         return list(self._on_node.get(node, ()))
-
-    def claim_nodes(self, namespace: str, claim: str) -> list[int]:
-        return list(self._claim_nodes.get((namespace, claim), ()))
 
     def put_node(self, name: str, node: Node | None) -> bool:
         """None removes it. Returns whether anything changed, as `put_pod` does."""
@@ -222,44 +199,6 @@ class Ledger:
             self.marks[key] = WaitMark(next(self._serials), NodeAmounts(self._zero_row), namespace, needs)
         return self.marks[key]
 
-    def pods_on(self, owner: str) -> Ints | None:
-        """How many pods the owner has on each node, leaving ones too."""
-        account = self.accounts.get(owner)
-        if account and account.pods_on is None:
-            nodes = [entry.node for entry in account.entries]
-            account.pods_on = np.bincount(nodes, minlength=self.nodes.size).astype(np.int64)
-        return account.pods_on if account else None
-
-    def held_by(self, owner: str) -> NodeAmounts:
-        """What the owner's trials hold on each node."""
-        account = self.accounts.get(owner) or Account()
-        if account.held is None:
-            account.held = NodeAmounts(self._zero_row)
-            for entry in account.entries:
-                if entry.use is Use.TRIAL:
-                    account.held.add(entry.node, entry.takes)
-        return account.held
-
-    def room(self, *gone: Use) -> NodeAmounts:
-        """What would be free without the pods of these uses."""
-        return NodeAmounts(
-            lambda resource: sum((self.held[use][resource] for use in gone), self.free[resource] + 0)
-        )
-
-    def idle(self) -> Iterator[Entry]:
-        """Trials' pods that are leaving, or that would for the asking."""
-        return itertools.chain(self.leaving, self.warm)
-
-    def measures(self, node: int, requests: Amounts) -> list[tuple[str, int]]:
-        """The requests as shares count them: every kind of GPU resource as parts of a device."""
-        known = self.nodes.at[node]
-        sizes = {offer.resource: int(offer.size * DEVICE) for offer in known.gpus} if known else {}
-        return [
-            (GPU, amount * sizes[resource]) if resource in sizes else (resource, amount)
-            for resource, amount in requests
-            if is_shared_out(resource)
-        ]
-
     def _carry_over(self, entry: Entry, old: Entry | None) -> None:
         entry.serial = old.serial if old else next(self._serials)
         if entry.facts.grace_seconds is not None:
@@ -295,77 +234,6 @@ class Ledger:
             self.devices.recount(entry.node)
         self._vacate_if_unused(entry.node)
 
-    def _count(self, entry: Entry, times: int) -> None:
-        # A quota forgets a terminating pod after its grace period, and its status tells when.
-        stage: Stage = (
-            "booked" if entry.booked else "seen" if entry.facts.grace_seconds is None else "terminating"
-        )
-        self.quotas.count(entry.namespace, entry.facts.charge, stage, times, entry.facts.use >= Use.TRIAL)
-        self._count_use(entry, times)
-        if entry.node == NOWHERE or entry.use is Use.PLACEHOLDER:
-            return
-        self.free.add(entry.node, entry.takes, -times)
-        self.counts.count_terms(entry.facts.identity, times)
-        self.counts.version += bool(entry.counts)
-        if entry.facts.owner and (pods_on := self.accounts[entry.facts.owner].pods_on) is not None:
-            pods_on[entry.node] += times
-        for claim in entry.facts.claims:
-            nodes = self._claim_nodes.setdefault((entry.namespace, claim), Counter())
-            nodes[entry.node] += times
-            if not nodes[entry.node]:
-                del nodes[entry.node]
-            if not nodes:
-                del self._claim_nodes[entry.namespace, claim]
-
-    def _count_use(self, entry: Entry, times: int) -> None:
-        if entry.use is Use.PLACEHOLDER:
-            _include(self.placeholders, entry, times)
-            return
-        if entry.node == NOWHERE:
-            return
-        for held in self._holding(entry):
-            held.add(entry.node, entry.takes, times)
-        if entry.use in (Use.DAEMON, Use.FOREIGN) or entry.facts.owner is None:
-            self.background_version += 1
-            return
-        account = self.accounts[entry.facts.owner]
-        if entry.use is Use.LEAVING:
-            _include(self.leaving, entry, times)
-        elif entry.use is Use.WARM:
-            _include(self.warm, entry, times)
-            _include(account.warm, entry, times)
-        else:
-            self._count_share(entry, times)
-            account.charges[entry.facts.charge] += times
-            for (owner, _), mark in self.marks.items():
-                if entry.namespace == mark.namespace and mark.is_newer(owner, entry):
-                    mark.charges[entry.facts.charge] += times
-
-    def _holding(self, entry: Entry) -> Iterator[NodeAmounts]:
-        """The sums that the pod is part of."""
-        yield self.held[entry.use]
-        if entry.facts.owner is None:
-            key = entry.facts.priority, entry.use
-            if key not in self.by_priority:
-                self.by_priority[key] = NodeAmounts(self._zero_row)
-            yield self.by_priority[key]
-        elif entry.use is Use.TRIAL:
-            if (own := self.accounts[entry.facts.owner].held) is not None:
-                yield own
-            yield from (mark.newer for (owner, _), mark in self.marks.items() if mark.is_newer(owner, entry))
-
-    def _all_held(self) -> list[NodeAmounts]:
-        return [
-            *self.held.values(),
-            *self.by_priority.values(),
-            *(mark.newer for mark in self.marks.values()),
-        ]
-
-    def _count_share(self, entry: Entry, times: int) -> None:
-        measures = self.accounts[entry.facts.owner or ""].measures
-        for measure, amount in self.measures(entry.node, entry.requests):
-            measures[measure] += amount * times
-
     def _position(self, name: str) -> int:
         size = self.nodes.size
         position = self.nodes.reserve(name)
@@ -373,30 +241,7 @@ class Ledger:
             self._widen(self.nodes.size - size)
         return position
 
-    def _widen(self, added: int) -> None:
-        for per_node in (self.allocatable, self.free):
-            for resource, row in per_node.items():
-                per_node[resource] = np.concatenate([row, self._unused_row(resource)[:added]])
-        for per_node in self._all_held():
-            for resource, row in per_node.items():
-                per_node[resource] = np.concatenate([row, zeros(added)])
-        for account in self.accounts.values():
-            account.pods_on = account.held = None
-
     def _vacate_if_unused(self, position: int) -> None:
         if self.nodes.at[position] is None and not self._on_node.get(position):
             self._on_node.pop(position, None)
             self.nodes.vacate(position)
-
-    def _zero_row(self, _resource: str) -> Ints:
-        return zeros(self.nodes.size)
-
-    def _unused_row(self, resource: str) -> Ints:
-        return zeros(self.nodes.size) + resource.startswith(HOST_PORT)
-
-
-def _include(members: "dict[Entry, None] | dict[Entry, float | None]", entry: Entry, times: int) -> None:
-    if times > 0:
-        members[entry] = None
-    else:
-        del members[entry]
