@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import os
+import socket
 import threading
 import time
 from collections import Counter
+from http.client import HTTPException
 
 import pytest
 
@@ -78,20 +81,21 @@ def most_at_once(cluster, kind, counts):
     stream = cluster.api.open("GET", path, watch="true", resourceVersion="0")
 
     def follow():
-        with stream:
+        with contextlib.suppress(OSError, HTTPException, ValueError):
             for event in map(json.loads, stream):
-                if done.is_set():
-                    return
                 there = event["type"] != "DELETED" and counts(event["object"])
                 (now.add if there else now.discard)(event["object"]["metadata"]["uid"])
                 history.append(len(now))
 
-    done = threading.Event()
-    threading.Thread(target=follow, daemon=True).start()
-    try:
-        yield history
-    finally:
-        done.set()
+    follower = threading.Thread(target=follow, daemon=True)
+    with stream, socket.socket(fileno=os.dup(stream.fileno())) as connection:
+        follower.start()
+        try:
+            yield history
+            assert follower.is_alive(), "the watch broke, so changes were missed"
+        finally:
+            connection.shutdown(socket.SHUT_RDWR)
+            follower.join()
 
 
 def trial_pods(cluster):

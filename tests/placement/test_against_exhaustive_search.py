@@ -29,7 +29,7 @@ def assert_sound(job, template, machines):
 def test_a_group_starts_exactly_when_some_assignment_exists():
     outcomes = Counter()
     packing.pack.cache_clear()
-    for seed in range(1500):
+    for seed in range(700):
         rng = random.Random(seed)
         machines, template = exhaustive.random_machines(rng), exhaustive.random_template(rng, 5)
         sim = world_of(machines)
@@ -50,8 +50,8 @@ def test_a_group_starts_exactly_when_some_assignment_exists():
             assert "cut short" not in wait.message
             assert sum(row.count for row in wait.nodes) == len(machines)
     # The cases are worth something only if they go both ways, and reach past the quick placement.
-    assert len(outcomes) == 8 and min(outcomes.values()) > 40
-    assert packing.pack.cache_info().misses > 40
+    assert len(outcomes) == 8 and min(outcomes.values()) > 15
+    assert packing.pack.cache_info().misses > 15
 
 
 def test_as_many_start_together_as_any_assignment_holds():

@@ -49,7 +49,7 @@ def test_why_as_a_user_of_one_namespace(cluster, trialyard):
     running = trialyard("why", job.trials()[0]["name"], kubeconfig=user)
     assert running.exit_code == 0 and "is Running" in running.stdout
 
-    cluster.apply(manifest("secret-project", [{"cpu": 4}], priority=0), elsewhere)
+    cluster.apply(manifest("secret-project", [{"cpu": 4, "count": 3}], priority=0), elsewhere)
     job.patch(maxTrials=3)
     job.until_counts(pending=0)
     Group(cluster, "small", {"cpu": 1}).waits("Queued")

@@ -317,11 +317,10 @@ def test_gpus_per_pod_holds_for_devices():
 def test_a_pod_from_before_a_restart_holds_its_device_before_its_claim_is_allocated():
     sim = with_devices([gpu()] * 2)
     job = sim.job("job", 5, ONE)
-    annotations = {
-        names.PLANNED_NODE_ANNOTATION: "node-1",
-        names.DEVICES_ANNOTATION: f"{job.shape.cuts[0][0].devices[0].resource}=1",
-    }
+    annotations = {names.PLANNED_NODE_ANNOTATION: "node-1"}
+    booked = {"name": names.DEVICES_VARIABLE, "value": f"{job.shape.cuts[0][0].devices[0].resource}=1"}
+    spec = {"containers": [{"name": "trial", "env": [booked]}]}
     metadata = {"labels": {names.OWNER_LABEL: "job", names.ROLE_LABEL: "trial"}, "annotations": annotations}
-    sim.ledger.put_pod("team", "earlier", read_pod({"metadata": metadata, "spec": {"containers": [{}]}}))
+    sim.ledger.put_pod("team", "earlier", read_pod({"metadata": metadata, "spec": spec}))
     sim.plan()
     assert job.running == 1

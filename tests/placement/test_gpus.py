@@ -9,6 +9,7 @@ from trialyard.manifests.launch import Launch
 from trialyard.manifests.placeholder_pods import placeholder_pods
 from trialyard.manifests.pods import trial_pod
 from trialyard.placement import gpus
+from trialyard.placement.assigned import Assignment, assign
 from trialyard.placement.charge import charge_of
 from trialyard.placement.node_rules import rules_of
 
@@ -253,3 +254,12 @@ SIDECAR = {"containers": [{"name": "other"}], "initContainers": [cpu(1, restartP
 )
 def test_a_pod_that_is_being_resized_is_charged_as_the_scheduler_charges_it(spec, status, charged):
     assert dict(charge_of({"spec": spec, "status": status}).requests)["cpu"] == charged * 1000
+
+
+def test_a_node_with_other_slices_than_kueue_admitted_is_not_said_to_have_too_small_ones():
+    sim = SimulatedCluster()
+    sim.add_nodes(1, resources={"nvidia.com/mig-3g.40gb": 2})
+    job = sim.job("job", 1, {"gpu": 0.25})
+    job.shape = assign(job.shape, 0, [Assignment(1, ("nvidia.com/mig-2g.20gb", 1))]).shape
+    sim.plan()
+    assert "other gpus than the nvidia.com/mig-2g.20gb that Kueue admitted" in sim.wait(job).message

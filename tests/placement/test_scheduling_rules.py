@@ -3,6 +3,7 @@
 import itertools
 import random
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -11,7 +12,9 @@ from tests.placement.simulated_cluster import ZONE, SimulatedCluster
 from tests.placement.test_fitting import started, zoned, zones_of
 from tests.sharing.test_policies import settle
 from trialyard.api import names
+from trialyard.manifests.placeholder_pods import placeholder_pods
 from trialyard.placement.node_rules import HOSTNAME, REQUIRED
+from trialyard.placement.pod_labels import read_selector
 from trialyard.placement.refusals import true_reason
 from trialyard.placement.volumes import read_claim, read_class
 
@@ -252,3 +255,29 @@ def test_the_schedulers_verdict_is_told_without_what_the_pin_accounts_for():
     )
     assert true_reason(verdict) == 'kube-scheduler says "node(s) exceed max volume count"'
     assert true_reason("Some other scheduler's words.") == "Some other scheduler's words."
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "selected"),
+    [
+        ("podAffinity", term({"app": "cache"}, ZONE), ["app"]),
+        ("podAffinity", term(TRAIN, ZONE), []),
+        ("podAntiAffinity", term({"app": "cache"}), ["app"]),
+        ("podAntiAffinity", term(TRAIN), ["app", names.OWNER_LABEL]),
+        ("podAntiAffinity", term(TRAIN, ZONE), []),
+    ],
+)
+def test_a_placeholder_keeps_the_rules_that_cannot_hold_its_trial_up(kind, given, selected):
+    sim, fields = SimulatedCluster(), pods(requiring(**{kind: given}))
+    job, shape = sim.workload([ONE], **fields), sim.shape([ONE], **fields)
+    (pod,) = placeholder_pods(job, shape, sim.config.pools[0], (), 0, "pause", None)
+
+    terms = pod["spec"].get("affinity", {}).get(kind, {}).get(REQUIRED, [])
+
+    assert [read_selector(each["labelSelector"])[0].key for each in terms] == selected
+
+
+def test_trials_that_slow_admission_holds_back_are_counted_as_waiting():
+    sim = SimulatedCluster()
+    demand = replace(sim.job("job", 8, ONE).demand(), held_back=12)
+    assert sim.planner.plan([demand], 0).waits["job"]().message.startswith("20 trials wait")

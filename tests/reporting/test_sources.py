@@ -36,6 +36,7 @@ FILES = {
     "excel.csv": "\ufeff" + CSV.replace(",", ";").replace(".", ",").replace("\n", "\r\n") + "\r\n;;\r\n",
     "titled.csv": "Run 7, second try\n\n" + CSV.replace("\n2,0.7", "\n\n# resumed\n2,0.7"),
     "padded.CSV": '  "epoch",   "val_loss"\n  1,  0.5\n  2,  2.5e-1\n',
+    "old-mac.csv": CSV.replace("\n", "\r"),
     "m.tsv": CSV.replace(",", "\t"),
     "m.jsonl": '{"step": 1, "loss": 9}\n{"val_loss": "0.5", "step": 1, "best val_loss": 7}\n'
     '\n{"step": 2, "val_loss": 0.25}',

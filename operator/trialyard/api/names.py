@@ -23,8 +23,8 @@ ID_ANNOTATION, RESULT_ANNOTATION = f"{GROUP}/id", f"{GROUP}/result"
 # On a job's TrialGroup: what it needs of its job to go on without it.
 JOB_ANNOTATION = f"{GROUP}/of-job"
 PLANNED_NODE_ANNOTATION = f"{GROUP}/planned-node"
-# On a trial's pod: the devices that were booked for it, which its requests do not show.
-DEVICES_ANNOTATION = f"{GROUP}/devices"
+# The devices that were booked for a pod, which its requests do not show. Nobody can change a variable.
+DEVICES_VARIABLE = "TRIALYARD_DEVICES"
 # "true" on a pod that is to stay, for its log, from its exit until its TrialGroup is deleted.
 KEEP_ANNOTATION = f"{GROUP}/keep-after-exit"
 

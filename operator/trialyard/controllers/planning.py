@@ -76,6 +76,7 @@ class Planner:
                 together=min(workload.together(), waiting) if workload.varied else workload.together(),
                 holders=partial(_holders, workload, shape),
                 preemptions=usage.preemptions(workload),
+                held_back=workload.waiting() - waiting if _is_only_slow(workload) else 0,
             )
             for uid, workload in self._store.active.items()
             if workload.shape
@@ -141,6 +142,11 @@ class Planner:
         grace = math.ceil(seconds(self._placer.pool(workload.template.pool).reclaim_grace_period))
         shrinks: list[Event] = [Shrunk(trial, pod, reclaim.message, grace=grace) for pod in reclaim.pods]
         return shrinks or [Preempted(trial, reclaim.message, grace)]
+
+
+def _is_only_slow(workload: Workload) -> bool:
+    """Whether slow admission holds its trials back, and they all wait for the same."""
+    return workload.slow_admission and not (workload.varied or workload.definition.queue)
 
 
 def _holders(workload: Workload, shape: Shape) -> Iterator[Holder]:

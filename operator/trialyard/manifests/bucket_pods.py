@@ -12,9 +12,8 @@ from trialyard.api.base import Json
 from trialyard.api.bundles import Bundle
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.trialgroup import TrialTemplate
-from trialyard.manifests.definition import trial_container
+from trialyard.manifests.definition import AMENDABLE, trial_container
 
-UNPACK = "trialyard-unpack"
 _PROGRAM, _INTERPRETER = "TRIALYARD_BUCKET_PROGRAM", "TRIALYARD_PYTHON"
 _PYTHON = re.compile(r"python[\d.]*")
 _PYTHON_PATH = re.compile(r"(?<![\w.$}])/[\w./+-]*/python[\d.]*(?![\w./-])")
@@ -116,10 +115,8 @@ def bucket_pod(template: TrialTemplate, metadata: Json, arguments: Sequence[str]
     container = bucket_container(template, names.TRIAL_CONTAINER, arguments)
     # No request, so that a full node takes it; limits, since a quota may insist on them.
     container["resources"] = {"requests": dict.fromkeys(_LIMITS, "0"), "limits": _LIMITS} if sized else {}
-    # An init container may fetch the credentials. An entry for ours only amends it.
-    inits = [
-        each for each in spec.get("initContainers") or () if each.get("name") != UNPACK and "image" in each
-    ]
+    # An init container may fetch the credentials.
+    inits = [each for each in spec.get("initContainers") or () if each.get("name") not in AMENDABLE]
     for each in inits:
         (each.get("resources") or {}).pop("claims", None)
     mounted = {mount.get("name") for each in (container, *inits) for mount in each.get("volumeMounts") or ()}

@@ -2,8 +2,8 @@
 
 from trialyard.api.base import Json
 from trialyard.api.code import Code
-from trialyard.manifests.bucket_pods import UNPACK, bucket_container
-from trialyard.manifests.definition import Definition
+from trialyard.manifests.bucket_pods import bucket_container
+from trialyard.manifests.definition import LIKE_TRIAL, UNPACK, Definition
 from trialyard.manifests.layout import CODE_FOLDER, Layout
 from trialyard.manifests.volume_pods import STORAGE_VOLUME
 
@@ -12,9 +12,7 @@ FOLDER, FILE_LIST, SDK = "code", "files", "sdk/trialyard_sdk"
 SECRET_KEY = "part"
 
 _ROOT, _ARCHIVE = "/shipped", "/var/run/trialyard/archive"
-_COPY_VOLUME, _SECRETS_VOLUME = "trialyard-code", "trialyard-archive"
-# So the node pulls no further image, and the files are those of the program's user.
-_LIKE_TRIAL = ("image", "imagePullPolicy", "securityContext")
+COPY_VOLUME, _SECRETS_VOLUME = "trialyard-code", "trialyard-archive"
 # podTemplate may name another image to unpack with, and so another user: hence the chmod.
 _SCRIPT = f"""
 digest=$1; shift
@@ -32,8 +30,8 @@ def code_variables(definition: Definition) -> dict[str, str]:
 def add_code(spec: Json, trial: Json, definition: Definition) -> None:
     if (code := definition.template.code) is None:
         return
-    copy, folder = {"name": _COPY_VOLUME, "mountPath": _ROOT}, f"{_ROOT}/{FOLDER}"
-    spec["volumes"].append({"name": _COPY_VOLUME, "emptyDir": {}})
+    copy, folder = {"name": COPY_VOLUME, "mountPath": _ROOT}, f"{_ROOT}/{FOLDER}"
+    spec["volumes"].append({"name": COPY_VOLUME, "emptyDir": {}})
     trial["volumeMounts"].append(copy)
     if not (trial.get("workingDir") or "").startswith(f"{folder}/"):
         trial["workingDir"] = folder
@@ -47,14 +45,12 @@ def add_code(spec: Json, trial: Json, definition: Definition) -> None:
         source, parts = _source(spec, trial, definition, code)
         unpack = {
             "name": UNPACK,
-            **{key: trial[key] for key in _LIKE_TRIAL if key in trial},
+            **{key: trial[key] for key in LIKE_TRIAL if key in trial},
             "command": ["sh", "-c", _SCRIPT, "sh", code.digest, *(f"{_ARCHIVE}/{part}" for part in parts)],
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": [copy, source | {"mountPath": _ARCHIVE, "readOnly": True}],
         }
-    given = spec.get("initContainers") or []
-    unpack |= next((each for each in given if each.get("name") == UNPACK), {})
-    spec["initContainers"] = [unpack, *(each for each in given if each.get("name") != UNPACK)]
+    spec["initContainers"].insert(0, unpack)
 
 
 def _source(spec: Json, trial: Json, definition: Definition, code: Code) -> tuple[Json, list[str]]:

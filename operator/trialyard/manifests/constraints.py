@@ -76,9 +76,9 @@ def add_strategy(spec: Json, strategy: Strategy, topology_key: str, selector: Js
     term = {"labelSelector": selector, "topologyKey": topology_key}
     match strategy:
         case Strategy.STRICT_PACK:
-            _append(section(spec, "affinity", "podAffinity"), REQUIRED, term)
+            require_pods(spec, "podAffinity", term)
         case Strategy.STRICT_SPREAD:
-            _append(section(spec, "affinity", "podAntiAffinity"), REQUIRED, term)
+            require_pods(spec, "podAntiAffinity", term)
         case Strategy.PACK:
             _append(
                 section(spec, "affinity", "podAffinity"), PREFERRED, {"weight": 100, "podAffinityTerm": term}
@@ -90,6 +90,11 @@ def add_strategy(spec: Json, strategy: Strategy, topology_key: str, selector: Js
                 action.items() <= each.items() for each in spec.get("topologySpreadConstraints") or ()
             ):
                 _append(spec, "topologySpreadConstraints", {"maxSkew": 1, **term, **action})
+
+
+def require_pods(spec: Json, kind: str, term: Json) -> None:
+    """`kind` is podAffinity or podAntiAffinity."""
+    _append(section(spec, "affinity", kind), REQUIRED, term)
 
 
 def section(parent: Json, *path: str) -> Json:

@@ -5,9 +5,15 @@ from functools import cached_property
 from typing import Literal
 
 from trialyard.api.base import Json, Params
-from trialyard.api.names import API_VERSION, TRIAL_CONTAINER, stem
+from trialyard.api.names import API_VERSION, SOURCE_CONTAINER, TRIAL_CONTAINER, stem
 from trialyard.api.trialgroup import TrialTemplate
 from trialyard.api.tuningjob import Objective, PlacementSpec
+
+UNPACK, PREPARE = "trialyard-unpack", "trialyard-prepare"
+# An init container of one of these names in podTemplate only amends ours.
+AMENDABLE = (UNPACK, PREPARE, SOURCE_CONTAINER)
+# With these an init container needs no further image, and its files are those of the program's user.
+LIKE_TRIAL = ("image", "imagePullPolicy", "securityContext")
 
 
 @dataclass(frozen=True, slots=True)

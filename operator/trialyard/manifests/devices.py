@@ -18,7 +18,7 @@ def add_devices(pod: Json, owner: str, slot: Slot) -> None:
     """The trial's container comes first, and has its resources."""
     spec, annotations = pod["spec"], pod["metadata"]["annotations"]
     container = spec["containers"][0]
-    annotations.pop(names.DEVICES_ANNOTATION, None)
+    container["env"] = [each for each in container["env"] if each.get("name") != names.DEVICES_VARIABLE]
     if slot.grant and slot.grant.offer.method in ("mps", "gke-mps"):
         # Clients reach the MPS daemon through the /dev/shm that they are given, which ours would hide.
         spec["volumes"] = [each for each in spec["volumes"] if each["name"] != SHM_VOLUME]
@@ -27,7 +27,8 @@ def add_devices(pod: Json, owner: str, slot: Slot) -> None:
             spec["hostIPC"] = True
     if slot.devices is None:
         return
-    annotations[names.DEVICES_ANNOTATION] = ",".join(f"{name}={n}" for name, n in slot.devices.amounts)
+    amounts = ",".join(f"{name}={n}" for name, n in slot.devices.amounts)
+    container["env"].append({"name": names.DEVICES_VARIABLE, "value": amounts})
     add_claims(spec, owner, slot.devices.asks)
     for ask in slot.devices.asks:
         if isinstance(ask, hami.CardAsk):

@@ -6,7 +6,7 @@ from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.config import Pool
 from trialyard.api.trialgroup import Strategy
-from trialyard.manifests.constraints import add_strategy, require_nodes
+from trialyard.manifests.constraints import add_strategy, require_nodes, require_pods
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.devices import add_claims
 from trialyard.placement import gpus
@@ -14,6 +14,8 @@ from trialyard.placement.amounts import CPU, MIB, as_quantity, is_shared_out, su
 from trialyard.placement.gpus import gke, mig
 from trialyard.placement.layout import STRICT
 from trialyard.placement.node_rules import HOSTNAME, Requirement
+from trialyard.placement.pod_labels import of_an_earlier_trial
+from trialyard.placement.rules.pod_affinity import PodAffinity
 from trialyard.placement.shape import PodNeed, Shape
 
 _GROUP_LABEL = f"{names.GROUP}/placeholder-group"
@@ -55,6 +57,7 @@ def placeholder_pods(
     for index, needs in enumerate(groups):
         spec = _spec(needs, pool, offers, image)
         _ask_for_devices(spec, definition.uid, needs, offers, present)
+        _add_pod_rules(spec, shape)
         if priority_class:
             spec["priorityClassName"] = priority_class
         if len(groups) > 1 and shape.strategy in STRICT:
@@ -73,6 +76,23 @@ def placeholder_pods(
             "ownerReferences": [definition.reference()],
         }
         yield {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _add_pod_rules(spec: Json, shape: Shape) -> None:
+    """A placeholder that is bound where its trial may not go brings no node."""
+    pod, earlier = shape.pods[0], of_an_earlier_trial(shape.pods[0])
+    # kube-scheduler preempts on one node only, so over a wider domain a placeholder would keep trials out.
+    terms = [term for term in pod.repels if term.topology_key == HOSTNAME]
+    for term in terms:
+        require_pods(spec, "podAntiAffinity", term.to_json())
+    if any(term.selects(earlier, {}) for term in terms):
+        own = {names.OWNER_LABEL: shape.owner, names.ROLE_LABEL: names.PLACEHOLDER_ROLE}
+        add_strategy(spec, Strategy.STRICT_SPREAD, HOSTNAME, {"matchLabels": own})
+    for rule in shape.rules[0]:
+        # Trials that want each other may start anywhere, and a placeholder is not one of them.
+        if isinstance(rule, PodAffinity) and not any(term.selects(pod, {}) for term in rule.terms):
+            for term in rule.terms:
+                require_pods(spec, "podAffinity", term.to_json())
 
 
 def _grant(offers: gpus.Offers, need: PodNeed) -> gpus.Grant | None:

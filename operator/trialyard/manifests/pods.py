@@ -10,7 +10,7 @@ from trialyard.api.status import Member
 from trialyard.api.trialgroup import EnvVar
 from trialyard.manifests.code import add_code, code_variables
 from trialyard.manifests.commands import command_and_args
-from trialyard.manifests.definition import Definition, owner_reference
+from trialyard.manifests.definition import AMENDABLE, Definition, owner_reference
 from trialyard.manifests.devices import SHM_VOLUME
 from trialyard.manifests.distributed import count_devices, peer_variables
 from trialyard.manifests.files import add_files
@@ -99,13 +99,23 @@ def _trial_pod(
     _set_program(container, launch, member.bundle, variables)
     _mount_volumes(spec, container, launch)
     add_files(pod, container, launch)
-    add_code(spec, container, launch.definition)
-    if launch.rank(member) is not None:
-        add_sidecar(spec, container, launch.definition)
-    if launch.check_restore and launch.restore_dir:
-        check = restore_check(launch.definition, launch.restore_dir, container)
-        spec["initContainers"] = [check, *(spec.get("initContainers") or [])]
+    _add_init_containers(spec, container, launch, member)
     return pod
+
+
+def _add_init_containers(spec: Json, trial: Json, launch: Launch, member: Member) -> None:
+    given = spec.pop("initContainers", None) or []
+    amendments = {each["name"]: each for each in given if each.get("name") in AMENDABLE}
+    inits = spec["initContainers"] = [each for each in given if each.get("name") not in AMENDABLE]
+    add_code(spec, trial, launch.definition)
+    if launch.rank(member) is not None:
+        add_sidecar(spec, trial, launch.definition)
+    if launch.check_restore and launch.restore_dir:
+        inits.insert(0, restore_check(launch.definition, launch.restore_dir, trial))
+    for each in inits:
+        each |= amendments.get(each.get("name"), {})
+    if not inits:
+        del spec["initContainers"]
 
 
 def _drop_restarts(spec: Json) -> None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from trialyard.api import names
 from trialyard.api.base import Json
 from trialyard.api.trialgroup import TrialTemplate
-from trialyard.manifests.bucket_pods import UNPACK, bucket_pod
-from trialyard.manifests.definition import Definition, trial_container
+from trialyard.manifests.bucket_pods import bucket_pod
+from trialyard.manifests.definition import PREPARE, UNPACK, Definition, trial_container
 from trialyard.manifests.layout import CODE_FOLDER, Layout
 
 STORAGE_VOLUME = "trialyard-storage"
@@ -91,7 +91,7 @@ def size_init_containers(pod: Json) -> None:
     """Ours get the trial's cpu and memory: quotas and LimitRanges take those, and the pod does not grow."""
     resources = pod["spec"]["containers"][0].get("resources", {})
     for container in pod["spec"].get("initContainers") or ():
-        if container.get("name") in (RESTORE_CHECK, UNPACK):
+        if container.get("name") in (RESTORE_CHECK, UNPACK, PREPARE):
             container["resources"] = {
                 bound: {
                     name: amount for name, amount in (resources.get(bound) or {}).items() if name in _SIZED

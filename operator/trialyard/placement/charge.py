@@ -36,13 +36,10 @@ class Charge(NamedTuple):
 
 def charge_of(pod: Json) -> Charge:
     spec = pod["spec"]
-    requests = _effective(pod, "requests") | {PODS: 1} | _host_ports(spec)
+    requests = _effective(pod, "requests") | {PODS: 1} | _host_ports(spec) | _booked_devices(spec)
     limits = _effective(pod, "limits")
     for resource in hami.RESOURCES:
         requests.pop(resource, None)
-    if booked := ((pod.get("metadata") or {}).get("annotations") or {}).get(names.DEVICES_ANNOTATION):
-        parts = (each.partition("=") for each in booked.split(",")[:_MOST_DEVICE_AMOUNTS])
-        requests |= {name: whole_number(amount[:12]) for name, _, amount in parts if is_device(name)}
     for resource, amount in read_amounts(spec.get("overhead")).items():
         requests[resource] = requests.get(resource, 0) + amount
         if resource in limits:
@@ -122,6 +119,16 @@ def _declared(container: Json, side: str) -> dict[str, int]:
 
 def _larger(first: dict[str, int], second: dict[str, int]) -> dict[str, int]:
     return first | {resource: max(amount, first.get(resource, 0)) for resource, amount in second.items()}
+
+
+def _booked_devices(spec: Json) -> dict[str, int]:
+    trial: Json = next((each for each in spec["containers"] if each.get("name") == names.TRIAL_CONTAINER), {})
+    for variable in trial.get("env") or ():
+        if variable.get("name") == names.DEVICES_VARIABLE:
+            listed = (variable.get("value") or "").split(",")[:_MOST_DEVICE_AMOUNTS]
+            parts = (each.partition("=") for each in listed)
+            return {name: whole_number(amount[:12]) for name, _, amount in parts if is_device(name)}
+    return {}
 
 
 def _host_ports(spec: Json) -> dict[str, int]:

@@ -53,6 +53,15 @@ class Term(NamedTuple):
             return False
         return matches(self.selector, pod.labels)
 
+    def to_json(self) -> Json:
+        selectors = {"labelSelector": self.selector, "namespaceSelector": self.namespace_selector}
+        written = {
+            field: {"matchExpressions": [each.to_json() for each in selector]}
+            for field, selector in selectors.items()
+            if selector is not None
+        }
+        return {"topologyKey": self.topology_key, "namespaces": list(self.namespaces), **written}
+
 
 class Identity(NamedTuple):
     namespace: str = ""

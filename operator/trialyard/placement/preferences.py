@@ -4,6 +4,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from trialyard.api.trialgroup import Strategy
+from trialyard.placement.devices.planned import spare_memory
 from trialyard.placement.layout import Layout
 from trialyard.placement.node_amounts import Floats, NodeAmounts, totals_by
 from trialyard.placement.restrictions import Restrictions
@@ -53,6 +54,8 @@ def cost_of(layout: Layout, room: NodeAmounts, restrictions: Restrictions) -> Fl
     cost = fixed.copy()
     for resource, weight in per_free:
         cost += room[resource] * weight
+    if layout.device_sizes:
+        cost += spare_memory(layout.device_sizes, room, layout.size) * _UNSUITED
     if sign and restrictions.siblings is not None:
         cost += restrictions.siblings * (sign * _PER_POD_ON_NODE)
         if not layout.between_domains_are_nodes:

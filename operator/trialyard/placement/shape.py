@@ -10,7 +10,7 @@ from trialyard.placement.amounts import Amounts, is_extended
 from trialyard.placement.charge import Charge
 from trialyard.placement.devices.base import Ask
 from trialyard.placement.devices.requests import Request
-from trialyard.placement.gpus import Grant, Offers, grant
+from trialyard.placement.gpus import Grant, Offers, grant, refusal
 from trialyard.placement.gpus.hami import CardAsk
 from trialyard.placement.node_rules import HOSTNAME, NodeRules
 from trialyard.placement.pod_labels import Identity
@@ -55,6 +55,12 @@ class PodNeed:
     def grant(self, offers: Offers) -> Grant | None:
         found = grant(offers, self.gpu, self.gpu_memory) if self.gpu else None
         return found if found and self.gpu_request in (None, (found.offer.resource, found.units)) else None
+
+    def gpu_refusal(self, offers: Offers) -> str:
+        """Why `grant` gives nothing, to follow "the node has"."""
+        if self.gpu_request and grant(offers, self.gpu, self.gpu_memory):
+            return f"other gpus than the {self.gpu_request[0]} that Kueue admitted it with"
+        return refusal(offers, self.gpu, self.gpu_memory)
 
     @property
     def uses_gpus(self) -> bool:

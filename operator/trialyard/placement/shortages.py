@@ -180,9 +180,7 @@ class Shortages:
         for need in needs:
             for offers in table.gpus().values if need.gpu else ():
                 if need.grant(offers) is None:
-                    self._rule_out(
-                        table.gpus().where(offers), gpus.refusal(offers, need.gpu, need.gpu_memory)
-                    )
+                    self._rule_out(table.gpus().where(offers), need.gpu_refusal(offers))
             for nodes, text in failing_selectors(self._ledger.devices, need, layout.size):
                 self._rule_out(nodes, text)
             for resource, _ in need.requests:

@@ -37,6 +37,8 @@ class Demand:
     holders: Callable[[], Iterable[Holder]]
     # How often its owner has had room taken back.
     preemptions: int = 0
+    # Further trials that wait, but are to get no room while admission is slow.
+    held_back: int = 0
 
     @property
     def key(self) -> DemandKey:

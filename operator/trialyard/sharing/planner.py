@@ -144,7 +144,7 @@ class Planner:
         precedence = f"{ahead.name_for(demand)}, which {POLICIES[pool.policy].precedence}" if ahead else None
         batch = max(batch, 1)
         context = WaitContext(
-            waiting,
+            waiting + demand.held_back,
             batch,
             precedence,
             promised,

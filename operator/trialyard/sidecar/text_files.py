@@ -31,11 +31,12 @@ class TextFile:
         file.seek(self._offset)
         while raw := file.readline(_LONGEST_LINE):
             whole = raw.endswith(b"\n") or len(raw) == _LONGEST_LINE
-            line = raw.decode("utf-8-sig", "replace").rstrip("\r\n").rpartition("\r")[2]
+            lines = raw.decode("utf-8-sig", "replace").rstrip("\r\n").split("\r")
             # An object's closing brace ends it as well as a newline does.
-            if not (whole or last or (not self._is_csv and json_row(line))):
+            if not (whole or last or (not self._is_csv and json_row(lines[-1]))):
                 break
-            if record := self._record(line):
+            # In a table a CR ends a row. Elsewhere it redraws the line.
+            for record in filter(None, map(self._record, lines if self._is_csv else lines[-1:])):
                 yield from self._if_new(record)
                 self._place += whole
             if not whole:

@@ -212,7 +212,7 @@ class DeviceAccounts:
         return [(each, held[each] + expected.get(each, []), expected.get(each, [])) for each in order]
 
     def _asks_before_restart(self, entry: "Entry") -> list[Ask]:
-        """As the pod's annotation has them."""
+        """As the pod's variable has them."""
         known = ((self._asks.get(resource), n) for resource, n in entry.facts.charge.requests)
         return [ask for ask, n in known if ask for _ in range(min(n // (ask.number or n), MAX_DEVICES))]
 
