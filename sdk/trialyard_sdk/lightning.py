@@ -73,6 +73,8 @@ class TrialyardCallback(EarlyStopping):  # type: ignore[misc]
         assert self._training
         self._training.take_back_sigterm()
         self._training.check_resumed(trainer.global_step > 0, "ckpt_path")
+        if self._training.trial._restore_dir:
+            _begin_next_epoch(trainer.fit_loop)
         while self._settings:
             self._settings.pop().put_back()
         endless = math.isinf(trainer.num_training_batches) and trainer.val_check_batch != math.inf
@@ -117,6 +119,14 @@ class TrialyardCallback(EarlyStopping):  # type: ignore[misc]
         self._seen = logged
         if self._training and self._training.report(fresh, save) and save:
             _stop(trainer)
+
+
+def _begin_next_epoch(loop: Any) -> None:
+    """With `max_steps`, Lightning would end the saved epoch once more, and count that as an epoch."""
+    epochs = loop.epoch_progress.current
+    if loop.restarting and epochs.started == epochs.processed > epochs.completed:
+        loop.epoch_progress.increment_completed()
+        loop._restarting = loop.epoch_loop.restarting = False
 
 
 def _saver(trainer: Any) -> Save:
