@@ -106,7 +106,7 @@ class Server:
 def server(tmp_path_factory):
     server = Server(tmp_path_factory.mktemp("mlflow"))
     yield server
-    if server.process:
+    if server.process and server.process.poll() is None:
         os.killpg(server.process.pid, signal.SIGKILL)
         server.process.wait()
 
@@ -221,5 +221,5 @@ def test_a_wrong_address_is_named(server):
     server.start()
     export = ["export", "--from", ROOT / "tests/results/release_folder", "--mlflow"]
     assert "start `mlflow server" in one_line_failure(*export, "sqlite:///mlflow.db")
-    refusal = trialyard(*export, f"http://me:secret@127.0.0.1:{server.port}/elsewhere", check=False).stderr
+    refusal = trialyard(*export, f"http://me:secret@127.0.0.1:{server.port}/elsewhere", code=1).stderr
     assert "is not an MLflow tracking server" in refusal and "secret" not in refusal

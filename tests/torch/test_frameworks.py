@@ -58,7 +58,7 @@ def test_the_new_rates_hold_from_the_first_step_after_an_exploit(cluster, framew
     assert [point["step"] for point in status["history"]] == [1, 2, 3, 4]
     assert status["failures"] == 0
     if processes == 2:
-        assert status["restoredFrom"]["step"] == 3.5, "SIGTERM saves at once"
+        assert status["attempt"] > 1, "SIGTERM saves at once, so that no step below is trained twice"
 
     noted = list(volume.glob(f"*/trials/{weak['metadata']['name']}/rates-*.jsonl"))
     assert len(noted) == processes

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -128,7 +128,8 @@ class Forecast:
         levels = np.array([min(run.level + 1, evidence.last) for run in runs], np.intp)
         at = np.array([0, *evidence.steps])[levels] - delays
         own = self._data.features[places], places, levels, at, self.others[places]
-        subjects = map(np.concatenate, zip(own, self._as_subjects(rivals, start_steps), strict=True))
+        new = self._as_subjects(rivals, start_steps)
+        subjects: list[Any] = [np.concatenate(pair) for pair in zip(own, new, strict=True)]
         found = self._gains(*subjects)
         outlooks = {}
         for run, gain, mean, chance in zip(runs, *(each.tolist() for each in found), strict=False):
