@@ -6,7 +6,7 @@ import sys
 import atheris
 
 with atheris.instrument_imports(include=["trialyard.reporting"]):
-    from trialyard.api.tuningjob import Objective
+    from trialyard.api.objective import Objective
     from trialyard.reporting import lines
     from trialyard.reporting.parser import MAX_METRICS, PatternError, ReportParser
 

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from trialyard.api.objective import Objective
 from trialyard.api.status import Member
 from trialyard.api.trialgroup import TrialTemplate
-from trialyard.api.tuningjob import Objective
 from trialyard.manifests.bucket_pods import bucket_pod
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.expansion import expand

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.model.simulation import MAX_STEPS, Simulation
+from trialyard.api.objective import Objective
 from trialyard.api.status import Checkpoint, TrialGroupStatus
-from trialyard.api.tuningjob import Objective
 from trialyard.model import history
 from trialyard.model.further_metrics import readings
 from trialyard.model.trial import Report

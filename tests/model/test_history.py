@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.model.simulation import Simulation
+from trialyard.api.objective import Objective
 from trialyard.api.status import Checkpoint, TrialGroupStatus
-from trialyard.api.tuningjob import Objective
 from trialyard.model import history
 from trialyard.model.ranking import result_of
 from trialyard.model.trial import Report

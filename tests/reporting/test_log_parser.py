@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from trialyard.api.tuningjob import Objective
+from trialyard.api.objective import Objective
 from trialyard.reporting.parser import PatternError, ReportParser
 
 

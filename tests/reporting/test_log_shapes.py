@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from tests.reporting.log_shapes import READ_RIGHT, TRAINING_UNNAMED, UNSURE, Shape, printed
-from trialyard.api.tuningjob import Objective
+from trialyard.api.objective import Objective
 from trialyard.reporting.lines import file_lines
 from trialyard.reporting.parser import ReportParser
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.api.manifests import problems_of
-from trialyard.api.tuningjob import Objective
+from trialyard.api.objective import Objective
 from trialyard.manifests.sidecar import sidecar_arguments
 from trialyard.reporting.parser import ReportParser
 from trialyard.sidecar.source import Source

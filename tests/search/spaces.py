@@ -1,7 +1,9 @@
 """Spaces that the search tests share."""
 
+from trialyard.api.objective import Objective
 from trialyard.api.parameters import Parameter, When
-from trialyard.api.tuningjob import Objective, SearchSpec, TuningJobSpec
+from trialyard.api.tuning import SearchSpec
+from trialyard.api.tuningjob import TuningJobSpec
 
 
 def parameter(name, type, low=None, high=None, when=None, **fields):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from trialyard.api.parameters import Parameter
 from trialyard.api.status import Checkpoint, TrialGroupStatus, TrialPhase
-from trialyard.api.tuningjob import AshaSpec, MedianSpec, PbtSpec
+from trialyard.api.tuning import AshaSpec, MedianSpec, PbtSpec
 from trialyard.tuning.schedulers.asha import StoppingAsha
 from trialyard.tuning.schedulers.base import Decision, TrialView
 from trialyard.tuning.schedulers.median import MedianRule

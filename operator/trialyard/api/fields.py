@@ -154,6 +154,9 @@ def _quantity_schema(pattern: str) -> WithJsonSchema:
 
 # Unlike `float`, a Number keeps an integer an integer.
 Number = Annotated[int | float, BeforeValidator(_number)]
+Steps = Annotated[int, Field(ge=1, le=MAX_COUNT)]
+FractionalSteps = Annotated[Number, Field(ge=0.001, le=MAX_COUNT)]
+Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
 CheckedValue = Annotated[
     Value, BeforeValidator(_value), WithJsonSchema({"type": JSON_TYPES, "maxLength": MAX_VALUE_LENGTH})
 ]

@@ -1,5 +1,6 @@
-"""The parts of an objective: where its reports come from, and what else a winner must be."""
+"""The objective: its metric, where its reports come from, and what else a winner must be."""
 
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -69,6 +70,71 @@ class OtherObjective(Checked):
     """The name under which the program reports it."""
     mode: Literal["max", "min"]
     """Whether higher or lower is better."""
+
+
+def _compiles(pattern: str) -> bool:
+    import re2  # Few jobs have a pattern, and every command imports this module.
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern, options)
+    except re2.error:
+        return False
+    return True
+
+
+class Objective(Checked):
+    metric: MetricName
+    """The name under which the program reports the value to optimise."""
+    mode: Literal["max", "min"]
+    """Whether higher or lower is better."""
+    goal: float | None = None
+    """The job succeeds as soon as a trial reaches this value."""
+    summary: Literal["last", "best"] = "last"
+    """Which of a trial's values stands for it."""
+    step_metric: MetricName | None = None
+    """The name of the step on a log line. By default `step`, else `epoch`, else reports count from 1."""
+    pattern: str | None = Field(default=None, max_length=1024)
+    """Reads reports from the log with this RE2 expression instead. It has a group `(?P<value>...)`, and may
+    have `(?P<step>...)`."""
+    source: Source | None = None
+    """Reads reports from a file or a folder as it grows, and not from the log. A sidecar does that."""
+    constraints: list[Constraint] = Field(default_factory=list, max_length=8)
+    """Bounds on other metrics. A trial that breaks one is never the best, and one that never reports the
+    metric fails."""
+    others: list[OtherObjective] = Field(default_factory=list, max_length=3)
+    """Further objectives. status.front lists the trials that nothing beats on all of them."""
+
+    @cached_property
+    def further_metrics(self) -> tuple[str, ...]:
+        """Those of `constraints` and `others`."""
+        names = (*(each.metric for each in self.constraints), *(each.metric for each in self.others))
+        return tuple(name for name in dict.fromkeys(names) if name != self.metric)
+
+    rules = (
+        Rule(
+            "pattern",
+            "must be a regular expression in RE2 syntax, which has no lookaround and no backreferences",
+            # A match against a pattern that does not compile is an error, and that refuses the object.
+            cel="!has(self.pattern) || ''.matches(self.pattern) in [true, false]",
+            holds=lambda objective: objective.pattern is None or _compiles(objective.pattern),
+        ),
+        Rule(
+            "pattern",
+            "must have a group named value, such as loss=(?P<value>[0-9.]+)",
+            cel="!has(self.pattern) || self.pattern.contains('(?P<value>')"
+            " || self.pattern.contains('(?<value>')",
+            holds=lambda o: o.pattern is None or "(?P<value>" in o.pattern or "(?<value>" in o.pattern,
+        ),
+        Rule(
+            "others",
+            "must name each metric once, and not the objective's own",
+            cel="!has(self.others) || self.others.all(a, a.metric != self.metric"
+            " && self.others.exists_one(b, b.metric == a.metric))",
+            holds=lambda o: len({o.metric, *(each.metric for each in o.others)}) > len(o.others),
+        ),
+    )
 
 
 class ConfirmSpec(Checked):

@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 
-from trialyard.api.again import GrowMemory
 from trialyard.api.base import Json, Model
 from trialyard.api.bundles import Arguments, Bundle, Env, EnvVar, Image
 from trialyard.api.code import Code
@@ -28,6 +27,7 @@ from trialyard.api.fields import (
 from trialyard.api.names import GROUP
 from trialyard.api.rules import Checked, FieldPath, NoneOf, PythonOnly, Rule, Violation, above_zero, repeated
 from trialyard.api.status import TrialGroupStatus
+from trialyard.api.steering import GrowMemory
 
 __all__ = [
     "HOSTNAME_LABEL",

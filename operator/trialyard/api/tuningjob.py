@@ -1,166 +1,28 @@
 """A TuningJob: parameters, an objective, a scheduler and a trial template."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from trialyard.api.again import RerunSpec, Retry
 from trialyard.api.base import Json, Model, Params
 from trialyard.api.fields import (
-    MAX_COUNT,
-    MAX_EXACT,
     MAX_PARAMETERS,
     MAX_START_VALUES,
     MAX_TRIALS,
     Duration,
     LabelKey,
-    Number,
-    ObjectName,
-    Point,
+    Steps,
+    Trials,
 )
-from trialyard.api.objective import ConfirmSpec, Constraint, MetricName, OtherObjective, Source
+from trialyard.api.objective import ConfirmSpec, Objective
 from trialyard.api.parameters import SPACE_RULES, Parameter
 from trialyard.api.rules import Checked, PythonOnly, Rule, Violation, above_zero
 from trialyard.api.status import TuningJobStatus
+from trialyard.api.steering import RerunSpec, Retry
 from trialyard.api.suggestions import did_you_mean
 from trialyard.api.trialgroup import HOSTNAME_LABEL, Strategy, TrialTemplate, spelled
-
-Steps = Annotated[int, Field(ge=1, le=MAX_COUNT)]
-FractionalSteps = Annotated[Number, Field(ge=0.001, le=MAX_COUNT)]
-Trials = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
-
-
-def _compiles(pattern: str) -> bool:
-    import re2  # Few jobs have a pattern, and every command imports this module.
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        re2.compile(pattern, options)
-    except re2.error:
-        return False
-    return True
-
-
-class Objective(Checked):
-    metric: MetricName
-    """The name under which the program reports the value to optimise."""
-    mode: Literal["max", "min"]
-    """Whether higher or lower is better."""
-    goal: float | None = None
-    """The job succeeds as soon as a trial reaches this value."""
-    summary: Literal["last", "best"] = "last"
-    """Which of a trial's values stands for it."""
-    step_metric: MetricName | None = None
-    """The name of the step on a log line. By default `step`, else `epoch`, else reports count from 1."""
-    pattern: str | None = Field(default=None, max_length=1024)
-    """Reads reports from the log with this RE2 expression instead. It has a group `(?P<value>...)`, and may
-    have `(?P<step>...)`."""
-    source: Source | None = None
-    """Reads reports from a file or a folder as it grows, and not from the log. A sidecar does that."""
-    constraints: list[Constraint] = Field(default_factory=list, max_length=8)
-    """Bounds on other metrics. A trial that breaks one is never the best, and one that never reports the
-    metric fails."""
-    others: list[OtherObjective] = Field(default_factory=list, max_length=3)
-    """Further objectives. status.front lists the trials that nothing beats on all of them."""
-
-    @cached_property
-    def further_metrics(self) -> tuple[str, ...]:
-        """Those of `constraints` and `others`."""
-        names = (*(each.metric for each in self.constraints), *(each.metric for each in self.others))
-        return tuple(name for name in dict.fromkeys(names) if name != self.metric)
-
-    rules = (
-        Rule(
-            "pattern",
-            "must be a regular expression in RE2 syntax, which has no lookaround and no backreferences",
-            # A match against a pattern that does not compile is an error, and that refuses the object.
-            cel="!has(self.pattern) || ''.matches(self.pattern) in [true, false]",
-            holds=lambda objective: objective.pattern is None or _compiles(objective.pattern),
-        ),
-        Rule(
-            "pattern",
-            "must have a group named value, such as loss=(?P<value>[0-9.]+)",
-            cel="!has(self.pattern) || self.pattern.contains('(?P<value>')"
-            " || self.pattern.contains('(?<value>')",
-            holds=lambda o: o.pattern is None or "(?P<value>" in o.pattern or "(?<value>" in o.pattern,
-        ),
-        Rule(
-            "others",
-            "must name each metric once, and not the objective's own",
-            cel="!has(self.others) || self.others.all(a, a.metric != self.metric"
-            " && self.others.exists_one(b, b.metric == a.metric))",
-            holds=lambda o: len({o.metric, *(each.metric for each in o.others)}) > len(o.others),
-        ),
-    )
-
-
-class SearchSpec(Checked):
-    algorithm: Literal["auto", "random", "sobol", "grid", "tpe", "cmaes"] = "random"
-    """auto chooses what to try and how long to train it, and takes no scheduler. random draws independently,
-    sobol spreads its draws evenly, grid tries every point in order, and tpe and cmaes learn from earlier
-    trials."""
-    seed: int | None = Field(default=None, ge=0, le=MAX_EXACT)
-    """The same seed draws the same parameters. By default it comes from the job's UID."""
-    start_with: list[Point] = Field(default_factory=list, max_length=1000)
-    """Points to try first. A parameter that a point leaves out is drawn. One that is appended later runs
-    next, on top of maxTrials, and reopens a finished job."""
-    exclude: list[Point] = Field(default_factory=list, max_length=1000)
-    """Partial points that are never drawn, such as `{optimizer: sgd, batch: 8}`."""
-    learn_from: list[ObjectName] = Field(default_factory=list, max_length=8)
-    """Earlier jobs of this namespace, whose trials inform the search and are not run again. It can be
-    changed until they have been read."""
-
-    changeable = ("startWith", "learnFrom")
-    append_only = ("startWith",)
-
-
-class AshaSpec(Checked):
-    grace_steps: FractionalSteps = 1
-    """The first rung: no trial is stopped before this step."""
-    reduction_factor: int = Field(default=3, ge=2, le=1000)
-    """One trial in this many passes a rung, and each rung is this many times further than the last."""
-    promotion: bool = False
-    """Pauses every trial at each rung and resumes the best, instead of deciding on arrival. Needs storage."""
-
-
-class MedianSpec(Checked):
-    grace_steps: FractionalSteps = 3
-    """No trial is stopped before this step."""
-    min_trials: Trials = 5
-    """How many trials must have reached a step before one is stopped there."""
-
-
-class PbtSpec(Checked):
-    interval: FractionalSteps = 4
-    """The steps between two comparisons of a member with the rest."""
-    quantile: float = Field(default=0.25, gt=0, le=0.5)
-    """The share of the population at the bottom that is replaced, and at the top that donates."""
-    resample_probability: float = Field(default=0.25, ge=0, le=1)
-    """The chance that a parameter is drawn again, instead of moved a little."""
-    synchronous: bool = False
-    """Compares members only once all have reached the interval."""
-
-
-class SchedulerSpec(Checked):
-    asha: AshaSpec | None = None
-    """Asynchronous successive halving: only the best at each rung go on. Needs maxSteps."""
-    median: MedianSpec | None = None
-    """Stops a trial that does worse than the median of the others."""
-    pbt: PbtSpec | None = None
-    """Population based training: weak members go on from the checkpoints of strong ones, with changed
-    parameters. Needs maxSteps and storage."""
-
-    rules = (
-        Rule(
-            "",
-            "takes at most one of asha, median and pbt",
-            cel="size(dyn(self)) <= 1",
-            holds=lambda scheduler: sum(rule is not None for _, rule in scheduler) <= 1,
-        ),
-    )
+from trialyard.api.tuning import SchedulerSpec, SearchSpec
 
 
 class PlacementSpec(Checked):

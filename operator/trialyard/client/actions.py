@@ -8,12 +8,12 @@ from typing import cast
 
 from pydantic import ValidationError
 
-from trialyard.api.again import Retry
 from trialyard.api.base import Json, Value
 from trialyard.api.fields import MAX_TRIALS, Quantity
 from trialyard.api.placeholders import format_value
 from trialyard.api.problems import explain
 from trialyard.api.status import TrialPhase
+from trialyard.api.steering import Retry
 from trialyard.api.suggestions import did_you_mean
 from trialyard.client.cluster import Cluster
 from trialyard.client.errors import TrialyardError

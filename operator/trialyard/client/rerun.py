@@ -2,12 +2,12 @@
 
 from itertools import count
 
-from trialyard.api.again import Origin, RerunSpec
 from trialyard.api.base import Json
 from trialyard.api.fields import MAX_NAME
 from trialyard.api.names import API_VERSION
 from trialyard.api.nulls import spec_with_nulls
 from trialyard.api.status import Checkpoint
+from trialyard.api.steering import Origin, RerunSpec
 from trialyard.client.cluster import Cluster
 from trialyard.client.code_store import code_of
 from trialyard.client.errors import TrialyardError

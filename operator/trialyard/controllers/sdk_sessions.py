@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from trialyard.api.objective import Objective
 from trialyard.api.status import Leaving, TrialPhase
-from trialyard.api.tuningjob import Objective
 from trialyard.checkpoints.references import names_to_keep
 from trialyard.controllers.cpu_share import CpuShares
 from trialyard.controllers.log_events import tail_text

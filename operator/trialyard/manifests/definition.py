@@ -6,8 +6,9 @@ from typing import Literal
 
 from trialyard.api.base import Json, Params
 from trialyard.api.names import API_VERSION, SOURCE_CONTAINER, TRIAL_CONTAINER, stem
+from trialyard.api.objective import Objective
 from trialyard.api.trialgroup import TrialTemplate
-from trialyard.api.tuningjob import Objective, PlacementSpec
+from trialyard.api.tuningjob import PlacementSpec
 
 UNPACK, PREPARE = "trialyard-unpack", "trialyard-prepare"
 # An init container of one of these names in podTemplate only amends ours.

@@ -6,9 +6,9 @@ from posixpath import basename, dirname, join, normpath
 
 from trialyard.api import names
 from trialyard.api.base import Json
-from trialyard.api.objective import STEP_NAMES, Source
+from trialyard.api.objective import STEP_NAMES, Objective, Source
 from trialyard.api.rules import Violation
-from trialyard.api.tuningjob import Objective, TuningJobSpec
+from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.manifests.code import COPY_VOLUME
 from trialyard.manifests.definition import LIKE_TRIAL, PREPARE, Definition, trial_container
 

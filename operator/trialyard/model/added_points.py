@@ -5,7 +5,8 @@ from pydantic import ValidationError
 from trialyard.api.base import Params
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.problems import explain
-from trialyard.api.tuningjob import SearchSpec, TuningJobSpec
+from trialyard.api.tuning import SearchSpec
+from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import Job
 from trialyard.model.reopening import TrialRequested

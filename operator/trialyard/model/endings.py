@@ -81,10 +81,10 @@ def due(job: Job, clock: Clock) -> Then:
 
 def _search_end(job: Job, clock: Clock) -> EndDecided | None:
     spec, failed = job.spec, job.count(Stage.FAILED)
-    if (winner := job.at_goal()) and winner.status.phase.ended and winner.settled:
+    if (winner := standings.at_goal(job)) and winner.status.phase.ended and winner.settled:
         message = f"{winner.name} reached the goal with {winner.status.value:g}"
         return EndDecided(TrialPhase.SUCCEEDED, TrialReason.GOAL_REACHED, message)
-    if cause := job.too_many_failures():
+    if cause := job.failure_limit.passed(spec.max_failed_trials):
         return _failed(job, cause)
     if job.idle and not job.count(Stage.PAUSED):
         if job.trials and failed == len(job.trials):
@@ -170,4 +170,4 @@ def for_trials(decided: Condition) -> Outcome:
 
 
 def _failed(job: Job, cause: str) -> EndDecided:
-    return EndDecided(TrialPhase.FAILED, "TrialsFailed", f"{cause}. {job.latest_failure()}")
+    return EndDecided(TrialPhase.FAILED, "TrialsFailed", f"{cause}. {job.failure_limit.latest()}")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from operator import le
 
+from trialyard.api.objective import Objective
 from trialyard.api.status import TrialPhase
-from trialyard.api.tuningjob import Objective
 from trialyard.model.ranking import other_values, result_of, sort_key
 from trialyard.model.trial import Trial
 from trialyard.tuning.schedulers.base import rank_key

@@ -6,8 +6,8 @@ A step has its own value of each, or else the latest earlier one, or else the fi
 import math
 from collections.abc import Iterable, Mapping
 
+from trialyard.api.objective import Objective
 from trialyard.api.status import Result, TrialGroupStatus
-from trialyard.api.tuningjob import Objective
 
 Holder = Result | TrialGroupStatus
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from itertools import pairwise
 
+from trialyard.api.objective import Objective
 from trialyard.api.status import Checkpoint, Exploit, Point, Result, Step, TrialGroupStatus
-from trialyard.api.tuningjob import Objective
 from trialyard.model import further_metrics
 from trialyard.model.ranking import merit, result_of
 from trialyard.model.step_budget import rounded

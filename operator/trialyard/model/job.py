@@ -6,14 +6,15 @@ from typing import Literal, cast
 from trialyard.api.base import Json, Params
 from trialyard.api.fields import MAX_TRIALS
 from trialyard.api.names import rerun_place, trial_name
-from trialyard.api.reasons import TrialReason
+from trialyard.api.objective import Objective
 from trialyard.api.status import Checkpoint, ConfirmedPoint, TrialGroupStatus, TuningJobStatus
-from trialyard.api.tuningjob import Objective, TuningJobSpec
+from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.manifests.definition import Definition
 from trialyard.model import conditions, reruns, standings
+from trialyard.model.failure_limit import FailureLimit
 from trialyard.model.front import Front
 from trialyard.model.pods import Pods
-from trialyard.model.ranking import meets_goal, other_values, ran_to_end, result_of, violation
+from trialyard.model.ranking import other_values, result_of, violation
 from trialyard.model.step_budget import StepBudget
 from trialyard.model.trial import LIVE, Stage, Trial
 from trialyard.model.usage_meter import Meter
@@ -24,15 +25,6 @@ from trialyard.tuning.schedulers.base import TrialView
 from trialyard.tuning.search import Observation, Search, make_search
 from trialyard.tuning.search.added import AroundAdded
 from trialyard.tuning.search.space import restore_types
-
-# With no maxFailedTrials, a job fails when this many trials have failed before any other ended.
-OPENING_TRIALS = 5
-
-
-def observation_of(trial: TrialView, objective: Objective) -> Observation:
-    status, result = trial.status, result_of(trial.status)
-    further = violation(result, objective), other_values(result, objective)
-    return Observation(trial.index, status.params or {}, status.phase, status.step, status.value, *further)
 
 
 class Job(Workload):
@@ -82,8 +74,7 @@ class Job(Workload):
         self.unobserved: set[Trial] = set()
         # Each trial's sort key, followed by its index.
         self.ranking: list[tuple[float, ...]] = []
-        self.opening_failures: int | None = 0
-        self.last_failure: str | None = None
+        self.failure_limit = FailureLimit(self.stages[Stage.FAILED])
         self.was_suspended = False
         # Its status is stored without its best trials.
         self.too_large = False
@@ -168,7 +159,11 @@ class Job(Workload):
         return self.budget.left
 
     def observe(self, trial: TrialView) -> Observation:
-        return observation_of(trial, self.objective)
+        status, result = trial.status, result_of(trial.status)
+        further = violation(result, self.objective), other_values(result, self.objective)
+        return Observation(
+            trial.index, status.params or {}, status.phase, status.step, status.value, *further
+        )
 
     @property
     def suspended(self) -> bool:
@@ -184,30 +179,10 @@ class Job(Workload):
 
     @property
     def starts_trials(self) -> bool:
-        ending = self.end_decided or (not self.confirms and self.at_goal()) or self.too_many_failures()
+        at_goal = not self.confirms and standings.at_goal(self)
+        ending = self.end_decided or at_goal or self.failure_limit.passed(self.spec.max_failed_trials)
         learns = self.must_learn or (self.status.learned and not self.learned_is_stored)
         return not (ending or learns or self.spec.stop or self.suspended or self.orphaned)
-
-    def too_many_failures(self) -> str | None:
-        most, failed = self.spec.max_failed_trials, len(self.stages[Stage.FAILED])
-        if most is not None and failed > most:
-            # A rerun's failure counts against its point instead.
-            failed -= sum(trial.is_rerun for trial in self.stages[Stage.FAILED])
-        if most is not None and failed > most:
-            return f"{failed} trials failed, and maxFailedTrials is {most}"
-        if most is None and (self.opening_failures or 0) >= OPENING_TRIALS:
-            return f"the first {OPENING_TRIALS} trials to end all failed"
-        return None
-
-    def at_goal(self) -> Trial | None:
-        """The best of the trials that have met the goal and train no further."""
-        for trial in self.ranked() if self.objective.goal is not None and self.status.forgone is None else ():
-            if not meets_goal(trial.status, self.objective):
-                break
-            stands = self.objective.summary == "best" and trial.status.phase.ended
-            if (stands or ran_to_end(trial.status, self.objective)) and trial.stage is not Stage.FAILED:
-                return trial
-        return None
 
     @property
     def candidates(self) -> int:
@@ -306,7 +281,7 @@ class Job(Workload):
     def take_observations(self) -> list[Observation]:
         """What an adaptive search has not been told yet."""
         changed, self.unobserved = sorted(self.unobserved, key=lambda trial: trial.index), set()
-        return [observation_of(each, self.objective) for each in changed if each.status.params is not None]
+        return [self.observe(each) for each in changed if each.status.params is not None]
 
     def index_of(self, name: str) -> int | None:
         stem, _, number = name.rpartition("-")
@@ -339,13 +314,8 @@ class Job(Workload):
         self._count_steps(trial)
         if trial.stage is not before:
             self.most_held = max(self.most_held, self.holding)
-        if trial.stage is not before and trial.status.phase.ended and self.opening_failures is not None:
-            if trial.stage is Stage.FAILED:
-                self.opening_failures += 1
-            elif self.opening_failures < OPENING_TRIALS and trial.status.reason != TrialReason.SKIPPED:
-                self.opening_failures = None
-        if trial.stage is Stage.FAILED and before is not Stage.FAILED and trial.status.message:
-            self.last_failure = f"{trial.status.reason}: {trial.status.message}"
+            if trial.status.phase.ended:
+                self.failure_limit.note_end(trial)
         if trial.is_rerun:
             if trial.stage is not before:
                 reruns.note(trial, self.points, self.objective)
@@ -368,8 +338,3 @@ class Job(Workload):
 
     def best_candidates(self) -> list[Trial]:
         return standings.best_candidates(self)
-
-    def latest_failure(self) -> str:
-        latest = next(reversed(self.stages[Stage.FAILED]))
-        detail = self.last_failure or latest.status.reason
-        return f"The latest was {latest.name}" + (f": {detail}" if detail else "")

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from trialyard.api.status import EarlierJob, Learned, Point, Step
 from trialyard.model import conditions, record, standings
 from trialyard.model.events import JobEvent
-from trialyard.model.job import Job, observation_of
+from trialyard.model.job import Job
 from trialyard.model.ranking import keeps_constraints, result_of
 from trialyard.model.trial import Notice, Trial
 from trialyard.tuning.search import Observation
@@ -86,7 +86,7 @@ def describe(job: Job, source: Job, trials: Sequence[Trial]) -> EarlierJob:
 
 def observed(job: Job, trial: Trial, history: Sequence[Point]) -> Observation:
     """As this job sees it: by its own parameters, constraints and further objectives."""
-    seen, result = observation_of(trial, job.objective), result_of(trial.status)
+    seen, result = job.observe(trial), result_of(trial.status)
     params = (result and result.params) or seen.params
     shared = {each.name: params[each.name] for each in job.spec.parameters if each.name in params}
     return replace(seen, params=shared, curve=_curve(history), had_more=len(params) > len(shared))

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from trialyard.api.objective import Constraint
+from trialyard.api.objective import Constraint, Objective
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Result, TrialGroupStatus, TrialPhase
-from trialyard.api.tuningjob import Objective
 from trialyard.tuning.schedulers.base import rank_key
 
 # Failures that are the cluster's and not the program's, so that its values still count.

@@ -6,7 +6,7 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Condition, JobPhase, Run
 from trialyard.api.times import epoch
 from trialyard.api.units import seconds
-from trialyard.model import conditions, confirming, endings, swept
+from trialyard.model import conditions, confirming, endings, standings, swept
 from trialyard.model.events import JobEvent, Then
 from trialyard.model.job import Job
 from trialyard.model.trial import LIVE, Notice
@@ -23,7 +23,7 @@ class TrialRequested(JobEvent):
     """A point was added, or a trial retried. A search that has ended before its job resumes for it."""
 
     def change(self, job: Job, now: float) -> Then:
-        if job.at_goal() and not job.end_decided:
+        if standings.at_goal(job) and not job.end_decided:
             _forgo_the_rest(job)
         yield confirming.SearchResumed()
 
@@ -54,7 +54,7 @@ class Reopened(JobEvent):
             # Another may now take its place.
             job.note_untidy(trial)
         yield confirming.SearchResumed()
-        job.opening_failures = job.opening_failures and 0
+        job.failure_limit.note_reopening()
         steps = job.spec.max_total_steps
         extent = f"{steps} steps" if steps else f"its timeout of {job.spec.timeout}"
         extent = extent if endings.total(job) is None else f"{job.planned} trials"

@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Iterator, Mapping
 
 from trialyard.api.names import rerun_index, rerun_place
+from trialyard.api.objective import Objective
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Confirmed, ConfirmedPoint, Rerun, TrialPhase
-from trialyard.api.tuningjob import Objective
 from trialyard.model.ranking import NOT_ITS_FAULT, ran_to_end, result_of, sort_key
 from trialyard.model.trial import Trial
 from trialyard.tuning.schedulers.base import rank_key

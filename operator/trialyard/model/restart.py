@@ -1,15 +1,15 @@
 """What an operator finds when it starts: stored statuses, and the pods that exist."""
 
 from trialyard.api.base import Params
+from trialyard.api.objective import Objective
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Member, Result, TrialGroupStatus, TrialPhase
 from trialyard.api.times import epoch
-from trialyard.api.tuningjob import Objective
 from trialyard.model import attempts, conditions, identity, record, swept, writes
 from trialyard.model.added_points import PointsAdded
 from trialyard.model.confirming import SearchResumed
 from trialyard.model.events import Then, TrialEvent, WorkloadEvent
-from trialyard.model.job import OPENING_TRIALS, Job
+from trialyard.model.job import Job
 from trialyard.model.pods import Pod
 from trialyard.model.ranking import result_of
 from trialyard.model.trial import ENDED, HOLDING, Attempt, Outcome, Stage, Trial
@@ -172,10 +172,7 @@ def _load_job(job: Job) -> Then:
     job.plan_reruns(len(job.points))
     if status.observed_generation != job.generation:
         yield SearchResumed()
-    judged = (trial for trial in job.among(*ENDED) if trial.status.reason != TrialReason.SKIPPED)
-    ended = sorted(judged, key=lambda trial: trial.status.completion_time or "")
-    opening = [trial.stage is Stage.FAILED for trial in ended[:OPENING_TRIALS]]
-    job.opening_failures = len(opening) if all(opening) and len(ended) <= OPENING_TRIALS else None
+    job.failure_limit.recount(job.among(*ENDED))
     job.has_begun = any(trial.has_begun for trial in job.trials.values())
     job.was_suspended = job.suspended or bool(conditions.holding(status.conditions, conditions.SUSPENDED))
     job.wait_shown, job.without_room_since = status.waiting, None

@@ -86,8 +86,7 @@ class Retried(TrialEvent):
         is_kept = keep == "all" or (
             keep == "best" and self.is_best and trial.best_checkpoint == status.checkpoint
         )
-        if trial.stage is Stage.FAILED and job.opening_failures:
-            job.opening_failures -= 1
+        job.failure_limit.note_retry(trial)
         # The rule still holds its rungs, so it is next judged at the first that it had not reached.
         status.attempts, status.lineage, status.rungs = stored.attempts, stored.lineage, stored.rungs
         trial.rungs = list(stored.rungs)
@@ -102,7 +101,7 @@ class Retried(TrialEvent):
             trial, Outcome(TrialPhase.PENDING, TrialReason.RETRIED, "it is to run again"), now
         )
         job.saves_checked.pop(trial, None)
-        job.record_of = job.last_failure = None
+        job.record_of = None
         if stored.reason == TrialReason.STORAGE_ERROR and not any(
             each.status.reason == TrialReason.STORAGE_ERROR for each in job.among(Stage.FAILED)
         ):

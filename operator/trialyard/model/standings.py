@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from trialyard.api.status import Confirmed
 from trialyard.model import reruns
-from trialyard.model.ranking import sort_key
+from trialyard.model.ranking import meets_goal, ran_to_end, sort_key
 from trialyard.model.trial import LIVE, Stage, Trial
 
 if TYPE_CHECKING:
@@ -37,6 +37,19 @@ def of(job: "Job") -> Iterator[Trial]:
         return job.ranked()
     finders = {job.point_of(each).trial if each.is_rerun else each.name for each in first}
     return chain(first, (trial for trial in job.ranked() if trial.name not in finders))
+
+
+def at_goal(job: "Job") -> Trial | None:
+    """The best of the trials that have met the goal and train no further."""
+    objective = job.objective
+    # A job that goes on for a retry or an added point is not ended by its goal again.
+    for trial in job.ranked() if objective.goal is not None and job.status.forgone is None else ():
+        if not meets_goal(trial.status, objective):
+            break
+        stands = objective.summary == "best" and trial.status.phase.ended
+        if (stands or ran_to_end(trial.status, objective)) and trial.stage is not Stage.FAILED:
+            return trial
+    return None
 
 
 def best_candidates(job: "Job") -> list[Trial]:

@@ -3,9 +3,9 @@
 import math
 from itertools import pairwise
 
+from trialyard.api.objective import Objective
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Checkpoint, Step, TrialPhase
-from trialyard.api.tuningjob import Objective
 from trialyard.manifests.launch import is_elastic
 from trialyard.model import history, reports, verdicts
 from trialyard.model.attempts import CHECKPOINT_MISSING

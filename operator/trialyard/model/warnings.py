@@ -5,7 +5,8 @@ from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Result, TrialPhase
 from trialyard.model import conditions, reruns, standings, swept
 from trialyard.model.events import JobEvent, Then
-from trialyard.model.job import OPENING_TRIALS, Job
+from trialyard.model.failure_limit import OPENING_TRIALS
+from trialyard.model.job import Job
 from trialyard.model.ranking import breaches, ran_to_end, result_of, violation
 from trialyard.model.trial import ENDED, Notice, Stage, Trial
 from trialyard.tuning.schedulers.base import rank_key
@@ -53,7 +54,7 @@ def while_running(job: Job) -> Then:
 def at_end(job: Job) -> Then:
     yield from while_running(job)
     if failed := job.count(Stage.FAILED):
-        message = f"{failed} of {job.count(*ENDED)} trials failed. {job.latest_failure()}"
+        message = f"{failed} of {job.count(*ENDED)} trials failed. {job.failure_limit.latest()}"
         yield Warned(conditions.TRIALS_FAILED, "SomeFailed", message.partition("\n")[0])
     if count := sum(number not in job.trials for number in job.added):
         points = "an added point" if count == 1 else f"{count} added points"
@@ -96,7 +97,9 @@ def _unconfirmed(job: Job, best: Trial) -> tuple[str, str] | None:
     if confirmed.seeds < confirm.seeds or compared < len(job.points):
         seeds = f"{confirmed.seeds} of {confirm.seeds} seeds"
         return "FewerSeeds", f"{compared} of {len(job.points)} points were compared, under {seeds}"
-    if job.at_goal() and rank_key(confirmed.mean, objective.mode) > rank_key(objective.goal, objective.mode):
+    if standings.at_goal(job) and rank_key(confirmed.mean, objective.mode) > rank_key(
+        objective.goal, objective.mode
+    ):
         return "GoalMissed", f"one run reached the goal, but the winner's mean is {confirmed.mean:g}"
     return None
 
@@ -114,7 +117,7 @@ def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None
             had = f"had {status.value:g} at step {status.step}"
             return "BetterTimedOut", f"{trial.name} {had}, better than the best, when it was cut short"
     furthest = max(trial.status.step or 0 for trial in job.trials.values())
-    if job.max_steps and 2 * furthest < job.max_steps and not job.at_goal():
+    if job.max_steps and 2 * furthest < job.max_steps and not standings.at_goal(job):
         cause = "if they crashed, their exit code was lost, as it is before a pipe"
         return "AllEndedEarly", f"no trial got past step {furthest} of {job.max_steps}; {cause}"
     return None

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from trialyard.api.objective import Objective
 from trialyard.api.reasons import WaitReason
 from trialyard.api.status import Checkpoint, TrialGroupStatus, TrialPhase, Waiting
-from trialyard.api.tuningjob import Objective
 from trialyard.manifests.definition import Definition
 from trialyard.manifests.layout import Layout
 from trialyard.manifests.variables import pod_outlives_trial

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
+from trialyard.api.objective import Objective
 from trialyard.api.status import Step
 from trialyard.api.suggestions import did_you_mean
-from trialyard.api.tuningjob import Objective
 from trialyard.reporting.further import FurtherMetrics
 from trialyard.reporting.line_kinds import TRAINING
 from trialyard.reporting.lines import file_lines

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
+from trialyard.api.objective import Objective
 from trialyard.api.status import Step
-from trialyard.api.tuningjob import Objective
 from trialyard.reporting.line_kinds import TEST, TRAINING, VALIDATION, Kind, names_split, split_of
 from trialyard.reporting.matchers import Match
 from trialyard.reporting.names import named_numbers

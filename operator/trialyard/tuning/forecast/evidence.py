@@ -9,8 +9,8 @@ from threading import Lock
 from typing import NamedTuple
 
 from trialyard.api.base import Params
+from trialyard.api.objective import Objective
 from trialyard.api.status import Step, TrialPhase
-from trialyard.api.tuningjob import Objective
 from trialyard.tuning.schedulers.base import rank_key
 from trialyard.tuning.search.base import Observation
 

@@ -2,7 +2,7 @@
 
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
-from trialyard.api.tuningjob import AshaSpec
+from trialyard.api.tuning import AshaSpec
 from trialyard.tuning.schedulers.base import GO_ON, Decision, Mode, TrialView, Verdict, show
 from trialyard.tuning.schedulers.rungs import RungScheduler, asha_steps
 

@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step
-from trialyard.api.tuningjob import MedianSpec
+from trialyard.api.tuning import MedianSpec
 from trialyard.tuning.schedulers.base import GO_ON, Decision, Mode, TrialView, Verdict, rank_key, show
 from trialyard.tuning.schedulers.rungs import Entry, RungScheduler, as_step, exact
 

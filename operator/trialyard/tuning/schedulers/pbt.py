@@ -9,7 +9,7 @@ from itertools import islice
 
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Rung, Step
-from trialyard.api.tuningjob import PbtSpec
+from trialyard.api.tuning import PbtSpec
 from trialyard.tuning.schedulers.base import (
     GO_ON,
     Decision,

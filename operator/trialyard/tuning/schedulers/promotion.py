@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step, TrialPhase
-from trialyard.api.tuningjob import AshaSpec
+from trialyard.api.tuning import AshaSpec
 from trialyard.tuning.schedulers.base import GO_ON, Decision, Mode, TrialView, Verdict
 from trialyard.tuning.schedulers.rungs import Entry, RungScheduler, asha_steps
 
