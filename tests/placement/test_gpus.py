@@ -263,3 +263,13 @@ def test_a_node_with_other_slices_than_kueue_admitted_is_not_said_to_have_too_sm
     job.shape = assign(job.shape, 0, [Assignment(1, ("nvidia.com/mig-2g.20gb", 1))]).shape
     sim.plan()
     assert "other gpus than the nvidia.com/mig-2g.20gb that Kueue admitted" in sim.wait(job).message
+
+
+def test_a_quota_on_one_gpu_resource_leaves_the_others_to_be_used():
+    sim = SimulatedCluster()
+    sim.add_nodes(1, labels=sliced(4), resources={GPU: 4})
+    sim.add_nodes(1, resources={"nvidia.com/mig-3g.40gb": 2})
+    sim.add_quota(**{f"requests.{GPU}": 1})
+    job = sim.job("job", 4, {"gpu": 0.25})
+    sim.plan()
+    assert (job.nodes, sim.wait(job).reason) == ({"node-1": 1, "node-2": 2}, "Quota")

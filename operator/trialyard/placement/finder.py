@@ -38,6 +38,13 @@ class Found(NamedTuple):
         return [pod for placement in self.placements for pod in placement]
 
 
+def _place(layout: Layout, room: NodeAmounts, given: Restrictions, trials: int) -> list[Placement] | None:
+    if trials > 1:
+        return Capacity(layout, room, given).place(trials)
+    placement = Search(layout, room, given).trial()
+    return [placement] if placement else None
+
+
 class Finder:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
@@ -125,7 +132,10 @@ class Finder:
     def find(
         self, shape: Shape, room: NodeAmounts, trials: int = 1, penalty: Floats | None = None
     ) -> Iterator[Found]:
-        """Room for this many trials at once, for each way of cutting them into pods that has it."""
+        """Room for this many trials at once, for each way of cutting them into pods that has it.
+
+        After the best place come those on each kind of GPU, which a quota or a limit may count otherwise.
+        """
         if shape.obstacle or (shape.one_pod_claims and trials > 1):
             return
         rooms = priority.rooms(self.ledger, room, shape.preempts_below)
@@ -133,11 +143,11 @@ class Finder:
             restrictions = self.restrictions(shape, layout, each, whole_room=rooms[-1])
             if penalty is not None:
                 restrictions = replace(restrictions, penalty=penalty)
-            if trials > 1:
-                if placements := Capacity(layout, each, restrictions).place(trials):
-                    yield Found(layout, placements)
-            elif placement := Search(layout, each, restrictions).trial():
-                yield Found(layout, [placement])
+            if placements := _place(layout, each, restrictions, trials):
+                yield Found(layout, placements)
+                for nodes in layout.by_gpu_kind:
+                    if placements := _place(layout, each, restrictions.within(nodes), trials):
+                        yield Found(layout, placements)
 
     def find_more(
         self, shape: Shape, room: NodeAmounts, bundle: int, beside: Sequence[int]
@@ -211,15 +221,15 @@ class Finder:
         return Found(layout, [placement])
 
     def lasting_shortfall(self, shape: Shape, layouts: Sequence[Layout], trials: int) -> Shortfall | None:
-        """Only if no cut would pass. Warm pods and placeholders give way, so they do not count."""
+        """Only if no place would pass. Warm pods and placeholders give way, so they do not count."""
         ledger = self.ledger
         if not ledger.quotas.apply_to(shape.namespace):
             return None
         idle = (*ledger.warm, *ledger.placeholders)
         freed: Charges = Counter(entry.facts.charge for entry in idle if entry.namespace == shape.namespace)
         shortfall = None
-        for layout in layouts:
-            placements = self.sample(layout, ledger.free).placements
+        places = [each for each in self.find(shape, ledger.room(Use.WARM)) if each.layout in layouts]
+        for layout, placements in places or (self.sample(layout, ledger.free) for layout in layouts):
             shortfall = self.shortfall(shape, Found(layout, placements * trials), freed, for_message=True)
             if shortfall is None:
                 break

@@ -150,6 +150,19 @@ class Layout:
                 parts.append(np.array(spare)[self._gpu_kind] / len(self.needs))
         return np.sum(parts, axis=0) if parts else None
 
+    @cached_property
+    def by_gpu_kind(self) -> list[Mask]:
+        """Where nodes differ in the GPUs that they grant, those of each kind with those that grant none."""
+        kinds = [
+            tuple(each and (each.offer.resource, each.offer.size, each.offer.method) for each in grants)
+            for grants in zip(*self._grants, strict=True)
+        ]
+        granting = [kind for kind in dict.fromkeys(kinds) if any(kind)]
+        return [
+            np.array([each == kind or not any(each) for each in kinds])[self._gpu_kind]
+            for kind in (granting if len(granting) > 1 else ())
+        ]
+
     def total(self, counts: Sequence[int]) -> Ask:
         total: Ask = {}
         for ask, count in zip(self.asks, counts, strict=True):
