@@ -114,3 +114,9 @@ def test_pbt_explores_no_excluded_point():
 def test_an_exclusion_that_cannot_be_meant_is_refused(fields, message):
     with pytest.raises(SpaceError, match=message):
         make_search(spec(MIXED, **fields), 1)
+
+
+def test_a_starting_point_takes_a_parent_value_that_is_not_excluded():
+    job = spec(NESTED, "random", start_with=[{"y": 2}], exclude=[{"x": None}])
+
+    assert [make_search(job, seed).draw(0) for seed in range(8)] == [{"x": [256], "y": 2}] * 8

@@ -22,17 +22,18 @@ def starting_points(space: Space, given: Sequence[Params], seed: int) -> list[Pa
             name: each for name, value in partial.items() for each in space.dimensions[name].axis.admit(value)
         }
         rng = Random(f"start/{seed}/{index}")
-        allowed = _with_parents(space, fixed, index)
+        allowed, can_run = _with_parents(space, fixed, index), False
         for _ in range(_TRIES):
             point = space.sample(rng, {name: choice.sample(rng) for name, choice in allowed.items()})
-            if space.excludes(point):
-                raise StartError(index, "search.exclude rules this point out")
-            if point_key(point) not in points:
+            can_run |= not (excluded := space.excludes(point))
+            if not excluded and point_key(point) not in points:
                 points[point_key(point)] = point
                 break
             wasted += len(point)
             if point.keys() == fixed.keys() or wasted > _MOST_WASTED:
                 break
+        if not can_run:
+            raise StartError(index, "search.exclude rules this point out")
     return list(points.values())
 
 
