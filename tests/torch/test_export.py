@@ -205,6 +205,8 @@ def test_long_curves_fractional_steps_and_parameters_that_change(server, tmp_pat
 
     long = {step: float(step) for step in range(1, 1200)} | {1200: math.nan}
     assert len(exported(curves={"m": long})["metrics"]["m"]) == 1200
+    with next(tmp_path.glob("*/job-0/*tfevents*")).open("ab") as file:
+        file.write(b"\x20\0\0")  # An export that was killed.
     longer = exported(curves={"m": long | {1201: 0.5}})
     assert (len(longer["metrics"]["m"]), list(longer["params"].values())) == (1201, ["[1,null]"])
     halves = {"m": {1: 1.0, 1.5: 2.0}}

@@ -122,7 +122,7 @@ def _of_trial(job: Job, trial: Trial, partial: bool) -> Run:
         "trialyard.reason": status.reason or "",
         "trialyard.message": job.redactor.text(status.message or ""),
         "trialyard.params": json.dumps(params),
-        "trialyard.checkpoint": checkpoint.path if checkpoint else "",
+        "trialyard.checkpoint": checkpoint.path if checkpoint and status.phase.ended else "",
         "trialyard.confirms": trial.confirms or "",
         BEST_TAG: json.dumps(job.status.best is not None and job.status.best.trial == trial.name),
     }
