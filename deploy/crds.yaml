@@ -2009,7 +2009,6 @@ spec:
                   reason: FieldValueForbidden
                   rule: dyn(self).?exclude in [dyn(oldSelf).?exclude]
               stop:
-                default: false
                 description: 'Ends the job now, with the best that it has: trials
                   save and stop. Unsetting it reopens the job.'
                 type: boolean

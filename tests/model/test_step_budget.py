@@ -3,6 +3,7 @@
 import pytest
 
 from tests.model.simulation import MAX_STEPS, Simulation
+from trialyard.model.failures import Skipped
 
 RULES = {
     "none": {},
@@ -104,3 +105,19 @@ def test_each_start_that_a_small_budget_offers_has_a_trial():
         cluster.plan()
 
     assert cluster.job.holding == offered
+
+
+def test_a_job_whose_trials_all_skip_at_once_ends():
+    cluster = Simulation(room=20, maxTrials=None, maxTotalSteps=1000)
+
+    def skip(name):
+        for trial in [each for each in cluster.job.trials.values() if each.attempt]:
+            cluster.apply(Skipped(trial, "no sense"))
+        cluster.processes[name].exit(0)
+        cluster.observe(name)
+
+    cluster.run = skip
+    status = cluster.finish()
+
+    assert (status["phase"], reason(status)) == ("Failed", "Skipped")
+    assert 100 <= status["done"] <= 150

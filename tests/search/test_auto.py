@@ -95,6 +95,12 @@ def test_after_learning_from_fifty_trials_it_is_near_their_best_within_four(toda
     assert not any(point == trial.params for point in first for trial in earlier)
 
 
+def test_it_learns_from_a_job_whose_range_lies_far_from_todays():
+    earlier = searched(plain(floats("x", low=40, high=50), "random"), 12)
+    later = searched(plain(floats("x", low=-1)), 5, earlier=earlier)
+    assert all(-1 <= trial.params["x"] <= 1 for trial in later)
+
+
 def test_trials_that_start_together_differ():
     spec = plain(floats("x", "y", "z"))
     search = make_search(spec, 0)

@@ -38,6 +38,25 @@ def install_crds(cluster, tree):
         cluster.api.request("PATCH", path, patch, {"Content-Type": "application/json-patch+json"})
 
 
+def added_defaults(old, new, path=""):
+    for name, field in new.get("properties", {}).items():
+        if name in old.get("properties", {}):
+            yield from added_defaults(old["properties"][name], field, f"{path}.{name}")
+        elif "default" in field:
+            yield f"{path}.{name}"
+    if "items" in old and "items" in new:
+        yield from added_defaults(old["items"], new["items"], path)
+
+
+@pytest.mark.parametrize("file", ["tuningjobs.yaml", "trialgroups.yaml"])
+def test_the_api_server_adds_no_field_that_the_release_does_not_know(release, file):
+    old, new = (
+        yaml.load((tree / "crds" / file).read_text(), yaml.CSafeLoader)["spec"]["versions"][0]["schema"]
+        for tree in (release, ROOT)
+    )
+    assert not list(added_defaults(old["openAPIV3Schema"], new["openAPIV3Schema"]))
+
+
 def test_running_jobs_go_on_and_finished_ones_keep_their_result(cluster, release):
     cluster.add_nodes(1, cpu=10)
     volume, journal = Volume(cluster), Journal(cluster.dir)
@@ -59,10 +78,12 @@ def test_running_jobs_go_on_and_finished_ones_keep_their_result(cluster, release
     for job in running:
         wait_for(lambda job=job: any(trial.get("step") == 7 for trial in job.trials()))
 
+    install_crds(cluster, ROOT)
+    # It still leads while a new replica replaces the CRDs, and reads what their defaults add.
+    assert wait_for_end(sdk_job(cluster, "meanwhile", maxSteps=1, maxTrials=1, **old))[1]["best"]
     assert operator.stop() == 0
     before = journal.reports()
     hold.unlink()
-    install_crds(cluster, ROOT)
     wait_for(lambda: len(journal) >= len(before) + len(running))
     operator.start()
 

@@ -89,7 +89,8 @@ class TuningJobSpec(Checked):
     """Deletes the job this long after it has ended."""
     suspend: bool = False
     """While true, trials save, give up their pods and wait."""
-    stop: bool = False
+    # A factory writes no default into the CRD. See "Changing the API" in CONTRIBUTING.md.
+    stop: bool = Field(default_factory=bool)
     """Ends the job now, with the best that it has: trials save and stop. Unsetting it reopens the job."""
     retry: list[Retry] = Field(default_factory=list, max_length=1000)
     """Append an entry, such as `{}`, to run failed trials again. That reopens a finished job."""

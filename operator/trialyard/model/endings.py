@@ -16,6 +16,8 @@ from trialyard.model.trial import LIVE, Notice, Outcome, Stage, Trial
 from trialyard.model.workload import Workload
 
 _MOST_RUNS = 100
+# A trial that skips at once spends no step, so a budget of steps would never end its job.
+_MOST_WITHOUT_A_STEP = 100
 _SAVE_CHECK_PATIENCE = 60.0
 
 
@@ -86,6 +88,11 @@ def _search_end(job: Job, clock: Clock) -> EndDecided | None:
         return EndDecided(TrialPhase.SUCCEEDED, TrialReason.GOAL_REACHED, message)
     if cause := job.failure_limit.passed(spec.max_failed_trials):
         return _failed(job, cause)
+    stopped = job.count(Stage.STOPPED)
+    if not (spec.max_trials or job.budget.spent or job.ranking) and stopped >= _MOST_WITHOUT_A_STEP:
+        return EndDecided(
+            TrialPhase.FAILED, TrialReason.SKIPPED, f"{stopped} trials stopped, and none trained"
+        )
     if job.idle and not job.count(Stage.PAUSED):
         if job.trials and failed == len(job.trials):
             return _failed(job, "every trial failed")

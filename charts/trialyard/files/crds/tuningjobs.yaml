@@ -593,7 +593,6 @@ spec:
                 description: While true, trials save, give up their pods and wait.
               stop:
                 type: boolean
-                default: false
                 description: 'Ends the job now, with the best that it has: trials save and stop. Unsetting it reopens
                   the job.'
               retry:

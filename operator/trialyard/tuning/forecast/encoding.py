@@ -42,7 +42,7 @@ class _Column:
         """An earlier job's value may be none of today's."""
         axis = self.axis
         if not isinstance(axis, Choice):
-            return min(max(axis.scale.extended_share_of(value), -1), 2) if is_number(value) else math.nan
+            return min(max(axis.scale.extended_share_of(value), -1.0), 2.0) if is_number(value) else math.nan
         if (position := axis.position(value)) is not None:
             return (position + 0.5) / axis.size
         assert self.shares is not None
