@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   selector:
@@ -24,7 +24,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -38,7 +38,7 @@ spec:
       labels:
         app.kubernetes.io/instance: trialyard
         app.kubernetes.io/name: trialyard
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: trialyard
       enableServiceLinks: false
@@ -56,7 +56,7 @@ spec:
               app.kubernetes.io/instance: "trialyard"
       containers:
         - name: operator
-          image: "trialyard:0.1.0"
+          image: "trialyard:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --config=/etc/trialyard/config/config.yaml
@@ -70,9 +70,9 @@ spec:
             - --lease-namespace=$(POD_NAMESPACE)
             - --lease-name=trialyard
             - --advertise-address=$(POD_IP)
-            - "--helper-image=trialyard:0.1.0"
+            - "--helper-image=trialyard:0.2.0"
             - --placeholder-priority-class=trialyard-placeholder
-            - "--sidecar-image=trialyard:0.1.0"
+            - "--sidecar-image=trialyard:0.2.0"
             - --log-format=json
             - --log-level=info
             - --tls-secret=trialyard-tls

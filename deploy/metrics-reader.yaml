@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]

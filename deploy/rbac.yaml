@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,7 +17,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # Every pod takes room on a node, whatever its namespace.
   - apiGroups: [""]
@@ -92,7 +92,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: trialyard}
 subjects:
   - kind: ServiceAccount
@@ -107,7 +107,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   # RBAC cannot limit create to one name.
   - apiGroups: [coordination.k8s.io]
@@ -131,7 +131,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: trialyard-leader}
 subjects:
   - kind: ServiceAccount

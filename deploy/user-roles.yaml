@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [trialyard.dev]
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "trialyard"
     app.kubernetes.io/instance: "trialyard"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:

@@ -15,7 +15,7 @@ spec:
   maxSteps: 27
   parallelism: 4
   trialTemplate:
-    image: trialyard-examples:0.1.0
+    image: trialyard-examples:0.2.0
     command: [python, -m, examples.digits.train]
     args: ["--lr=${params.lr}", "--momentum=${params.momentum}", "--width=${params.width}", --epochs=27]
     env: [{name: OMP_NUM_THREADS, value: "1"}]

@@ -22,7 +22,7 @@ spec:
   maxTrials: 4
   maxSteps: 24
   trialTemplate:
-    image: trialyard-examples:0.1.0
+    image: trialyard-examples:0.2.0
     command: [python, -m, examples.digits.pbt]
     env: [{name: OMP_NUM_THREADS, value: "1"}]
     bundles: [{cpu: 500m, memory: 512Mi}]

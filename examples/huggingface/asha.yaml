@@ -23,7 +23,7 @@ spec:
   maxSteps: 4
   parallelism: 1
   trialTemplate:
-    image: trialyard-examples-torch:0.1.0
+    image: trialyard-examples-torch:0.2.0
     command: [python, -m, examples.huggingface.finetune]
     env: [{name: OMP_NUM_THREADS, value: "1"}, {name: HF_HUB_DISABLE_TELEMETRY, value: "1"}]
     bundles: [{cpu: 1, memory: 2Gi}]

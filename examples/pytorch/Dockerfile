@@ -1,4 +1,4 @@
-# Build from the repository's root: docker build -f examples/pytorch/Dockerfile -t trialyard-examples-torch:0.1.0 .
+# Build from the repository's root: docker build -f examples/pytorch/Dockerfile -t trialyard-examples-torch:0.2.0 .
 FROM python:3.11-slim
 COPY requirements/torch.txt /tmp/requirements.txt
 RUN pip install --no-cache-dir --requirement /tmp/requirements.txt

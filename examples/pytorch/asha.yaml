@@ -15,7 +15,7 @@ spec:
   maxSteps: 27
   parallelism: 2
   trialTemplate:
-    image: trialyard-examples-torch:0.1.0
+    image: trialyard-examples-torch:0.2.0
     command: [torchrun, -m, examples.pytorch.ddp, --epochs=27]
     env: [{name: OMP_NUM_THREADS, value: "1"}]
     bundles: [{name: trainer, count: 2, cpu: 1, memory: 1Gi}]

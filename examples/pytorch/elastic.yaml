@@ -10,7 +10,7 @@ apiVersion: trialyard.dev/v1
 kind: TrialGroup
 metadata: {name: spirals-elastic}
 spec:
-  image: trialyard-examples-torch:0.1.0
+  image: trialyard-examples-torch:0.2.0
   command: [torchrun, -m, examples.pytorch.ddp]
   env: [{name: OMP_NUM_THREADS, value: "1"}]
   params: {lr: 0.01, epochs: 500}

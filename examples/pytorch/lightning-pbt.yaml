@@ -22,7 +22,7 @@ spec:
   maxTrials: 2
   maxSteps: 6
   trialTemplate:
-    image: trialyard-examples-torch:0.1.0
+    image: trialyard-examples-torch:0.2.0
     command: [torchrun, --standalone, --nproc-per-node=2, -m, examples.pytorch.lightning_pbt]
     env: [{name: OMP_NUM_THREADS, value: "1"}]
     bundles: [{cpu: 2, memory: 2Gi}]

@@ -5,8 +5,8 @@ from torchx.components.dist import ddp
 
 from trialyard_sdk.torchx.roles import SERVICE
 
-IMAGE = "trialyard-examples:0.1.0"
-TORCH_IMAGE = "trialyard-examples-torch:0.1.0"
+IMAGE = "trialyard-examples:0.2.0"
+TORCH_IMAGE = "trialyard-examples-torch:0.2.0"
 
 
 def digits(lr: str = "0.01", epochs: int = 27, image: str = IMAGE, h: str = "cpu.nano") -> specs.AppDef:

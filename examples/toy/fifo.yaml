@@ -13,7 +13,7 @@ spec:
   maxTrials: 2
   maxSteps: 100
   trialTemplate:
-    image: trialyard-examples:0.1.0
+    image: trialyard-examples:0.2.0
     command: [python, -m, examples.toy.train]
     bundles: [{cpu: 100m, memory: 128Mi}]
     # What the `restricted` pod security profile asks for.

@@ -11,12 +11,12 @@ from pathlib import Path
 from tests.e2e.cluster.tools import RELEASED, ROOT, run, say, unpack_release
 from trialyard.sandbox.binaries import cache_dir
 
-OPERATOR = "trialyard:0.1.0"
+OPERATOR = "trialyard:0.2.0"
 RELEASED_OPERATOR = f"trialyard:{RELEASED}"
-EXAMPLES = "trialyard-examples:0.1.0"
+EXAMPLES = "trialyard-examples:0.2.0"
 SHELL = "busybox:1.37"
 PYTHON = "python:3.11-slim"
-PAUSE = "trialyard-pause:0.1.0"
+PAUSE = "trialyard-pause:0.2.0"
 
 # Each Dockerfile, and what it copies.
 DOCKERFILES = {
