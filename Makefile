@@ -3,8 +3,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 # Each worker has a control plane of its own, and the tests mostly wait on it.
 TEST_WORKERS ?= 4
-# Recorded learning curves, for the replay test and benchmark. Both are skipped without them.
+# Recorded learning curves, for the replay test and the benchmarks, which are skipped without them.
 export TRIALYARD_NMTLC_DIR ?= $(realpath ../shared/data/nmtlc)
+export TRIALYARD_CURVES_DIR ?= $(realpath ../shared/data/curves)
 
 .PHONY: install demo lint test faults agreement fuzz generate pins
 

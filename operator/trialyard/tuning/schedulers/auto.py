@@ -13,7 +13,7 @@ from trialyard.tuning.schedulers.pause_cost import PauseCost, timed
 from trialyard.tuning.search.auto import AutoSearch
 
 # How many times more another trial must promise. A stop cannot be undone, so it takes more.
-_TO_PAUSE, _TO_STOP = 1.2, 4.0
+_TO_PAUSE, _TO_STOP = 1.2, 2.5
 # Each paused trial keeps a checkpoint. One that promises less than this share of a new one is not kept.
 _MOST_PAUSED, _HOPELESS = 32, 1e-4
 # When no new trial is left: the least gain, in standard deviations of the scores, that a full trial is worth.
