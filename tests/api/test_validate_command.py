@@ -159,3 +159,15 @@ def test_a_log_without_the_objective_names_what_it_holds(manifest):
 
 def test_schema_prints_the_published_schema():
     assert json.loads(run("schema").stdout) == json.loads(PUBLISHED_SCHEMA.read_text())
+
+
+@pytest.mark.parametrize("log", ["m.csv", "./m.csv", "-"])
+def test_a_source_is_read_from_a_bare_name_or_a_pipe(manifest, log):
+    body, rows = read(manifest.read_text()), "step,loss\n1,0.5\n2,0.25\n"
+    body["spec"]["objective"] = {"metric": "loss", "mode": "min", "source": {"file": "**/metrics.csv"}}
+    manifest.write_text(json.dumps(body))
+    Path("m.csv").write_text(rows)
+
+    answer = json.loads(run("validate", "job.yaml", "--log", log, "-o", "json", input=rows).stdout)
+
+    assert [each["value"] for each in answer["logs"][0]["reports"]] == [0.5, 0.25]

@@ -7,6 +7,7 @@ import yaml
 
 from tests.cli.commands import one_line_failure, trialyard
 from tests.controllers.jobs import Job
+from tests.model.simulation import Simulation
 from trialyard.api.documents import read_documents
 
 EXPERIMENT = yaml.safe_load("""
@@ -175,6 +176,10 @@ def with_trial(**fields):
         (experiment(parameters=[]), "cannot run: spec.parameters"),
         (sweep({"distribution": "beta"}), "parameters.x.distribution: beta has no counterpart"),
         (sweep({"distribution": "log_uniform", "min": 1, "max": 1000}), "these are exponents"),
+        (
+            experiment(parameters=[{"name": False}]),
+            "name: must be a string, not false; put it in quotes: YAML",
+        ),
         (sweep(0.1), "parameters.x: must be a mapping"),
         ("a: b", "neither a Katib Experiment nor one W&B sweep"),
     ],
@@ -242,6 +247,16 @@ def test_hyperband_becomes_asha(convert):
 
     assert (spec["scheduler"], spec["maxSteps"]) == ({"asha": {"graceSteps": 3, "reductionFactor": 3}}, 27)
     assert (spec["search"], spec["maxTrials"]) == ({"algorithm": "tpe"}, 7)
+
+
+def test_a_sweep_with_no_max_iter_raises_no_warning_on_a_healthy_run(convert):
+    rule = {"type": "hyperband", "min_iter": 3}
+    spec = convert(sweep({"min": 0, "max": 9}, method="bayes", early_terminate=rule, run_cap=7))["spec"]
+
+    status = Simulation(sdk=False, maxSteps=spec["maxSteps"], scheduler=spec["scheduler"]).finish()
+
+    assert status["phase"] == "Succeeded"
+    assert "BestUnfinished" not in [each["type"] for each in status["conditions"]]
 
 
 def test_a_field_with_nothing_after_it_is_as_good_as_left_out(convert):

@@ -100,7 +100,7 @@ def test_retry_add_rerun_and_the_same_answers_from_the_folder(cluster, user, tmp
     assert [trialyard(*words, "--from", folder).stdout for words in commands] == answers
     assert answers[-2].splitlines()[2].split(",")[2:6] == ["2", "2.0", "1.0", "0.5"]
     assert "of loop, 2 trials of loop" in trialyard("report", "--from", folder, "--from", failed).stdout
-    assert job.best == api.load(folder).best
+    assert job.best == api.load(folder).status.best
     assert "'=1+1" in answers[2]
 
 

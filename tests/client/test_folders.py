@@ -8,8 +8,10 @@ import pytest
 
 import trialyard as api
 from tests.cli.commands import one_line_failure, trialyard
+from trialyard.client.pull import _put_in_place
 from trialyard.results.folder import write_results
 from trialyard.results.job import Job, Trial
+from trialyard.results.saved import UNFINISHED
 
 RELEASE = Path(__file__).parents[1] / "results/release_folder"
 
@@ -113,3 +115,19 @@ def test_other_folders(folder, tmp_path_factory):
     assert "results of j, not of k" in one_line_failure("trials", "k", "--from", folder)
     (folder / "UNFINISHED.txt").touch()
     assert "is incomplete" in trialyard("trials", "--from", folder).stderr
+
+
+def test_a_second_pull_takes_no_name_that_a_job_could_have(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def pulled(name):
+        (draft := Path("trialyard-results/.draft")).mkdir(parents=True)
+        (draft / UNFINISHED).touch()
+        return _put_in_place(draft, None, name).name
+
+    assert [pulled(name) for name in ("j", "j", "j-2")] == ["j", "j_2", "j-2"]
+
+
+@pytest.mark.parametrize("command", ["best", "report"])
+def test_a_folder_in_place_of_a_job_suggests_from(folder, command):
+    assert f"--from {folder}" in one_line_failure(command, folder, "--kubeconfig", folder / "none")

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from tests.model.simulation import Simulation
 from trialyard.model import record
-from trialyard.model.log_reports import LogEnded
+from trialyard.model.failures import Skipped
+from trialyard.model.log_reports import LogDoubted, LogEnded
 from trialyard.model.workload_checks import WorkloadDeleted
 
 
@@ -132,3 +133,20 @@ def test_an_end_that_only_the_job_has_stored_does_not_replace_a_trials_reports()
     cluster.finish()
 
     assert [point["step"] for point in cluster.statuses()[second.name]["history"]] == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("skips", [True, False])
+def test_a_skipped_trial_raises_no_warning_about_its_log(skips):
+    cluster = Simulation(sdk=False, room=1, template={"skipExitCode": 9})
+    run = cluster.run
+
+    def doubted_first(name):
+        trial, cluster.run = cluster.job.trials[0], run
+        cluster.apply(LogDoubted(trial, "Source", "the program wrote nothing"))
+        if skips:
+            cluster.apply(Skipped(trial, "no sense"))
+        run(name)
+
+    cluster.run = doubted_first
+
+    assert ("Source" in warnings(cluster.finish())) != skips

@@ -46,6 +46,9 @@ def test_why_as_a_user_of_one_namespace(cluster, trialyard):
         "    3  3 cpu                               1 cpu         node-1, node-2, node-3",
         "    2  has the untolerated taint reserved  4 cpu         node-4, node-5",
     ]
+    undrawn = job.trials()[0]["name"].rpartition("-")[0] + "-4"
+    for words in (("why", undrawn), ("trials", "job", "--phase", "pending")):
+        assert "2 more trials wait and are not yet drawn" in trialyard(*words, kubeconfig=user).stderr
     running = trialyard("why", job.trials()[0]["name"], kubeconfig=user)
     assert running.exit_code == 0 and "is Running" in running.stdout
 
@@ -73,6 +76,7 @@ def test_plan_says_where_and_creates_nothing(cluster, trialyard):
     assert (plan["wanted"], plan["starting"], plan["fitsAtOnce"]) == (12, 9, 9)
     assert plan["pods"] == {"node-1": 1, "node-2": 4, "node-3": 4}
     assert plan["waiting"]["message"].startswith("3 trials wait")
+    assert "2 of 2 trials" in trialyard("plan", file, "--set", "spec.maxTrials=2").stdout
     shown = trialyard("plan", file)
     assert shown.exit_code == 0 and "9 of 12 trials would start now" in shown.stdout
     assert "    2             4  node-2, node-3" in shown.stdout

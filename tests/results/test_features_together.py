@@ -1,6 +1,7 @@
 """One simulated job with a front, constraints, `confirm` and every kind of value, read in every way."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,10 @@ import trialyard as api
 from tests.cli.commands import trialyard
 from tests.model.simulation import Simulation
 from trialyard.api.names import CONFIRMS_LABEL
+from trialyard.cli.console import show
+from trialyard.cli.status_screen import job_screen
+from trialyard.cli.web.job_view import JobView, Query
+from trialyard.cli.web.views import job_summary
 from trialyard.client.rerun import _start
 from trialyard.client.sandbox_folder import ResultsFolder
 from trialyard.manifests.seeds import trial_seed
@@ -118,3 +123,32 @@ def test_the_checkpoints_of_the_front_outlast_a_sandbox_and_can_be_trained_on(en
     assert kept == sorted(each.checkpoint.path for each in job.status.front) and len(kept) == 3
     last = job.status.front[-1]
     assert _start(job, next(each for each in trials if each.name == last.trial), 9)[0] == last.checkpoint
+
+
+def test_a_broken_constraint_is_named_wherever_its_trial_is_listed(ended, folder):
+    job, trials, _ = ended
+    broken = "note is 0.9, above 0.8"
+    forms = [("trials", "-o", form) for form in ("text", "wide", "csv", "json")]
+    for words in (*forms, ("status",), ("report", "--out", "-")):
+        assert broken in trialyard(*words, "--from", folder).stdout, words
+    page, header = JobView(job, trials, 0).answer(Query()), job_summary(job, trials, 0)
+    assert [row["name"][-2:] for row in page["rows"] if broken in row["cells"]] == ["-0"]
+    assert "Breaks a constraint (1)" in [trace.get("name") for trace in page["curves"]["data"]]
+    assert header["constraints"].startswith("note at most 0.8") and "over 3 seeds" in header["confirmed"]
+
+
+def test_the_screen_before_the_best_trial_leaves_the_front_and_the_caveats_to_it(ended, capsys):
+    for before_best in (True, False):
+        show(job_screen(*ended[:2], 0, before_best=before_best))
+        said = capsys.readouterr().out
+        assert ["Front:" in said, "runner-up" in said] == [not before_best] * 2
+
+
+def test_a_folder_gives_its_own_checkpoint_and_the_json_of_the_cluster(ended, folder, tmp_path):
+    whole = shutil.copytree(folder, tmp_path / "whole")
+    (copy := whole / "checkpoint").mkdir()
+
+    assert api.load(folder).best.checkpoint == ended[0].status.best.checkpoint
+    assert api.load(whole).best.checkpoint.path == str(copy)
+    assert f"  {copy}\n" in trialyard("best", "--from", whole).stdout
+    assert trialyard("best", "--from", whole, "-o", "json").stdout == (folder / "best.json").read_text()

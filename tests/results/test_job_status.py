@@ -6,6 +6,7 @@ import pytest
 
 from tests.results import made_up_jobs as made_up
 from trialyard.api.times import stamp
+from trialyard.results import summary
 from trialyard.results.analysis import progress
 from trialyard.results.analysis.timeline import results_over_time, timeline
 from trialyard.results.best import best_trial_of
@@ -91,3 +92,25 @@ def test_the_time_between_runs_counts_nowhere():
     assert progress.elapsed(job, now) == 47
     assert (timeline(job, trials, now).end, timeline(job, trials, now).busy_share) == (47, pytest.approx(1))
     assert [result.seconds for result in results_over_time(job, trials, now)] == [34, 40, 47]
+
+
+def test_a_failure_and_a_warning_are_each_said_once():
+    def holding(kind, reason, message):
+        when = "2027-01-01T00:00:00Z"
+        return {
+            "type": kind,
+            "status": "True",
+            "reason": reason,
+            "message": message,
+            "lastTransitionTime": when,
+        }
+
+    conditions = [
+        holding("Failed", "TrialsFailed", "boom; unsure"),
+        holding("AmbiguousMetric", "Source", "unsure"),
+    ]
+    job = made_up.job({"phase": "Failed", "conditions": conditions})
+
+    said = str(list(summary.remarks(job, [made_up.trial(0, phase="Failed", message="boom")], 0)))
+
+    assert (said.count("boom"), said.count("unsure")) == (1, 1)

@@ -159,9 +159,17 @@ def _message(detail: ErrorDetails, schema: Json) -> str:
     if kind == "literal_error":
         allowed = schema.get("enum") or [schema.get("const")]
         return f"must be {_either(allowed)}, not {_shown(value)}{did_you_mean(str(value), allowed)}"
-    if kind in _TYPES:
-        return f"must be {_TYPES[kind]}, not {_shown(value)}{_quoting_hint(kind, value)}"
+    if message := wrong_type(detail):
+        return message
     return _MESSAGES[kind].format(**detail.get("ctx", {})) if kind in _MESSAGES else detail["msg"]
+
+
+def wrong_type(detail: ErrorDetails) -> str | None:
+    """In words, if the error is that a value has the wrong type."""
+    kind, value = detail["type"], detail["input"]
+    return (
+        f"must be {_TYPES[kind]}, not {_shown(value)}{_quoting_hint(kind, value)}" if kind in _TYPES else None
+    )
 
 
 def _either(words: list[str]) -> str:

@@ -8,7 +8,15 @@ import click
 
 from trialyard.client.target import Target
 
-__all__ = ["CLUSTER_OPTIONS", "Target", "cluster_options", "complete_names", "job_argument", "output_option"]
+__all__ = [
+    "CLUSTER_OPTIONS",
+    "Target",
+    "cluster_options",
+    "complete_names",
+    "job_argument",
+    "output_option",
+    "set_option",
+]
 
 Handler = Callable[..., Any]
 
@@ -38,6 +46,12 @@ def output_option(*more_formats: str) -> Callable[[Handler], Handler]:
     """Adds -o, which reaches the command as `output`: "text", "json" or one of `more_formats`."""
     formats = click.Choice(["text", "json", *more_formats], case_sensitive=False)
     return click.option("-o", "--output", type=formats, default="text", help="How to print the answer.")
+
+
+def set_option(handler: Handler) -> Handler:
+    """Adds --set, which reaches the command as `settings`."""
+    text = "Change a field, as in spec.maxTrials=8."
+    return click.option("--set", "settings", multiple=True, metavar="FIELD=VALUE", help=text)(handler)
 
 
 def job_argument(handler: Handler) -> Handler:

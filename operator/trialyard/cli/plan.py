@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -18,11 +19,12 @@ from trialyard.api.tuningjob import TuningJobSpec
 from trialyard.cli.console import show, show_json, table
 from trialyard.cli.errors import Failure
 from trialyard.cli.installed_config import config_option, installed_config, read_config
-from trialyard.cli.options import Target, cluster_options, output_option
+from trialyard.cli.options import Target, cluster_options, output_option, set_option
 from trialyard.cli.validation.file import read_manifests
 from trialyard.cli.wait_table import show_wait, some_of
 from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.client.manifest import parse, refuse_invalid
+from trialyard.client.submit import Submission
 from trialyard.controllers.placing.admission import find_shape
 from trialyard.controllers.placing.observer import Listeners, Observer
 from trialyard.kube.client import Api
@@ -48,16 +50,19 @@ class _Request:
 
 @click.command("plan")
 @click.argument("file", type=click.File("rb"))
+@set_option
 @config_option
 @output_option()
 @cluster_options
-def command(file: BinaryIO, config: BinaryIO | None, output: str, target: Target) -> None:
+def command(
+    file: BinaryIO, settings: tuple[str, ...], config: BinaryIO | None, output: str, target: Target
+) -> None:
     """Say how many of FILE's trials would start now, and where.
 
     Creates nothing, and exits with 1 if none would start. It needs the right to list nodes, pods and
     volumes across the cluster.
     """
-    documents = read_manifests(file)
+    documents = Submission.prepare(read_manifests(file), set=settings, source=file.name).documents
     for document in documents:
         refuse_invalid(file.name, document)
     given = read_config(config) if config else None
@@ -108,7 +113,7 @@ def _request(document: Document, default_namespace: str) -> _Request | None:
     return _Request(workload, trials, spec.placement.together)
 
 
-def _expect_claims(observer: Observer, documents: list[Document], default_namespace: str) -> None:
+def _expect_claims(observer: Observer, documents: Sequence[Document], default_namespace: str) -> None:
     """A claim in the same file would be there by the time that the job is."""
     for body in (document.body for document in documents if document.body.get("kind") == CLAIM.name):
         try:

@@ -10,7 +10,8 @@ from trialyard.cli.logs import reader_image_option
 from trialyard.cli.options import Target, cluster_options, job_argument
 from trialyard.cli.progress_bar import progress_bar
 from trialyard.client.cluster import in_cluster
-from trialyard.client.pull import CHECKPOINT, pull
+from trialyard.client.pull import pull
+from trialyard.results.saved import CHECKPOINT
 from trialyard.results.text import one_line
 
 
@@ -20,7 +21,7 @@ from trialyard.results.text import one_line
     "--out",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="A new or empty folder. By default trialyard-results/JOB, or else JOB-2 and so on.",
+    help="A new or empty folder. By default trialyard-results/JOB, or else JOB_2 and so on.",
 )
 @click.option("--no-checkpoint", is_flag=True, help="Fetch only the results.")
 @reader_image_option

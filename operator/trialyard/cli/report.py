@@ -6,7 +6,7 @@ import click
 
 from trialyard.cli.console import show
 from trialyard.cli.options import Target, cluster_options, complete_names
-from trialyard.cli.source import from_option, read
+from trialyard.cli.source import from_option, read, suggesting_from
 from trialyard.client.reading import InCluster, InFolder
 from trialyard.results.report.comparison import render_comparison
 from trialyard.results.report.page import render
@@ -31,7 +31,8 @@ def command(names: tuple[str, ...], out: Path | None, folders: tuple[Path, ...],
         raise click.UsageError("Missing argument 'JOB', or --from DIR.")
     found = [read(InFolder(folder.expanduser())) for folder in dict.fromkeys(folders)]
     saved = {each.job.name for each in found}
-    found[:0] = [read(InCluster(target, name)) for name in dict.fromkeys(names) if name not in saved]
+    with suggesting_from(*names):
+        found[:0] = [read(InCluster(target, name)) for name in dict.fromkeys(names) if name not in saved]
     jobs, now = [(each.job, each.trials) for each in found], max(each.now for each in found)
     page = render(*jobs[0], now) if len(jobs) == 1 else render_comparison(jobs, now)
     out = out or Path(f"{jobs[0][0].name}{'-compared' * (len(jobs) > 1)}.html")

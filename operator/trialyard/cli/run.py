@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from trialyard.cli.console import show
-from trialyard.cli.options import Target, cluster_options, output_option
+from trialyard.cli.options import Target, cluster_options, output_option, set_option
 from trialyard.cli.runner import ShownRun, run_in_cluster
 from trialyard.cli.validation.file import read_manifests
 from trialyard.client.code_archive import in_words
@@ -27,9 +27,7 @@ _SANDBOX_ONLY = ("results", "nodes", "cpus", "gpus")
 )
 @click.option("--name", metavar="NAME", help="Run the job under this name.")
 @click.option("--new", is_flag=True, help="If the name is in use, take the next free of NAME-2, NAME-3...")
-@click.option(
-    "--set", "settings", multiple=True, metavar="FIELD=VALUE", help="Change a field, as in spec.maxTrials=8."
-)
+@set_option
 @click.option(
     "--sandbox", is_flag=True, help="Run on a local cluster that is started for it and then removed."
 )

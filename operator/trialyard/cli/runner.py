@@ -37,7 +37,14 @@ class ShownRun(Run):
             return await self.submission.apply(cluster, progress)
 
     async def _follow(self, cluster: Cluster, applied: Applied, check: Check | None) -> None:
-        view, stored = await follow(cluster, applied.kind, applied.stored, stderr=self.as_json, check=check)
+        view, stored = await follow(
+            cluster,
+            applied.kind,
+            applied.stored,
+            stderr=self.as_json,
+            before_best=not self.as_json,
+            check=check,
+        )
         self.unfinished.remove(applied)
         status = stored["status"]
         if not view.succeeded:

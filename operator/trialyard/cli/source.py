@@ -1,6 +1,10 @@
 """JOB or `--from DIR`, for the commands that read a job."""
 
 import functools
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +12,7 @@ import click
 
 from trialyard.cli.console import show
 from trialyard.cli.options import Handler, Target, cluster_options, complete_names
+from trialyard.client.errors import TrialyardError
 from trialyard.client.reading import InCluster, InFolder, Source
 from trialyard.results.saved import Snapshot
 
@@ -19,6 +24,21 @@ def from_option(name: str, *, multiple: bool = False) -> Handler:
     )
 
 
+@contextmanager
+def suggesting_from(*names: str) -> Iterator[None]:
+    """Adds to an error where a results folder was given as a job."""
+    try:
+        yield
+    except TrialyardError as error:
+        if folder := next(
+            (name for name in names if os.path.isfile(os.path.join(name, "status.json"))), None
+        ):
+            raise TrialyardError(
+                f"{error}. To read the folder, write --from {shlex.quote(folder)}"
+            ) from error
+        raise
+
+
 def source_options(handler: Handler) -> Handler:
     """They reach the command as `source`."""
 
@@ -28,7 +48,8 @@ def source_options(handler: Handler) -> Handler:
             return handler(source=InFolder(folder.expanduser(), name), **rest)
         if name is None:
             raise click.UsageError("Missing argument 'JOB', or --from DIR.")
-        return handler(source=InCluster(target, name), **rest)
+        with suggesting_from(name):
+            return handler(source=InCluster(target, name), **rest)
 
     argument = click.argument(
         "name", metavar="[JOB]", required=False, shell_complete=complete_names("TuningJob")

@@ -13,7 +13,7 @@ from trialyard.cli.parameter_table import ParameterTable
 from trialyard.results.analysis import progress
 from trialyard.results.analysis.timeline import natural_order
 from trialyard.results.job import Job, Trial
-from trialyard.results.summary import counts, reason_of, remarks
+from trialyard.results.summary import caveats, constraints, counts, reason_of, remarks
 from trialyard.results.text import assignments, duration, number, plural, scalar
 from trialyard.results.winner import confirmed_text
 
@@ -28,7 +28,11 @@ def phase_text(phase: str) -> Text:
     return Text(phase, _PHASE_STYLES.get(phase, "yellow"))
 
 
-def job_screen(job: Job, trials: Collection[Trial], now: float) -> RenderableType:
+def job_screen(
+    job: Job, trials: Collection[Trial], now: float, *, before_best: bool = False
+) -> RenderableType:
+    """`before_best` leaves out what is printed with the best trial."""
+    before_best = before_best and job.status.best is not None
     parts: list[RenderableType] = [
         Text.assemble((job.name, "bold"), "  ", phase_text(job.status.phase), "  ", timing(job, trials, now)),
         Text.assemble(_bar(job, trials), f"  {done_of_total(job)}"),
@@ -36,9 +40,10 @@ def job_screen(job: Job, trials: Collection[Trial], now: float) -> RenderableTyp
     ]
     if top_trials := job.top_trials(trials, _TOP_TRIALS):
         parts += ["", _top_table(job, top_trials)]
-    if job.status.front:
+    if job.status.front and not before_best:
         parts += ["", *front_table(job, _FRONT_TRIALS)]
-    rows = [("Nodes", _nodes(trials)), *remarks(job, trials, now)]
+    rows = [("Nodes", _nodes(trials)), ("Constraints", constraints(job, trials)), *remarks(job, trials, now)]
+    rows = [row for row in rows if not (before_best and row in caveats(job))]
     if any(text for _, text in rows):
         parts += ["", labelled(*rows)]
     return Group(*parts)

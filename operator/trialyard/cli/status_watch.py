@@ -39,7 +39,7 @@ class View(ABC):
     caught_up = True
 
     @abstractmethod
-    def screen(self) -> RenderableType: ...
+    def screen(self, *, before_best: bool = False) -> RenderableType: ...
 
     @abstractmethod
     def updates(self) -> Iterator[Update]: ...
@@ -54,8 +54,8 @@ class JobView(View):
         self.succeeded = self.ended and self.job.status.phase == JobPhase.SUCCEEDED
         self.caught_up = not self.ended or all(trial.status.phase.ended for trial in self.trials)
 
-    def screen(self) -> RenderableType:
-        return status_screen.job_screen(self.job, self.trials, time.time())
+    def screen(self, *, before_best: bool = False) -> RenderableType:
+        return status_screen.job_screen(self.job, self.trials, time.time(), before_best=before_best)
 
     def updates(self) -> Iterator[Update]:
         job, now = self.job, time.time()
@@ -83,7 +83,7 @@ class GroupView(View):
         self.ended = self.trial.status.phase.ended
         self.succeeded = self.trial.status.phase == TrialPhase.SUCCEEDED
 
-    def screen(self) -> RenderableType:
+    def screen(self, *, before_best: bool = False) -> RenderableType:
         return status_screen.group_screen(self.trial)
 
     def updates(self) -> Iterator[Update]:
@@ -102,6 +102,7 @@ async def follow(
     stored: Json,
     *,
     stderr: bool = False,
+    before_best: bool = False,
     check: Callable[[Json], None] | None = None,
 ) -> tuple[View, Json]:
     """Returns the last view and the object as it ended. `check` sees each state, and may raise."""
@@ -123,7 +124,7 @@ async def follow(
         except (TimeoutError, Deleted):
             pass
         view = view_of(kind, watched)
-    show(view.screen(), stderr=stderr)
+    show(view.screen(before_best=before_best), stderr=stderr)
     return view, watched.stored
 
 

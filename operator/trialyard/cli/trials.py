@@ -12,9 +12,9 @@ from trialyard.cli.errors import Failure
 from trialyard.cli.options import output_option
 from trialyard.cli.plain_table import GAP, column, print_columns, print_csv
 from trialyard.cli.source import read, source_options
-from trialyard.client.reading import Source
+from trialyard.client.reading import InCluster, Source
 from trialyard.results.job import Job
-from trialyard.results.summary import deleted_note
+from trialyard.results.summary import deleted_note, undrawn_note
 from trialyard.results.text import plural
 from trialyard.results.trial_table import BadQuery, TrialTable, short_name
 
@@ -70,10 +70,15 @@ def command(
         show(f"None of {plural(len(trials), 'trial')} matches." if trials else "No trials yet.", stderr=True)
     if note := deleted_note(job, trials):
         show(note, stderr=True)
+    why = source.command("why" if isinstance(source, InCluster) else "status")
+    if (not phases or TrialPhase.PENDING in phases) and (note := undrawn_note(job, trials, why)):
+        show(note, stderr=True)
 
 
 def _print_table(job: Job, listing: TrialTable, *, wide: bool) -> None:
     titles = {"trial": "TRIAL", "phase": "PHASE", "step": "STEP", "value": job.metric}
+    titles |= {"breaks": "BREAKS"} if any(row["breaks"] for row in listing.rows) else {}
+    always = len(titles)
     titles |= {key: short_name(key) for key in listing.parameter_columns}
     if wide:
         titles |= {key: short_name(key) for key in listing.metric_columns}
@@ -84,7 +89,7 @@ def _print_table(job: Job, listing: TrialTable, *, wide: bool) -> None:
 
     if sys.stdout.isatty() and not wide:
         room = shutil.get_terminal_size().columns + len(GAP)
-        while len(columns) > 4 and sum(each.width + len(GAP) for each in columns) > room:
+        while len(columns) > always and sum(each.width + len(GAP) for each in columns) > room:
             columns.pop()
     print_columns(columns)
     if hidden := len(titles) - len(columns):

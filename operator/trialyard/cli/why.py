@@ -14,6 +14,9 @@ from trialyard.cli.options import Target, cluster_options, complete_names, outpu
 from trialyard.cli.wait_table import show_wait
 from trialyard.client.cluster import Cluster, in_cluster
 from trialyard.kube.kinds import TRIAL_GROUP, TUNING_JOB
+from trialyard.results.cluster import read_trials
+from trialyard.results.job import Job
+from trialyard.results.summary import undrawn_note
 
 _UNSEEN = "The operator has not looked at it yet. If this lasts, check that the operator is running."
 
@@ -70,12 +73,22 @@ async def _ask(cluster: Cluster, name: str) -> _Answer:
         return _about_job(job)
     group = await cluster.find(TRIAL_GROUP, name)
     if group is None:
+        await _refuse_undrawn(cluster, name)
         raise Failure(
             f"no TuningJob or TrialGroup {name!r} in namespace {cluster.namespace!r}: "
             "`kubectl get tuningjobs,trialgroups` lists them, and -n picks another namespace"
         )
     parent = (group["metadata"].get("labels") or {}).get(JOB_LABEL)
     return _about_group(group, await cluster.find(TUNING_JOB, parent) if parent else None)
+
+
+async def _refuse_undrawn(cluster: Cluster, name: str) -> None:
+    """Raises if this is a name that a job with waiting trials would give to one."""
+    if stored := await cluster.find(TUNING_JOB, name.rsplit("-", 2)[0]):
+        job = Job.read(stored)
+        trials = await read_trials(cluster.api, job, whole=False)
+        if note := undrawn_note(job, trials, cluster.target.command("why", job.name)):
+            raise Failure(f"{job.name} has no trial {name!r}. {note}")
 
 
 def _about_job(job: Json) -> _Answer:

@@ -136,7 +136,10 @@ async def _append(api: Api, job: Job, trials: int, grown: Callable[[Json], Json]
         spent = job.status.total_steps or 0
         taken = max(spent, min(spent + job.status.trials.running * length, budget))
         if (needed := math.ceil(taken + trials * length)) > budget:
-            more["maxTotalSteps"], remark = needed, f"; maxTotalSteps is raised to {needed:,} for that"
+            more["maxTotalSteps"] = needed
+            remark = (
+                f"; maxTotalSteps is raised to {needed:,} for that, and steps left over may go to new trials"
+            )
     # The server refuses a patch that would drop an entry which another has just appended.
     for tries_left in reversed(range(_TRIES)):
         try:

@@ -26,7 +26,7 @@ from trialyard.kube.kinds import TUNING_JOB
 from trialyard.results import job as read
 from trialyard.results import summary
 from trialyard.results.cluster import read_trials
-from trialyard.results.saved import Snapshot
+from trialyard.results.saved import Snapshot, local_checkpoint
 from trialyard.results.text import one_line
 from trialyard.results.trial_table import TrialTable
 
@@ -54,6 +54,8 @@ class Trial:
     checkpoint: str | None
     #: Under `confirm`, the trial whose point it runs again.
     confirms: str | None
+    #: The constraints that it breaks, in words.
+    breaks: str | None
 
 
 class Job:
@@ -88,12 +90,16 @@ class Job:
 
     @property
     def best(self) -> Best:
-        """The best trial so far. Raises while there is none."""
+        """The best trial so far, with a folder's own copy of its checkpoint. Raises while there is none."""
         job = self._read()
         if job.status.best is None:
             causes = "".join(f". {text}" for _, text in summary.remarks(job, (), time.time()))
             raise TrialyardError(f"no trial of {self.name} has a value that counts{causes}")
-        return job.status.best
+        best = job.status.best
+        if self.path and best.checkpoint and (copy := local_checkpoint(self.path, job, best.checkpoint.path)):
+            here = best.checkpoint.model_copy(update={"path": str(copy.absolute())})
+            return best.model_copy(update={"checkpoint": here})
+        return best
 
     @property
     def trials(self) -> list[Trial]:

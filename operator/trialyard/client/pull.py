@@ -22,10 +22,10 @@ from trialyard.kube.kinds import TUNING_JOB
 from trialyard.results.cluster import read_trials
 from trialyard.results.folder import write_results
 from trialyard.results.job import Job, Trial
-from trialyard.results.saved import UNFINISHED
+from trialyard.results.saved import CHECKPOINT, UNFINISHED
 from trialyard.results.summary import caveats
 
-RESULTS, CHECKPOINT = Path("trialyard-results"), "checkpoint"
+RESULTS = Path("trialyard-results")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ async def pull(
     progress: Progress = no_progress,
     image: str | None = None,
 ) -> Pulled:
-    """Into `out`, which must be new or empty; by default trialyard-results/NAME, or else NAME-2 and so on.
+    """Into `out`, which must be new or empty; by default trialyard-results/NAME, or else NAME_2 and so on.
 
     It is written under a hidden name, and gets its own only once it is whole.
     """
@@ -132,5 +132,6 @@ def _put_in_place(draft: Path, target: Path | None, name: str) -> Path:
     (draft / UNFINISHED).unlink()
     if target:
         return draft.rename(target)  # It fails where there is anything to overwrite.
-    paths = (RESULTS / (name if number == 1 else f"{name}-{number}") for number in count(1))
+    # No job's name has an underscore.
+    paths = (RESULTS / (name if number == 1 else f"{name}_{number}") for number in count(1))
     return draft.rename(next(path for path in paths if not os.path.lexists(path)))

@@ -11,10 +11,11 @@ from trialyard.api.names import SDK_MARKER
 from trialyard.api.times import epoch
 from trialyard.controllers.cpu_share import CpuShare
 from trialyard.controllers.store import Store
-from trialyard.model import conditions, history
+from trialyard.model import history
 from trialyard.model.events import Event
 from trialyard.model.log_reports import (
     QUIET_SECONDS,
+    LogDoubted,
     LogEnded,
     LogMeasured,
     LogRead,
@@ -23,7 +24,6 @@ from trialyard.model.log_reports import (
 )
 from trialyard.model.reports import ReportsSkipped
 from trialyard.model.trial import Report, Trial
-from trialyard.model.warnings import Warned
 from trialyard.reporting.lines import Line, LineReader
 from trialyard.reporting.parser import LogReport, ReportParser
 
@@ -119,7 +119,7 @@ class LogReader:
     def _warn(self) -> None:
         warnings = self._parser.warnings if self._parser else {}
         for reason, message in islice(warnings.items(), self._warned, None):
-            self._apply(Warned(conditions.AMBIGUOUS_METRIC, reason, message))
+            self._apply(LogDoubted(self._trial, reason, message))
         self._warned = len(warnings)
 
     def _report(self, parser: ReportParser, found: LogReport) -> None:

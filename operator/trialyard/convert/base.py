@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from trialyard.api.base import Json
 from trialyard.api.names import API_VERSION
-from trialyard.api.problems import dotted
+from trialyard.api.problems import dotted, wrong_type
 from trialyard.api.rules import FieldPath
 
 
@@ -59,7 +59,7 @@ class Conversion:
             found = model.model_validate(value)
         except ValidationError as error:
             first = error.errors()[0]
-            cause = "must be a mapping" if first["type"] == "model_type" else first["msg"]
+            cause = wrong_type(first) or first["msg"]
             where = dotted((*path, *first["loc"])) or "the file"
             raise Refused(where, cause.removeprefix("Value error, ")) from error
         for unknown in _unknown_fields(found, path):

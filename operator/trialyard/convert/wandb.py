@@ -9,10 +9,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from trialyard.api.base import Json
-from trialyard.api.fields import MAX_NAME, Number, is_number
+from trialyard.api.fields import MAX_COUNT, MAX_NAME, Number, is_number
 from trialyard.convert.base import Conversion, Foreign, Refused, given
 
-_TRIALS_WITHOUT_CAP, _STEPS_WITHOUT_CAP, _PARALLELISM = 100, 1_000_000, 4
+_TRIALS_WITHOUT_CAP, _PARALLELISM = 100, 4
 # A normal distribution has no bounds there. Fewer than one draw in 10,000 lies beyond this many deviations.
 _DEVIATIONS = 4
 _VARIABLE = re.compile(r"\$\{envvar:(\w+)\}")
@@ -171,11 +171,11 @@ def _asha(out: Conversion, rule: _EarlyTerminate) -> Json:
     if rule.max_iter is None:
         out.note(
             "early_terminate",
-            f"has no max_iter, so maxSteps is {_STEPS_WITHOUT_CAP:,}; set it to a run's length",
+            f"has no max_iter, so maxSteps is {MAX_COUNT:,}, which sets no limit; set it to a run's length",
         )
     out.note("early_terminate", "ASHA counts the step or epoch that the program prints, and else its reports")
     asha = {"graceSteps": grace, "reductionFactor": factor}
-    return {"scheduler": {"asha": asha}, "maxSteps": rule.max_iter or _STEPS_WITHOUT_CAP}
+    return {"scheduler": {"asha": asha}, "maxSteps": rule.max_iter or MAX_COUNT}
 
 
 def _program(out: Conversion, sweep: _Sweep) -> Json:

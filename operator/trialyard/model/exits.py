@@ -21,6 +21,7 @@ class Exited(TrialEvent):
     def change(self, trial: Trial, now: float) -> Then:
         # A quick program may have ended before it was ever seen running.
         yield Started(trial)
+        yield from _log_doubts(trial)
         yield from _ended_short(trial)
         outcome = _outcome_of_exit(trial, now)
         if trial.status.cursor.end_missing and outcome.phase.ended:
@@ -36,12 +37,20 @@ class Left(TrialEvent):
     # It did so before anyone asked it to.
     unasked: bool = False
 
-    def change(self, trial: Trial, now: float) -> None:
+    def change(self, trial: Trial, now: float) -> Then:
         status, leaving = trial.status, trial.status.leaving
         assert leaving and trial.attempt
+        if leaving.reason != TrialReason.SKIPPED:
+            yield from _log_doubts(trial)
         status.log_tail = trial.attempt.failure_tail or status.log_tail
         outcome = Outcome(leaving.phase, leaving.reason, leaving.message)
         attempts.end(trial, _COMPLETED if self.cleanly and _finished(trial, self.unasked) else outcome, now)
+
+
+def _log_doubts(trial: Trial) -> Then:
+    assert trial.attempt
+    for reason, message in trial.attempt.log_doubts.items():
+        yield Warned(conditions.AMBIGUOUS_METRIC, reason, message)
 
 
 def _finished(trial: Trial, unasked: bool) -> bool:

@@ -94,6 +94,20 @@ class LogRead(TrialEvent):
             trial.attempt.heard_at = now
 
 
+class LogDoubted(TrialEvent):
+    """Its log may be misread. That is of no account if the program goes on to exit with skipExitCode."""
+
+    reason: str
+    message: str
+
+    def change(self, trial: Trial, now: float) -> Then:
+        assert trial.attempt
+        if trial.workload.template.skip_exit_code is None:
+            yield Warned(conditions.AMBIGUOUS_METRIC, self.reason, self.message)
+        else:
+            trial.attempt.log_doubts[self.reason] = self.message
+
+
 class LogEnded(TrialEvent):
     """Its log was read as far as it can be."""
 

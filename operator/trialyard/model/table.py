@@ -73,6 +73,7 @@ TABLE: dict[type[TrialEvent], Row] = {
     log_reports.LogReported: Row(HOLDING, (), SOON),
     log_reports.LogMeasured: Row(HOLDING, (), SOON),
     log_reports.StepClosed: Row(HOLDING, (), NO_WRITE),
+    log_reports.LogDoubted: Row(HOLDING, (), NO_WRITE),
     log_reports.LogEnded: Row(HOLDING, (), NO_WRITE),
     log_reports.ReportsMissing: Row(HOLDING, (), SOON),
     reports.ReportsSkipped: Row(HOLDING, (), SOON),

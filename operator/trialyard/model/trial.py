@@ -108,6 +108,8 @@ class Attempt:
     log_open: bool = False
     log_read: bool = False
     why_no_report: str = ""
+    # Warnings about its log, by reason, that wait until it is known not to be skipped.
+    log_doubts: dict[str, str] = field(default_factory=dict)
     # When to stop waiting for a later line that could replace the latest report.
     close_step_at: float | None = None
     # Reports that came after a stop was decided. They count if the program turns out to have finished.

@@ -1,5 +1,6 @@
 """What casts doubt on a job's result. Each doubt is a condition, and the job's last message repeats it."""
 
+from trialyard.api.fields import MAX_COUNT
 from trialyard.api.placeholders import parameters_named
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Result, TrialPhase
@@ -117,9 +118,13 @@ def _unfinished(job: Job, best: Trial, result: Result) -> tuple[str, str] | None
             had = f"had {status.value:g} at step {status.step}"
             return "BetterTimedOut", f"{trial.name} {had}, better than the best, when it was cut short"
     furthest = max(trial.status.step or 0 for trial in job.trials.values())
-    if job.max_steps and 2 * furthest < job.max_steps and not standings.at_goal(job):
-        cause = "if they crashed, their exit code was lost, as it is before a pipe"
-        return "AllEndedEarly", f"no trial got past step {furthest} of {job.max_steps}; {cause}"
+    # The largest maxSteps says that a trial's length is not known.
+    if job.max_steps and 2 * furthest < job.max_steps < MAX_COUNT and not standings.at_goal(job):
+        advice = (
+            "If that is a whole run, lower maxSteps. If not, look for a crash in the logs: "
+            "`train | tee log` hides one, unless the shell has `set -o pipefail`"
+        )
+        return "AllEndedEarly", f"no trial got past step {furthest} of {job.max_steps}. {advice}"
     return None
 
 

@@ -170,6 +170,10 @@ class Job:
         """A deleted job of the same name may have left trials with the same label."""
         return trial.owner_uid == self.uid or trial.job_id == self.id
 
+    def breaches(self, trial: Trial) -> str | None:
+        """The constraints that it breaks, in words."""
+        return ranking.breaches(ranking.result_of(trial.status), self.spec.objective) or None
+
     def cost(self, value: float) -> float:
         """Lower is better, whatever the mode."""
         return -value if self.spec.objective.mode == "max" else value

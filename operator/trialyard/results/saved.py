@@ -13,6 +13,7 @@ from trialyard.results.first_release import pieced_together
 from trialyard.results.job import Job, ReadError, Trial
 
 JOB, TRIALS, UNFINISHED = "job.json", "trials.jsonl", "UNFINISHED.txt"
+CHECKPOINT = "checkpoint"
 _SAVED_AT, _SAVED_TRIALS = f"{GROUP}/saved-at", f"{GROUP}/saved-trials"
 # Both repeat what is redacted elsewhere.
 _LEFT_OUT = ("kubectl.kubernetes.io/last-applied-configuration", RESULT_ANNOTATION)
@@ -48,6 +49,15 @@ def trials_text(job: Job, trials: Sequence[Trial]) -> str:
     stored = (trial.stored for trial in trials if trial.stored)
     redacted = (each | {"status": job.redactor.status(each.get("status", {}))} for each in stored)
     return "".join(json.dumps(each, separators=(",", ":")) + "\n" for each in redacted)
+
+
+def local_checkpoint(folder: Path, job: Job, path: str) -> Path | None:
+    """The folder's copy of the checkpoint that the cluster had at `path`."""
+    best = job.status.best and job.status.best.checkpoint
+    copy = folder / (
+        CHECKPOINT if best and best.path == path else Path("checkpoints", *Path(path).parts[-2:])
+    )
+    return copy if copy.is_dir() else None
 
 
 def read_folder(folder: Path, *, whole: bool = True) -> Snapshot:

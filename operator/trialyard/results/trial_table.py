@@ -67,6 +67,7 @@ def _record(job: Job, trial: Trial, now: float, *, as_ended: bool) -> Json:
         "seconds": round(trial.seconds_run(now), 3),
         "checkpoint": checkpoint.path if checkpoint else None,
         "confirms": trial.confirms,
+        "breaks": job.breaches(trial),
         "params": job.ordered(trial.params),
         "metrics": status.metrics | ((result and result.metrics) or {}),
     }
@@ -87,7 +88,8 @@ class TrialTable:
         self.parameter_columns = [f"params.{name}" for name in job.parameter_names]
         self.metric_columns = [f"metrics.{name}" for name in metrics]
         confirms = ["confirms"] if job.spec.confirm else []
-        self.columns = [*_FIXED, *confirms, *self.parameter_columns, *self.metric_columns]
+        breaks = ["breaks"] if job.spec.objective.constraints else []
+        self.columns = [*_FIXED, *confirms, *breaks, *self.parameter_columns, *self.metric_columns]
         self._numeric = {*_FIXED_NUMBERS, *self.metric_columns} | {
             f"params.{each.name}" for each in job.spec.parameters if all(map(is_number, each.values or ()))
         }
@@ -144,7 +146,7 @@ def short_name(column: str) -> str:
 
 
 def _flat(nested: Json) -> Row:
-    row: Row = {key: nested[key] for key in (*_FIXED, "confirms")}
+    row: Row = {key: nested[key] for key in (*_FIXED, "confirms", "breaks")}
     row["nodes"] = " ".join(nested["nodes"]) or None
     for group in ("params", "metrics"):
         row |= {

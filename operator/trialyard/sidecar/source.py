@@ -43,7 +43,7 @@ class Source:
 
     def _reader(self, path: str) -> TextFile | EventFile:
         if path not in self._files:
-            run = os.path.relpath(os.path.dirname(path), self._path)
+            run = os.path.relpath(os.path.dirname(path) or ".", self._path)
             self._files[path] = (
                 EventFile(run, self._metrics)
                 if self._kind == "tensorboard"

@@ -2,8 +2,10 @@
 
 import math
 import os
+import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Literal
 
 import click
@@ -96,7 +98,7 @@ class ValidationResult:
         )
         for name, spec in self._jobs if self.valid else ():
             parser = ReportParser(spec.objective)
-            reports = parser.read(_as_the_sidecar_prints(file, spec) if spec.objective.source else data)
+            reports = parser.read(_as_the_sidecar_prints(file, data, spec) if spec.objective.source else data)
             self._readings.append(LogReading(name, spec.objective.metric, reports))
             for remark in _log_remarks(spec, parser, reports, sdk=SDK_MARKER.encode() in data):
                 self._findings.append(Finding(file, None, "", remark, "warning"))
@@ -154,7 +156,14 @@ def _log_remarks(
     return remarks
 
 
-def _as_the_sidecar_prints(path: str, spec: TuningJobSpec) -> bytes:
+def _as_the_sidecar_prints(path: str, data: bytes, spec: TuningJobSpec) -> bytes:
+    assert spec.objective.source
+    if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):
+        # A pipe has no name to tell its format by, so it is read as the source's own file would be.
+        with tempfile.TemporaryDirectory() as scratch:
+            copy = Path(scratch, f"tfevents{Path(spec.objective.source.path).suffix}")
+            copy.write_bytes(data)
+            return _as_the_sidecar_prints(str(copy), data, spec)
     kind, metrics, steps = sidecar_arguments(spec.objective)
     folder = os.path.dirname(path) or "." if kind == "tensorboard" and os.path.isfile(path) else path
     return "\n".join(Source(kind, folder, metrics, steps).read(last=True)).encode(errors="replace") + b"\n"

@@ -121,6 +121,7 @@ class JobView:
             ("reason", "Reason"),
             ("step", "Step"),
             ("value", scalar(self._job.metric)),
+            *([("breaks", "Breaks")] if self._job.spec.objective.constraints else []),
             *((column, scalar(column.partition(".")[2])) for column in named),
             ("seconds", "Time"),
         ]
@@ -137,6 +138,7 @@ class JobView:
                 scalar(record["reason"] or "-"),
                 number(record["step"]),
                 number(record["value"]),
+                *([scalar(record["breaks"] or "-")] if job.spec.objective.constraints else []),
                 *(shortened(record["params"].get(name, "-"), 40) for name in job.parameter_names),
                 *(number(record["metrics"].get(name)) for name in metrics),
                 duration(record["seconds"]),

@@ -13,6 +13,7 @@ from trialyard.results.analysis.lineage import schedule_of
 from trialyard.results.job import Job, Trial
 from trialyard.results.report.style import shortened
 from trialyard.results.text import duration, number, scalar, visible
+from trialyard.results.winner import confirmed_text
 
 
 def job_summary(job: Job, trials: Collection[Trial], now: float) -> Json:
@@ -35,6 +36,8 @@ def job_summary(job: Job, trials: Collection[Trial], now: float) -> Json:
         "counts": summary.counts(job),
         "metric": scalar(job.metric),
         "best": best and {"trial": best.trial, "value": number(best.value)},
+        "confirmed": best and best.confirmed and confirmed_text(best.confirmed),
+        "constraints": summary.constraints(job, trials),
         "remarks": [(label, visible(text)) for label, text in summary.remarks(job, trials, now)],
         "actions": [action for action, possible in actions.items() if possible],
     }
@@ -48,6 +51,7 @@ def trial_details(job: Job, trial: Trial, others: Mapping[str, Trial], now: floa
     status = trial.status
     facts = [
         ("Reason", status.reason),
+        ("Breaks", job.breaches(trial)),
         (job.metric, None if status.value is None else number(status.value)),
         ("Step", None if status.step is None else number(status.step)),
         *((name, number(value)) for name, value in status.metrics.items()),

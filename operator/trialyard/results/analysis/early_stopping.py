@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from trialyard.api.fields import MAX_COUNT
 from trialyard.api.reasons import TrialReason
 from trialyard.api.status import Step, TrialPhase
 from trialyard.results.job import Job, Trial
@@ -41,7 +42,7 @@ def savings(job: Job, trials: Sequence[Trial]) -> Savings | None:
     if not (job.spec.scheduler.asha or job.spec.scheduler.median or by_auto):
         return None
     steps = [trial.status.step or 0 for trial in trials if not trial.confirms]
-    full_length = job.spec.max_steps or max(steps, default=0)
+    full_length = (job.spec.max_steps != MAX_COUNT and job.spec.max_steps) or max(steps, default=0)
     cut = [full_length - (trial.status.step or 0) for trial in trials if stopped_early(trial)]
     cut = [missed for missed in cut if missed > 0]
     return Savings(len(cut), sum(steps), sum(cut), full_length)

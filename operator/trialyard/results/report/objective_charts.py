@@ -13,6 +13,8 @@ from trialyard.results.report.style import axis, broken_line, figure, hover, mar
 from trialyard.results.text import number
 
 _POINTS_DRAWN = 100_000
+_BREAKS = "Breaks a constraint"
+_END_SYMBOLS = {TrialPhase.STOPPED: "x", TrialPhase.FAILED: "x", _BREAKS: "circle-open"}
 
 
 def learning_curves(job: Job, trials: Sequence[Trial]) -> Json | None:
@@ -22,18 +24,19 @@ def learning_curves(job: Job, trials: Sequence[Trial]) -> Json | None:
     crowded = sum(len(trial.status.history) for trial in drawn) > _POINTS_DRAWN
     budget = max(12, _POINTS_DRAWN // len(drawn)) if crowded else _POINTS_DRAWN
     traces = []
-    for phase, colour in style.PHASE_COLOURS.items():
-        if group := [trial for trial in drawn if trial.status.phase == phase]:
-            cut_short = phase in (TrialPhase.STOPPED, TrialPhase.FAILED)
+    kinds = [_BREAKS if job.breaches(trial) else trial.status.phase for trial in drawn]
+    colours: list[tuple[str, str]] = [(_BREAKS, style.RED), *style.PHASE_COLOURS.items()]
+    for kind, colour in colours:
+        if group := [trial for trial, own in zip(drawn, kinds, strict=True) if own == kind]:
             curves = (_curve(trial.status.history, budget) for trial in group)
-            line = {"color": colour, "width": 1.3}
+            line = {"color": colour, "width": 1.3, "dash": "dot" if kind == _BREAKS else "solid"}
             traces.append(
                 broken_line(
-                    curves, line=line, opacity=style.fading(len(group)), legendgroup=phase, showlegend=False
+                    curves, line=line, opacity=style.fading(len(group)), legendgroup=kind, showlegend=False
                 )
             )
-            marker = {"color": colour, "symbol": "x" if cut_short else "circle", "size": 7}
-            traces.append(_ends(job, group, marker, name=f"{phase} ({len(group):,})", legendgroup=phase))
+            marker = {"color": colour, "symbol": _END_SYMBOLS.get(kind, "circle"), "size": 7}
+            traces.append(_ends(job, group, marker, name=f"{kind} ({len(group):,})", legendgroup=kind))
     if replaced := [(trial, exploit) for trial in drawn for exploit in trial.status.lineage]:
         points = [(exploit.left_at or exploit.step, exploit.left_value) for _, exploit in replaced]
         hovers = [

@@ -28,6 +28,7 @@ def render(job: Job, trials: Sequence[Trial], now: float) -> str:
         job=job,
         winner=winner,
         counts=summary.counts(job),
+        constraints=summary.constraints(job, trials),
         elapsed=duration(progress.elapsed(job, now)),
         savings=early_stopping.savings(job, trials),
         warnings=list(_warnings(job, trials, prediction, now)),

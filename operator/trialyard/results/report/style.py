@@ -62,7 +62,8 @@ def trial_hover(job: Job, trial: Trial) -> str:
     outcome = f"{status.phase} at step {number(status.step)}, {text(job.metric)} {number(status.value)}"
     if status.phase == TrialPhase.FAILED:
         outcome = f"Failed: {text(status.reason or '')}"
-    return hover(trial.name, [outcome, *parameter_lines(job, trial.params)])
+    breaks = [f"Breaks a constraint: {text(broken, 200)}"] if (broken := job.breaches(trial)) else []
+    return hover(trial.name, [outcome, *breaks, *parameter_lines(job, trial.params)])
 
 
 def broken_line(pieces: Iterable[Sequence[tuple[float, float | None]]], **more: Any) -> Json:

@@ -80,8 +80,10 @@ function showHeader(job) {
       "div",
       { className: "title" },
       job.best && h("p", {}, `Best ${job.metric} `, h("a", { href: `#/${job.name}/${job.best.trial}` }, h("b", {}, job.best.value))),
+      job.confirmed && h("p", {}, "Confirmed ", h("b", {}, job.confirmed)),
       quiet([job.done, job.counts, job.timing, job.method].join(" · ")),
     ),
+    job.constraints ? quiet(`Constraints: ${job.constraints}`) : null,
   ]);
   show(remarks, job.remarks, (all) =>
     all.map(([label, text]) => h("p", { className: "warning" }, h("b", {}, `${label}: `), text)),
