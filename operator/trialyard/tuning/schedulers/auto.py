@@ -204,7 +204,8 @@ class AutoRule(Scheduler):
         better = sum(loss < run.loss for loss in rivals)
         if self._evidence.breaks(run):
             return "it breaks a constraint"
-        return f"{better} of {len(rivals)} trials were better there" if better > len(rivals) // 3 else None
+        goes_on = better < max(1, len(rivals) // 3)
+        return None if goes_on else f"{better} of {len(rivals)} trials were better there"
 
     def _why_by_model(self, run: Run, own: Outlook, of_new: float, pauses: bool) -> str | None:
         rival = next((i for i in self._to_resume if i in self._paused and i in self._outlooks), None)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from trialyard.tuning.forecast.forecaster import Forecaster
 
 # The trials drawn at random. Those that are stopped early cost little, so there are more of them.
-_RANDOM_START, _RANDOM_START_IN_FULL = 10, 6
+_RANDOM_START, _RANDOM_START_IN_FULL = 8, 6
 
 
 class AutoSearch(AdaptiveSearch):
