@@ -162,3 +162,13 @@ def test_the_cost_of_a_pause_is_measured_in_steps():
     pausing = PauseCost()
     pausing.note(TrialView("a", 0, TrialGroupStatus(rungs=rungs)))
     assert pausing.costs == (5, 0.5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_no_checkpoints_the_best_point_is_never_stopped_and_no_poor_first_one_runs_on(seed):
+    spec = job_spec(floats("x", "y"), "auto", "last", maxTrials=25, maxSteps=27)
+    tuner = Trialyard(spec, seed, lambda at: Run(at, [bowl(at) + 1 / step for step in range(1, 28)]), False)
+    for _ in train(tuner, 4):
+        pass
+    assert min(tuner.runs, key=lambda run: bowl(run.params)).step == 27
+    assert max(tuner.runs[:4], key=lambda run: bowl(run.params)).step <= 4

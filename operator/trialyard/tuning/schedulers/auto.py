@@ -1,6 +1,7 @@
 """`auto` as a rule: a trial goes on while no paused or new one promises clearly more for each step."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -199,13 +200,20 @@ class AutoRule(Scheduler):
 
     def _why_by_rank(self, run: Run) -> str | None:
         """Until there is a model, the best third goes on."""
-        chosen = self._evidence.chosen()
-        rivals = [loss for each in chosen for level, loss in each.losses if level == run.level]
-        better = sum(loss < run.loss for loss in rivals)
         if self._evidence.breaks(run):
             return "it breaks a constraint"
-        goes_on = better < max(1, len(rivals) // 3)
-        return None if goes_on else f"{better} of {len(rivals)} trials were better there"
+        # The first to arrive has no rival yet, but by now it has some at its earlier steps.
+        for level, loss in reversed(run.losses):
+            losses = self._losses_at(level)
+            better, rivals = bisect_left(losses, loss), len(losses)
+            if better >= max(1, rivals // 3):
+                return f"{better} of {rivals} trials were better at step {self._evidence.steps[level]:g}"
+            if rivals >= 3:
+                break
+        return None
+
+    def _losses_at(self, level: int) -> list[float]:
+        return sorted(loss for run in self._evidence.chosen() for at, loss in run.losses if at == level)
 
     def _why_by_model(self, run: Run, own: Outlook, of_new: float, pauses: bool) -> str | None:
         rival = next((i for i in self._to_resume if i in self._paused and i in self._outlooks), None)
@@ -216,6 +224,9 @@ class AutoRule(Scheduler):
             return None
         if self._evidence.breaks(run):
             return "it breaks a constraint"
+        # The model may be wrong, so the best trial at its step is not lost to a stop.
+        if not pauses and len(losses := self._losses_at(run.level)) >= 3 and run.loss < losses[1]:
+            return None
         if rival is None and not self._undrawn:
             return f"{_chance(own)}, which is too little for the steps that it still needs"
         instead = "a new trial" if rival is None else self._paused[rival].name
