@@ -81,8 +81,8 @@ class _Epochs(Sequence[float]):
         return self._errors[epoch]
 
 
-def digits_error(algorithm: str, seed: int, steps: int = _DIGITS_STEPS) -> float:
-    """The lowest that any trial has reported within the steps. The example saves no checkpoints."""
+def digits_error(algorithm: str, seed: int, checkpoints: bool = False) -> float:
+    """The lowest that any trial has reported within the steps."""
     from examples.digits.train import load_data
 
     job, data, seeds = example("digits/auto.yaml")[0]["spec"], load_data(), Random(seed)
@@ -94,15 +94,23 @@ def digits_error(algorithm: str, seed: int, steps: int = _DIGITS_STEPS) -> float
     def launch(params: dict) -> Run:
         return Run(params, _Epochs(data, params, seeds.getrandbits(31), spec.max_steps))
 
-    return min(run.loss for run in islice(train(Trialyard(spec, seed, launch, checkpoints=False), 4), steps))
+    return min(
+        run.loss for run in islice(train(Trialyard(spec, seed, launch, checkpoints), 4), _DIGITS_STEPS)
+    )
 
 
 def digits(options: Options) -> list[Row]:
     """The digits example at equal steps, beside TPE with ASHA."""
     seeds = range(options.size(10, 1))
-    errors = (100 * fmean(digits_error(algorithm, seed) for seed in seeds) for algorithm in ("auto", "tpe"))
-    case = f"digits: lowest held-out error within {_DIGITS_STEPS} epochs, mean of {len(seeds)} seeds"
-    return [Row(case, NO_CLUSTER, "%", *errors, "TPE with ASHA", Target(1))]
+
+    def error(algorithm: str, checkpoints: bool = False) -> float:
+        return 100 * fmean(digits_error(algorithm, seed, checkpoints) for seed in seeds)
+
+    case, rival = f"digits: lowest error in {_DIGITS_STEPS} epochs, mean of {len(seeds)} seeds", error("tpe")
+    return [
+        Row(f"{case}, {how}", NO_CLUSTER, "%", error("auto", saves), rival, "TPE with ASHA", Target(1))
+        for how, saves in (("no checkpoints", False), ("with checkpoints", True))
+    ]
 
 
 def made_up_curve(params: dict, steps: int, rng: Random) -> list[float]:
