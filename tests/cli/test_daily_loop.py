@@ -119,7 +119,7 @@ def test_a_large_folder_goes_to_the_volume_and_the_winner_comes_home(cluster, pr
     assert set(volume.glob(".code/*")) == {archive, others}
 
     assert "Fetching the checkpoint" in trialyard("pull", "large").stderr
-    assert "trialyard-results/large-2/" in trialyard("pull", "large", "--no-checkpoint").stdout
+    assert "trialyard-results/large_2/" in trialyard("pull", "large", "--no-checkpoint").stdout
     pulled = project / "trialyard-results/large"
     assert (pulled / "checkpoint/weights").read_bytes() == data
     assert json.loads((pulled / "best.json").read_text())["trial"] == stored["status"]["best"]["trial"]
