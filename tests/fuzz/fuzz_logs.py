@@ -8,7 +8,9 @@ import atheris
 with atheris.instrument_imports(include=["trialyard.reporting"]):
     from trialyard.api.objective import Objective
     from trialyard.reporting import lines
-    from trialyard.reporting.parser import MAX_METRICS, PatternError, ReportParser
+    from trialyard.reporting.parser import ReportParser
+    from trialyard.reporting.patterns import PatternError
+    from trialyard.reporting.series import MAX_METRICS
 
 # Coverage cannot see into regular expressions, so the bytes from 0xC0 up stand for pieces of syntax.
 PIECES = [

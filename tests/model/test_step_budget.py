@@ -4,6 +4,7 @@ import pytest
 
 from tests.model.simulation import MAX_STEPS, Simulation
 from trialyard.model.failures import Skipped
+from trialyard.model.step_budget import rounded
 
 RULES = {
     "none": {},
@@ -121,3 +122,8 @@ def test_a_job_whose_trials_all_skip_at_once_ends():
 
     assert (status["phase"], reason(status)) == ("Failed", "Skipped")
     assert 100 <= status["done"] <= 150
+
+
+@pytest.mark.parametrize("steps", [2**64, 1.7e308, float("inf")])
+def test_a_sum_of_absurd_steps_fits_in_a_status(steps):
+    assert (rounded(steps), rounded(-steps)) == (2**53, -(2**53))

@@ -27,7 +27,8 @@ class FailureLimit:
             return None
         # A rerun's failure counts against its point instead.
         failed = sum(not trial.is_rerun for trial in self._failed)
-        return f"{failed} trials failed, and maxFailedTrials is {most}" if failed > most else None
+        trials = "1 trial" if failed == 1 else f"{failed} trials"
+        return f"{trials} failed, and maxFailedTrials is {most}" if failed > most else None
 
     def latest(self) -> str:
         trial = next(reversed(self._failed))

@@ -15,11 +15,12 @@ from trialyard.model.trial import ACTIVE, HOLDING, LIVE, WAITING, Stage, Trial
 _FIRST_TRIALS = 4
 # Of such a trial: the step that it is at, and the one that it ends before a stop reaches it.
 _UNKNOWN_CLAIM = 2
+_MOST_STEPS = 2**53
 
 
 def rounded(steps: float) -> Step:
-    """Sums of fractions drift."""
-    steps = round(steps, 6)
+    """Sums of fractions drift, and a sum of absurd steps must still fit in a status."""
+    steps = round(max(-_MOST_STEPS, min(steps, _MOST_STEPS)), 6)
     return int(steps) if steps == int(steps) else steps
 
 
