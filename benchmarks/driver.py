@@ -139,8 +139,36 @@ class Trialyard:
         return run
 
 
-class Optuna:
-    """A study with this sampler and pruner, which is told a run's best value so far at the `rungs`."""
+class Study:
+    """Optuna's. By default its pruner is told a run's best value so far at the `rungs`."""
+
+    def __init__(self, sampler: object, pruner: object, rungs: Container[int]) -> None:
+        import optuna
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        # Hyperband's brackets come from the study's name.
+        self._study = optuna.create_study(sampler=sampler, pruner=pruner, study_name="replay")
+        self._states, self._rungs = optuna.trial.TrialState, rungs
+        self._trials: dict[Run, optuna.Trial] = {}
+
+    def goes_on(self, run: Run) -> bool:
+        trial = self._trials[run]
+        if run.step == len(run.curve):
+            self._study.tell(trial, run.best)
+            return False
+        if run.step in self._rungs:
+            trial.report(self._at_rung(run), run.step)
+            if trial.should_prune():
+                self._study.tell(trial, state=self._states.PRUNED)
+                return False
+        return True
+
+    def _at_rung(self, run: Run) -> float:
+        return run.best
+
+
+class Optuna(Study):
+    """A study that searches a job's parameters."""
 
     def __init__(
         self,
@@ -150,14 +178,8 @@ class Optuna:
         pruner: object = None,
         rungs: Container[int] = (),
     ) -> None:
-        import optuna
-
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        # Hyperband's brackets come from the study's name.
-        self._study = optuna.create_study(sampler=sampler, pruner=pruner, study_name="replay")
-        self._pruned = optuna.trial.TrialState.PRUNED
-        self._spec, self._launch, self._rungs = spec, launch, rungs
-        self._trials: dict[Run, optuna.Trial] = {}
+        super().__init__(sampler, pruner, rungs)
+        self._spec, self._launch = spec, launch
 
     def start(self, idle: bool) -> Run | None:
         if len(self._trials) == self._spec.max_trials:
@@ -177,15 +199,3 @@ class Optuna:
         run = self._launch(params)
         self._trials[run] = trial
         return run
-
-    def goes_on(self, run: Run) -> bool:
-        trial = self._trials[run]
-        if run.step == len(run.curve):
-            self._study.tell(trial, run.best)
-            return False
-        if run.step in self._rungs:
-            trial.report(run.best, run.step)
-            if trial.should_prune():
-                self._study.tell(trial, state=self._pruned)
-                return False
-        return True

@@ -100,17 +100,15 @@ class Trialyard(driver.Trialyard):
         )
 
 
-class Optuna:
+class Optuna(driver.Study):
     """Optuna's TPE with its defaults, and its successive-halving pruner on the same rungs."""
 
     def __init__(self, table: Table, seed: int) -> None:
         import optuna
 
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._states = optuna.trial.TrialState
-        self._study = optuna.create_study(
-            sampler=optuna.samplers.TPESampler(seed=seed),
-            pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=GRACE, reduction_factor=FACTOR),
+        pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=GRACE, reduction_factor=FACTOR)
+        super().__init__(
+            optuna.samplers.TPESampler(seed=seed), pruner, set(asha_steps(GRACE, FACTOR, table.max_steps))
         )
         # As in Trialyard's search, numbers keep their order and texts have none.
         self._space = {
@@ -120,9 +118,7 @@ class Optuna:
             for key, levels in table.levels.items()
         }
         self._table = table
-        self._rungs = set(asha_steps(GRACE, FACTOR, table.max_steps))
         self._unused = table.shuffled_rows(seed)
-        self._trials: dict[Run, optuna.Trial] = {}
 
     def start(self, idle: bool) -> Run | None:
         if not self._unused:
@@ -138,17 +134,8 @@ class Optuna:
         self._trials[run] = trial
         return run
 
-    def goes_on(self, run: Run) -> bool:
-        trial = self._trials[run]
-        if run.step == len(run.curve):
-            self._study.tell(trial, run.best)
-            return False
-        if run.step in self._rungs:
-            trial.report(run.loss, run.step)
-            if trial.should_prune():
-                self._study.tell(trial, state=self._states.PRUNED)
-                return False
-        return True
+    def _at_rung(self, run: Run) -> float:
+        return run.loss
 
 
 def steps_to_target(table: Table, tuner: Tuner) -> float:
