@@ -6,6 +6,7 @@ import os
 import yaml
 
 from tests.e2e.cluster import images
+from tests.e2e.cluster.settings import CONTROL_PLANE
 from tests.e2e.cluster.tools import ROOT, run
 from tests.harness import wait_for
 
@@ -17,6 +18,10 @@ IMAGES = {
     images.PYTHON: os.environ.get("E2E_PYTHON_IMAGE", images.PYTHON),
     images.SHELL: os.environ.get("E2E_SHELL_IMAGE", images.SHELL),
 }
+
+
+def in_private_cluster():
+    return f" {CONTROL_PLANE}/" in run("ip", "-oneline", "address")
 
 
 def example(path):

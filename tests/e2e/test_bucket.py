@@ -7,8 +7,8 @@ import pytest
 
 from tests.e2e.cluster import images
 from tests.e2e.cluster.settings import CONTROL_PLANE
-from tests.e2e.cluster.tools import ClusterError, run
-from tests.e2e.namespace import job, template
+from tests.e2e.cluster.tools import ClusterError
+from tests.e2e.namespace import in_private_cluster, job, template
 from tests.harness import wait_for
 from tests.harness.object_store import BUCKET, PASSWORD, ObjectStore
 
@@ -45,7 +45,7 @@ trialyard_sdk.run(train)
 
 @pytest.fixture
 def store(team, tmp_path):
-    if f" {CONTROL_PLANE}/" not in run("ip", "-oneline", "address"):
+    if not in_private_cluster():
         pytest.skip("only the pods of the private cluster can reach a server of this test's")
     with contextlib.closing(ObjectStore(tmp_path, CONTROL_PLANE)) as store:
         yield store

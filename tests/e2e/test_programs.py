@@ -3,9 +3,8 @@
 import pytest
 
 from tests.e2e.cluster import images
-from tests.e2e.cluster.settings import CONTROL_PLANE
 from tests.e2e.cluster.tools import ROOT, run
-from tests.e2e.namespace import job, template
+from tests.e2e.namespace import in_private_cluster, job, template
 from tests.torch import unchanged
 
 SCRIPT = """
@@ -43,7 +42,7 @@ def test_asha_by_a_file_that_a_sidecar_reads(team):
 def torch_packages(team):
     """A claim that holds this machine's PyTorch, which spares an image of a gigabyte."""
     folder = ROOT / ".venv-torch/lib/python3.11/site-packages"
-    if not folder.exists() or f" {CONTROL_PLANE}/" not in run("ip", "-oneline", "address"):
+    if not folder.exists() or not in_private_cluster():
         pytest.skip("needs the private cluster, and `make install-torch` under the image's Python 3.11")
     room = {"storage": "1Gi"}
     both = {"storageClassName": "", "accessModes": ["ReadOnlyMany"]}
